@@ -1,0 +1,57 @@
+"""The functions that start a pipeline."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Literal, ParamSpec
+
+from feedline.dataset import Dataset, combine
+from feedline.ops import PathLike
+from feedline.passes.pipeline import Pipeline
+from feedline.plan import Concat, Mix, Source, Zip
+
+P = ParamSpec("P")
+
+
+def source_function(source: Callable[P, Source]) -> Callable[P, Dataset]:
+    """The function, such as `image_folder`, that makes a Dataset from a source class's parameters."""
+
+    def function(*args: P.args, **kwargs: P.kwargs) -> Dataset:
+        return Dataset(Pipeline(source(*args, **kwargs)))
+
+    function.__name__ = function.__qualname__ = getattr(source, "kind", function.__name__)
+    function.__doc__ = source.__doc__
+    function.__dict__["__signature__"] = inspect.signature(source)
+    return function
+
+
+def zip(*datasets: Dataset | Sequence[Dataset]) -> Dataset:
+    """Join the columns of several datasets row by row, until the shortest ends."""
+    return combine(Zip(), datasets)
+
+
+def concat(*datasets: Dataset | Sequence[Dataset]) -> Dataset:
+    """The rows of several datasets, one dataset after another."""
+    return combine(Concat(), datasets)
+
+
+def mix(
+    datasets: Sequence[Dataset],
+    weights: Sequence[float] = (),
+    until: Literal["all", "first"] = "all",
+    *,
+    stream: int | None = None,
+) -> Dataset:
+    """Draw each row from one of the datasets, chosen at random by weight, until all or the first have ended."""
+    return combine(Mix(weights, until, stream=stream), [datasets])
+
+
+def load(path: PathLike, *, output: str | None = None, trust: bool = False) -> Dataset:
+    """Open a .feedline file, or the JSON of `mindspore.dataset.serialize`.
+
+    `output` chooses among several Outputs. Python code in the file runs only with `trust=True`.
+    """
+    from feedline.document.loading import load_pipeline
+
+    return Dataset(load_pipeline(path, output=output, trust=trust))

@@ -1,0 +1,97 @@
+"""Counter-based randomness: a draw is a hash of who asks, so nothing is shared and order cannot matter.
+
+These values are pinned by tests. Changing one would change users' epochs and void their resume states.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from feedline.data.columns import Array
+
+_MASK = 2**64 - 1
+_GOLDEN = 0x9E3779B97F4A7C15
+_FIRST, _SECOND = 0xBF58476D1CE4E5B9, 0x94D049BB133111EB  # the SplitMix64 finalizer's multipliers
+
+
+def key_of(*numbers: int) -> int:
+    """One 64-bit key from several numbers. Their order matters."""
+    key = 0
+    for number in numbers:
+        key = (key ^ (number & _MASK)) + _GOLDEN & _MASK
+        key = (key ^ key >> 30) * _FIRST & _MASK
+        key = (key ^ key >> 27) * _SECOND & _MASK
+        key ^= key >> 31
+    return key
+
+
+def scramble(values: Array, key: int) -> Array:
+    """A uint64 for each 64-bit value. For one key, distinct values give distinct results."""
+    return _finalize(values.view(np.uint64) * np.uint64(_GOLDEN) + np.uint64(key))
+
+
+def permutation(count: int, key: int) -> Array:
+    return np.argsort(scramble(np.arange(count, dtype=np.int64), key))
+
+
+def _finalize(bits: Array) -> Array:
+    bits ^= bits >> np.uint64(30)
+    bits *= np.uint64(_FIRST)
+    bits ^= bits >> np.uint64(27)
+    bits *= np.uint64(_SECOND)
+    bits ^= bits >> np.uint64(31)
+    return bits
+
+
+class Dice:
+    """Random numbers for each row of a chunk. The n-th call gives every row its n-th number.
+
+    So that a row's numbers never depend on its neighbours, make the same calls whatever the rows hold.
+    Bounds may be arrays with a value per row. `size` asks for several numbers per row, on a second axis.
+    """
+
+    def __init__(self, keys: Array) -> None:
+        self._keys = keys
+        self._calls = 0
+
+    @classmethod
+    def for_rows(cls, key: int, identities: Array) -> Dice:
+        return cls(scramble(identities, key))
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+    def rows(self, selection: Any) -> Dice:
+        """Fresh dice for some of the rows, which repeat the numbers that those rows get here."""
+        return Dice(self._keys[selection])
+
+    def fork(self, number: int) -> Dice:
+        """Unrelated dice, for a transform nested in another."""
+        return Dice(scramble(self._keys, key_of(number)))
+
+    def bits(self, size: int | None = None) -> Array:
+        self._calls += 1
+        start = np.uint64(key_of(-1, self._calls))
+        if size is None:
+            return _finalize(self._keys + start)
+        return _finalize(self._keys[:, None] + (np.arange(size, dtype=np.uint64) * np.uint64(_GOLDEN) + start))
+
+    def uniform(self, low: Any = 0.0, high: Any = 1.0, size: int | None = None) -> Array:
+        """Floats from `low` up to, but without, `high`."""
+        unit = (self.bits(size) >> np.uint64(11)) * 2.0**-53
+        result: Array = low + (high - low) * unit
+        return result
+
+    def integers(self, low: Any, high: Any, size: int | None = None) -> Array:
+        """Integers from `low` up to, but without, `high`."""
+        result: Array = low + (self.uniform(size=size) * (high - low)).astype(np.int64)
+        return result
+
+    def chance(self, probability: float) -> Array:
+        return self.uniform() < probability
+
+    def generator(self, row: int) -> np.random.Generator:
+        """A NumPy generator that belongs to one row alone."""
+        return np.random.Generator(np.random.PCG64(int(self._keys[row])))

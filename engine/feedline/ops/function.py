@@ -1,0 +1,88 @@
+"""Users' Python functions as transforms."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+from feedline.data import Column, Failure, TensorSpec
+from feedline.data.columns import to_public, to_value
+from feedline.ops.dice import Dice
+from feedline.ops.params import param
+from feedline.ops.transform import Draws, RandomTransform, Transform
+
+PURE_HELP = "Promise that the result depends on the arguments alone, which lets passes move or skip calls."
+PROCESSES_HELP = "Run it in worker processes: for code that holds the GIL, or may crash."
+
+
+def takes_rng(function: Callable[..., Any]) -> bool:
+    try:
+        return "rng" in inspect.signature(function).parameters
+    except (TypeError, ValueError):  # some built-ins have no signature
+        return False
+
+
+def call_with_row(function: Callable[..., Any], values: Sequence[Any], rng: Any = None) -> Any:
+    """Call a user's function on copies, which it is free to change."""
+    arguments = [to_public(value).copy() for value in values]
+    return function(*arguments) if rng is None else function(*arguments, rng=rng)
+
+
+def values_from(result: Any) -> list[Any]:
+    """A function's result as a value per column. Copied, since a function may reuse its buffer."""
+    return [to_value(item).copy() for item in (result if isinstance(result, tuple) else (result,))]
+
+
+class Python(RandomTransform):
+    """Apply your own function to each row.
+
+    It gets the chosen columns' values and returns a value, or a tuple of them for several columns. If it has
+    an argument named `rng`, that is a NumPy generator for this row and epoch.
+    """
+
+    category = "Python"
+
+    function: Callable[..., Any] = param("The function.")
+    pure: bool = param(PURE_HELP, default=False)
+    processes: bool = param(PROCESSES_HELP, default=False)
+
+    @cached_property
+    def is_random(self) -> bool:
+        return takes_rng(self.function)
+
+    @property
+    def is_pure(self) -> bool:
+        return self.pure
+
+    def output_count(self, inputs: int) -> int | None:
+        return None
+
+    def infer(self, specs: Sequence[TensorSpec]) -> list[TensorSpec]:
+        """A function most likely keeps what a column means, unless it decodes or tokenizes it."""
+        return [
+            TensorSpec(
+                role=None if spec.role in ("encoded_image", "text") else spec.role,
+                class_names=spec.class_names,
+                batch_dims=spec.batch_dims,
+            )
+            for spec in specs
+        ]
+
+    def draw(self, dice: Dice, columns: Sequence[Column], specs: Sequence[TensorSpec]) -> Draws:
+        return {"rng": [dice.generator(row) for row in range(len(dice))]}
+
+    def apply(self, values: Sequence[Any], draw: Draws, specs: Sequence[TensorSpec]) -> Sequence[Any]:
+        return values_from(call_with_row(self.function, values, draw.get("rng")))
+
+
+def as_transform(thing: Transform | Callable[..., Any]) -> Transform:
+    return thing if isinstance(thing, Transform) else Python(thing)
+
+
+def wrong_count(given: int, wanted: int) -> Failure:
+    return Failure(
+        f"it gave {given} value{'s' * (given != 1)} for {wanted} column{'s' * (wanted != 1)}. "
+        "Return a tuple with one value per column, or name them all in output_columns."
+    )

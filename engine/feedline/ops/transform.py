@@ -1,0 +1,133 @@
+"""Transforms: ops that turn some of a row's values into others."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, TypeAlias
+
+from feedline.data import Array, Column, Failure, Role, TensorSpec
+from feedline.data.columns import cell
+from feedline.errors import FeedlineError
+from feedline.ops.dice import Dice
+from feedline.ops.op import Op
+from feedline.ops.params import param
+
+Draws: TypeAlias = dict[str, Any]
+"""Random parameters by name: an array with an entry per row for a chunk, and that entry for one row."""
+
+
+@dataclass(frozen=True)
+class Call:
+    """What a transform is told besides its input."""
+
+    specs: Sequence[TensorSpec]
+    """Of the input columns. Trust a value over its spec, which may know nothing."""
+    dice: Dice | None = None
+    whole_chunks: bool = False
+    """Whether `apply_chunk` may be used."""
+    out: Array | None = None
+    """Batch memory for the first output column. A transform that fills it returns this very array."""
+    check_stop: Callable[[], None] = lambda: None
+
+
+class Transform(Op, internal=True):
+    """Write `apply`, and `infer` if the dtype or shape changes. Inputs must not be changed in place."""
+
+    accepts: ClassVar[tuple[Role, ...]] = ()
+    """The roles it is meant for, best first: the editor preselects a column by them. Empty means any."""
+    pointwise: ClassVar[bool] = False
+    """Each output value depends only on the input value in its place, and on its channel."""
+    transposes: ClassVar[bool] = False
+    """It turns HWC into CHW."""
+    geometric: ClassVar[bool] = False
+    """It moves pixels, and with them the boxes, their labels and the mask listed after the image."""
+    fills_out: ClassVar[bool] = False
+    """It can write into `Call.out`."""
+
+    @property
+    def is_random(self) -> bool:
+        return False
+
+    @property
+    def is_pure(self) -> bool:
+        """Whether passes may change which rows it sees, how often and in what order."""
+        return True
+
+    def output_count(self, inputs: int) -> int | None:
+        """How many columns it gives for so many, or None if only a run can tell."""
+        return inputs
+
+    def infer(self, specs: Sequence[TensorSpec]) -> list[TensorSpec]:
+        """The specs of the output. Raise a PlanError that says what to do if the input cannot fit."""
+        return list(specs)
+
+    def draw(self, dice: Dice, columns: Sequence[Column], specs: Sequence[TensorSpec]) -> Draws:
+        """The random parameters of every row in a chunk."""
+        return {}
+
+    def apply(self, values: Sequence[Any], draw: Draws, specs: Sequence[TensorSpec]) -> Sequence[Any]:
+        """One row: a value per output column, in the engine's form (see `feedline.data.columns`)."""
+        raise FeedlineError("a transform must define apply().")
+
+    def apply_chunk(self, columns: Sequence[Column], draws: Draws, call: Call) -> list[Column] | None:
+        """All rows at once, with the bytes that `apply` gives. None, or any error, falls back to `apply`."""
+        return None
+
+    def run(self, columns: Sequence[Column], call: Call) -> list[Column]:
+        """Transform a chunk that has no failed cell. A row that raises gets a Failure in each output."""
+        rows = len(columns[0])
+        try:
+            draws = {} if call.dice is None else self.draw(call.dice.rows(...), columns, call.specs)
+            if call.whole_chunks and (whole := self.apply_chunk(columns, draws, call)) is not None:
+                return whole
+        except Exception:
+            draws = None  # going row by row shows which of them is at fault
+        results: list[Sequence[Any] | Failure] = []
+        for row in range(rows):
+            call.check_stop()
+            try:
+                results.append(self._apply_row(columns, row, draws, call))
+            except Exception as error:
+                results.append(failure_from(error))
+        return by_column(results, self.output_count(len(columns)) or 1)
+
+    def _apply_row(self, columns: Sequence[Column], row: int, draws: Draws | None, call: Call) -> Sequence[Any]:
+        values = [cell(column, row) for column in columns]
+        if draws is None and call.dice is not None:
+            alone = slice(row, row + 1)
+            draws, row = self.draw(call.dice.rows(alone), [c[alone] for c in columns], call.specs), 0
+        return self.apply(values, {name: drawn[row] for name, drawn in (draws or {}).items()}, call.specs)
+
+    def __call__(self, *values: Any) -> Any:
+        """Apply it at once to one row's values. Several outputs come as a tuple."""
+        from feedline.ops.execute import Execute
+
+        return Execute([self])(*values)
+
+
+class RandomTransform(Transform, internal=True):
+    """A transform that defines `draw`."""
+
+    stream: int | None = param(
+        "Which random stream it draws from. Two ops given the same number draw alike.",
+        default=None,
+        minimum=0,
+        kw_only=True,
+    )
+
+    @property
+    def is_random(self) -> bool:
+        return True
+
+
+def failure_from(error: BaseException) -> Failure:
+    if isinstance(error, FeedlineError):
+        return Failure(error.reason, error.place, error.node, error.origin, error.__cause__)
+    return Failure(f"{type(error).__name__}: {error}".strip(), cause=error)
+
+
+def by_column(rows: Sequence[Sequence[Any] | Failure], width: int) -> list[Column]:
+    """Rows of values as columns. A failed row fails in each of them."""
+    width = next((len(row) for row in rows if not isinstance(row, Failure)), width)
+    return [[row if isinstance(row, Failure) else row[k] for row in rows] for k in range(width)]

@@ -1,0 +1,43 @@
+"""The frozen description of a pipeline: the nodes that passes read and rewrite."""
+
+from feedline.plan.batching import Batch, BucketByLength, PaddedBatch
+from feedline.plan.combining import Concat, Mix, Zip
+from feedline.plan.control import Cache, DeviceQueue, EpochControl, Repeat
+from feedline.plan.mapping import Filter, FlatMap, Map, Project, Rename, Step, WithRoles
+from feedline.plan.node import ENDLESS, Node, walk
+from feedline.plan.selecting import Shard, Shuffle, Skip, Split, Take
+from feedline.plan.source import IndexedReader, Source, StreamReader
+from feedline.plan.vocabulary import BuildSentencePieceVocab, BuildVocab
+
+__all__ = [
+    "ENDLESS",
+    "Batch",
+    "BucketByLength",
+    "BuildSentencePieceVocab",
+    "BuildVocab",
+    "Cache",
+    "Concat",
+    "DeviceQueue",
+    "EpochControl",
+    "Filter",
+    "FlatMap",
+    "IndexedReader",
+    "Map",
+    "Mix",
+    "Node",
+    "PaddedBatch",
+    "Project",
+    "Rename",
+    "Repeat",
+    "Shard",
+    "Shuffle",
+    "Skip",
+    "Source",
+    "Split",
+    "Step",
+    "StreamReader",
+    "Take",
+    "WithRoles",
+    "Zip",
+    "walk",
+]

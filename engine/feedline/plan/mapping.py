@@ -1,0 +1,208 @@
+"""Nodes that work on one row at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+from feedline.data import Role, Schema, TensorSpec
+from feedline.errors import FeedlineError, PlanError
+from feedline.ops import Transform, param
+from feedline.ops.compose import infer_outputs
+from feedline.ops.function import PROCESSES_HELP, PURE_HELP, takes_rng
+from feedline.plan.node import ENDLESS, Node, RandomNode
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Step:
+    """One transform on some columns."""
+
+    transform: Transform
+    columns: tuple[str, ...] = ()
+    """Empty for the first column whose role the transform accepts, or else the first of all."""
+    outputs: tuple[str, ...] = ()
+    """Empty to write back to `columns`."""
+    origin: str = ""
+    parts: tuple[Step, ...] = ()
+    """The steps that a pass fused into this one. Errors and timings land on them."""
+
+    @property
+    def name(self) -> str:
+        source = getattr(self.transform, "source", None)
+        return source.kind if isinstance(source, Node) else self.transform.kind
+
+    @property
+    def written(self) -> tuple[str, ...]:
+        return self.outputs or self.columns
+
+    def unfused(self) -> list[Step]:
+        """The steps as the user gave them."""
+        return [step for part in self.parts for step in part.unfused()] or [self]
+
+    def resolved(self, schema: Schema) -> Step:
+        """With its columns spelled out."""
+        if self.columns:
+            return self
+        fitting = [name for role in self.transform.accepts for name in schema.with_role(role)]
+        return replace(self, columns=tuple([*fitting, *schema][:1]))
+
+    def infer(self, schema: Schema) -> Schema:
+        try:
+            specs = schema.require(self.columns)
+            if len(set(self.columns)) < len(self.columns):
+                raise PlanError("a column is listed twice.")
+            count = self.transform.output_count(len(specs))
+            if count is not None and count != len(self.written):
+                raise PlanError(
+                    f"it gives {count} columns here, but the output names are {list(self.written)}. "
+                    f"Set output_columns to {count} names."
+                )
+            made = infer_outputs(self.transform, specs, len(self.written))
+            return Schema(placed(schema, self.columns, self.written, made))
+        except FeedlineError as error:
+            raise error.at(self.name, self.origin) from error.__cause__
+
+    def __repr__(self) -> str:
+        arrow = f" -> {', '.join(self.outputs)}" if self.outputs not in ((), self.columns) else ""
+        hidden = all(name.startswith("#") for name in self.columns)
+        return repr(self.transform) + ("" if hidden else f" on {', '.join(self.columns)}{arrow}")
+
+
+def placed(
+    row: Mapping[str, T], inputs: Sequence[str], outputs: Sequence[str], made: Sequence[T]
+) -> list[tuple[str, T]]:
+    """As many outputs as inputs take the inputs' places. Any other number goes first, before the rest."""
+    new = list(zip(outputs, made, strict=True))
+    if len(inputs) != len(outputs):
+        return new + [(name, value) for name, value in row.items() if name not in inputs]
+    swaps = dict(zip(inputs, new, strict=True))
+    return [swaps.get(name) or (name, value) for name, value in row.items()]
+
+
+class Map(Node, kind="map", internal=True):
+    """Apply transforms, in order, to each row."""
+
+    row_wise = True
+    steps: Sequence[Step] = param()
+    whole_chunks: bool = param(default=False, hidden=True)
+    """Transforms that can may work on many rows in one call."""
+    into_batch: int = param(default=0, hidden=True)
+    """The size of the batch into whose memory the last step writes, or 0."""
+
+    @property
+    def is_random(self) -> bool:
+        return any(step.transform.is_random for step in self.steps)
+
+    @property
+    def is_pure(self) -> bool:
+        return all(step.transform.is_pure for step in self.steps)
+
+    @cached_property
+    def bound_steps(self) -> list[tuple[Step, Schema, Schema]]:
+        """Each step, resolved, with the schemas before and after it."""
+        bound, schema = [], self.input.schema
+        for step in self.steps:
+            step = step.resolved(schema)
+            bound.append((step, schema, schema := step.infer(schema)))
+        return bound
+
+    def infer_schema(self) -> Schema:
+        return self.bound_steps[-1][2] if self.steps else self.input.schema
+
+    def __repr__(self) -> str:
+        return f"map({'; '.join(map(repr, self.steps))})"
+
+
+class FunctionNode(RandomNode, internal=True):
+    category = "Python"
+    changes_count = True
+
+    function: Callable[..., Any] = param("The function. It gets the columns' values for one row.")
+    columns: Sequence[str] = param("The columns it gets. Empty for all.", default=(), editor="column")
+    pure: bool = param(PURE_HELP, default=False, kw_only=True)
+    processes: bool = param(PROCESSES_HELP, default=False, kw_only=True)
+
+    @cached_property
+    def is_random(self) -> bool:
+        return takes_rng(self.function)
+
+    @property
+    def is_pure(self) -> bool:
+        return self.pure
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        return tuple(self.columns or self.input.schema)
+
+    def infer_size(self) -> int | None:
+        return self.input.size if self.input.size in (0, ENDLESS) else None
+
+
+class Filter(FunctionNode, kind="filter"):
+    """Keep the rows for which your function returns True."""
+
+    def infer_schema(self) -> Schema:
+        self.input.schema.require(self.columns)
+        return self.input.schema
+
+
+class FlatMap(FunctionNode, kind="flat_map"):
+    """Turn each row into any number of rows.
+
+    The function returns or yields an item per new row: a value, a tuple of values or a dict of them.
+    Columns that it does not get are repeated.
+    """
+
+    output_columns: Sequence[str] = param("Names for each item's values. Empty to keep the names.", default=())
+
+    @property
+    def written(self) -> tuple[str, ...]:
+        return tuple(self.output_columns) or self.reads
+
+    def infer_schema(self) -> Schema:
+        self.input.schema.require(self.columns)
+        return Schema(placed(self.input.schema, self.reads, self.written, [TensorSpec()] * len(self.written)))
+
+
+class Project(Node, kind="project"):
+    """Keep only these columns, in this order."""
+
+    category = "Columns"
+    row_wise = True
+    columns: Sequence[str] = param("The columns to keep.", initial=(), editor="column")
+
+    def validate(self) -> None:
+        if not self.columns:
+            raise PlanError("choose at least one column to keep.")
+
+    def infer_schema(self) -> Schema:
+        return Schema(zip(self.columns, self.input.schema.require(self.columns), strict=True))
+
+
+class Rename(Node, kind="rename"):
+    """Give columns new names, all at once."""
+
+    category = "Columns"
+    row_wise = True
+    names: Mapping[str, str] = param("The new name for each old one.", initial={}, editor="column")
+
+    def infer_schema(self) -> Schema:
+        self.input.schema.require(self.names)
+        return Schema((self.names.get(name, name), spec) for name, spec in self.input.schema.items())
+
+
+class WithRoles(Node, kind="with_roles"):
+    """Say what columns hold, so that previews, checks and geometry treat them rightly."""
+
+    category = "Columns"
+    row_wise = True
+    roles: Mapping[str, Role | None] = param("The role of each column.", initial={}, editor="column")
+
+    def infer_schema(self) -> Schema:
+        schema = self.input.schema
+        schema.require(self.roles)
+        return Schema({**schema, **{name: schema[name].replace(role=role) for name, role in self.roles.items()}})

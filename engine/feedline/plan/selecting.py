@@ -1,0 +1,187 @@
+"""Nodes that choose and order rows without looking into them, so that they can run on indices alone."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+from typing import Literal
+
+import numpy as np
+
+from feedline.data import Schema, TensorSpec
+from feedline.errors import PlanError
+from feedline.ops import param
+from feedline.plan.node import ENDLESS, Node, RandomNode
+
+
+class Selection(Node, internal=True):
+    category = "Rows"
+    changes_count = True
+
+    census: Node | None = param(default=None, hidden=True)
+    """Its input as the user drew it, kept for a survey of the rows once passes have moved this node."""
+
+    @property
+    def surveyed_column(self) -> str | None:
+        """The column whose values decide the choice."""
+        return None
+
+    @property
+    def renews_identities(self) -> bool:
+        """Whether it may give a row twice, as two rows that draw differently."""
+        return False
+
+    def infer_schema(self) -> Schema:
+        if self.surveyed_column is not None:
+            (self.census or self.input).schema.require([self.surveyed_column])
+        return self.input.schema
+
+    def finite_input_size(self) -> int | None:
+        if self.input.size == ENDLESS:
+            raise PlanError("it needs all rows of its input, which never ends. Put it before the endless repeat.")
+        return self.input.size
+
+
+class Shuffle(Selection, RandomNode, kind="shuffle"):
+    """Put the rows in a random order, a new one each epoch."""
+
+    changes_count = False
+    reorders = True
+    buffer_size: int | None = param(
+        "How many rows are held to draw from. Empty shuffles the whole set.", default=None, minimum=1
+    )
+    reshuffle: bool = param("Use a new order for each epoch and repetition.", default=True)
+
+    def infer_size(self) -> int | None:
+        return self.finite_input_size() if self.buffer_size is None else self.input.size
+
+
+class Take(Selection, kind="take"):
+    """Keep only the first rows."""
+
+    count: int = param("How many rows to keep, or -1 for all.", initial=100, minimum=-1)
+
+    def infer_size(self) -> int | None:
+        size = self.input.size
+        if self.count == -1 or (size is None and self.count):
+            return size
+        return self.count if size in (None, ENDLESS) else min(self.count, size or 0)
+
+
+class Skip(Selection, kind="skip"):
+    """Leave out the first rows."""
+
+    count: int = param("How many rows to leave out.", initial=100, minimum=0)
+
+    def infer_size(self) -> int | None:
+        size = self.input.size
+        return size if size is None or size == ENDLESS else max(size - self.count, 0)
+
+
+class Shard(Selection, kind="shard"):
+    """Keep one worker's share of the rows, for training on several."""
+
+    count: int = param("How many shards there are.", initial=2, minimum=1)
+    index: int = param("Which one to keep, from 0.", initial=0, minimum=0)
+    remainder: Literal["pad", "drop", "uneven"] = param(
+        "When the rows do not divide evenly: pad short shards with the first rows, drop the last rows, "
+        "or let the shards differ in length.",
+        default="pad",
+    )
+    contiguous: bool = param("Give each shard one block of rows, not every n-th row.", default=False)
+    mark: str | None = param("The name of a new column that is True in the rows added as padding.", default=None)
+
+    def validate(self) -> None:
+        if self.index >= self.count:
+            raise PlanError(f"index must be below count, {self.count}, not {self.index}.")
+
+    def infer_schema(self) -> Schema:
+        marks = [(self.mark, TensorSpec(np.dtype(bool), ()))] if self.mark else []
+        return Schema([*self.input.schema.items(), *marks])
+
+    def infer_size(self) -> int | None:
+        size = self.finite_input_size() if self.contiguous else self.input.size
+        return size if size is None or size == ENDLESS else self.share_of(size)
+
+    def share_of(self, rows: int) -> int:
+        whole, rest = divmod(rows, self.count)
+        return whole + {"pad": rest > 0, "drop": False, "uneven": self.index < rest}[self.remainder]
+
+
+class Split(Selection, kind="split"):
+    """Divide the rows into parts whose members never change, whatever the epoch or the dataset's seed."""
+
+    fractions: Sequence[float] = param(
+        "Each part's share, adding up to 1, or its number of rows.", initial=(0.8, 0.2), minimum=0
+    )
+    stratify: str | None = param(
+        "A label column whose classes are each divided in these shares.", default=None, editor="column"
+    )
+    seed: int = param("Change it for another division.", default=0, minimum=0)
+    part: int = param(default=0, hidden=True)
+    """Which part this node gives. In a document it is the output port."""
+
+    def validate(self) -> None:
+        if len(self.fractions) < 2 or 0 in self.fractions:
+            raise PlanError("fractions needs two or more shares, each above 0.")
+        if not self.gives_counts and not math.isclose(sum(self.fractions), 1, abs_tol=1e-5):
+            raise PlanError(f"fractions must add up to 1, not {sum(self.fractions):g}.")
+
+    @property
+    def gives_counts(self) -> bool:
+        return all(float(share).is_integer() for share in self.fractions)
+
+    @property
+    def surveyed_column(self) -> str | None:
+        return self.stratify
+
+    @property
+    def edges(self) -> list[float]:
+        """Where each part starts and the last ends, from 0 to 1."""
+        return [edge / sum(self.fractions) for edge in accumulate(self.fractions, initial=0.0)]
+
+    def part_sizes(self, rows: int, offset: int = 0) -> list[int]:
+        """No part is empty if there are rows enough. `offset` carries rounding on from class to class."""
+
+        def shares(total: int) -> Sequence[int]:
+            return [round(b * total) - round(a * total) for a, b in pairwise(self.edges)]
+
+        sizes = [max(after - before, 0) for before, after in zip(shares(offset), shares(offset + rows), strict=True)]
+        sizes[sizes.index(max(sizes))] += rows - sum(sizes)
+        while 0 in sizes and max(sizes) > 1:
+            sizes[sizes.index(max(sizes))] -= 1
+            sizes[sizes.index(0)] += 1
+        return sizes
+
+    def infer_size(self) -> int | None:
+        size = self.finite_input_size()
+        if size is not None and self.gives_counts and sum(self.fractions) != size:
+            raise PlanError(f"the row counts add up to {sum(self.fractions):g}, but there are {size} rows.")
+        if size is None or self.stratify is not None or not _gives_each_row_once(self.input):
+            return None
+        return self.part_sizes(size)[self.part]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Split) and other.part == self.part and super().__eq__(other)
+
+    def __hash__(self) -> int:
+        return hash(type(self))
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()}[{self.part}]"
+
+
+def _gives_each_row_once(plan: Node) -> bool:
+    """Whether every pass over it holds the same source rows, none of them twice."""
+    from feedline.plan.combining import Concat, Zip
+    from feedline.plan.node import walk
+
+    nodes = list(walk(plan))
+    shuffled = any(node.reorders for node in nodes)
+    return all(
+        not node.changes_count
+        or isinstance(node, Split | Concat)
+        or (isinstance(node, Take | Skip | Zip) and not shuffled)
+        for node in nodes
+    )

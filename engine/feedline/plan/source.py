@@ -1,0 +1,146 @@
+"""What a source must provide. The sources themselves are in `feedline.sources`."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar, Self, TypeAlias
+
+import numpy as np
+
+from feedline.data import Array, Column, Schema, TensorSpec
+from feedline.errors import DataError, FeedlineError
+from feedline.ops import Call, Transform, param
+from feedline.plan.node import Node
+
+Columns: TypeAlias = dict[str, Column]
+INDEX_COLUMN = "#index"
+
+
+class Reader(ABC):
+    """An opened source. It is shared by threads and outlives runs, so it keeps no file open between calls.
+
+    A row that cannot be read gets a Failure in the cells concerned, whichever columns are asked for.
+    """
+
+    schema: Schema
+    count: int | None = None
+    """The number of rows, if it is known without a scan."""
+    ignored: Sequence[str] = ()
+    """Files that were found and left out."""
+
+    def locate(self, index: int) -> str:
+        """Where a row comes from, for messages."""
+        return f"row {index}"
+
+    def files(self) -> Sequence[str | Path]:
+        """Every file that the rows depend on."""
+        return ()
+
+
+class IndexedReader(Reader):
+    """A source with random access."""
+
+    count: int
+
+    @abstractmethod
+    def read(self, indices: Array, columns: Sequence[str]) -> Columns:
+        """These columns of these rows, in the given orders. The engine never writes to what is returned."""
+
+
+class StreamReader(Reader):
+    """A source that can only be read from its start."""
+
+    @abstractmethod
+    def scan(self, columns: Sequence[str], by_chunk: bool) -> Iterator[Columns | Callable[[], Columns]]:
+        """Runs of rows, the first ones short and none much over a few megabytes.
+
+        Yield a function in place of a run to have it parsed on a worker thread. `by_chunk` allows a
+        parser that handles many records at once; it must give the same rows.
+        """
+
+
+class Source(Node, internal=True):
+    """Declare the parameters and write `open`."""
+
+    category = "Sources"
+    input_count = 0
+    suffixes: ClassVar[tuple[str, ...]] = ()
+    """Lower-case endings of the files that it reads."""
+
+    only: tuple[str, ...] | None = param(default=None, hidden=True)
+    """The columns to read, where a pass found that the rest are not used."""
+    by_chunk: bool = param(default=False, hidden=True)
+
+    @classmethod
+    def recognize(cls, path: Path) -> dict[str, Any] | None:
+        """The parameters with which it would read a dropped file or folder, or None if it is not its kind."""
+        if path.is_file() and cls.suffixes and path.name.lower().endswith(cls.suffixes):
+            return {cls.params()[0].name: path}
+        return None
+
+    def open(self) -> Reader:
+        """Read no more than listings, headers or a first row."""
+        raise FeedlineError("a source must define open().")
+
+    @cached_property
+    def reader(self) -> Reader:
+        try:
+            return self.open()
+        except OSError as error:
+            reason = f"{error.strerror or error}. Check the path."
+            raise DataError(reason, node=self.kind, origin=self.origin, place=str(error.filename or "")) from None
+        except FeedlineError as error:
+            raise error.at(self.kind, self.origin) from error.__cause__
+
+    def replace(self, **changes: Any) -> Self:
+        copy = super().replace(**changes)
+        if "reader" in self.__dict__ and not changes.keys() & {p.name for p in self.params()}:
+            copy.__dict__["reader"] = self.reader
+        return copy
+
+    def infer_schema(self) -> Schema:
+        schema = self.reader.schema
+        return schema if self.only is None else Schema((name, schema[name]) for name in self.only)
+
+    def infer_size(self) -> int | None:
+        return self.reader.count
+
+
+class Indices(Node, kind="indices", internal=True):
+    """The row numbers of a source with random access. A Read further on fetches the rows."""
+
+    input_count = 0
+    source: Source = param()
+
+    def infer_schema(self) -> Schema:
+        return Schema({INDEX_COLUMN: TensorSpec(np.dtype(np.int64), ())})
+
+    def infer_size(self) -> int | None:
+        return self.source.size
+
+
+class Read(Transform, internal=True):
+    """Fetch the rows with the given numbers from a source."""
+
+    source: Source = param()
+
+    def output_count(self, inputs: int) -> int:
+        return len(self.source.schema)
+
+    def infer(self, specs: Sequence[TensorSpec]) -> list[TensorSpec]:
+        return list(self.source.schema.values())
+
+    def run(self, columns: Sequence[Column], call: Call) -> list[Column]:
+        reader, names = self.source.reader, list(self.source.schema)
+        assert isinstance(reader, IndexedReader)
+        try:
+            found = reader.read(np.asarray(columns[0]), names)
+        except OSError as error:
+            raise DataError(str(error.strerror or error), place=str(error.filename or "")) from None
+        return [found[name] for name in names]
+
+    def __repr__(self) -> str:
+        return f"Read({', '.join(self.source.schema)})"

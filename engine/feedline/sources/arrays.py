@@ -1,0 +1,110 @@
+"""Arrays in memory, or in .npy and .npz files."""
+
+from __future__ import annotations
+
+import zipfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from feedline.data import Array, Column, Role, Schema, TensorList, TensorSpec
+from feedline.data import columns as col
+from feedline.data.spec import common_shape
+from feedline.errors import DataError, PlanError
+from feedline.ops import PathLike, param
+from feedline.plan.source import Columns, IndexedReader, Source
+
+
+class Arrays(Source, kind="arrays"):
+    """Rows from arrays of equal length, one array per column.
+
+    A list of arrays that differ in shape is a column too. An .npy file is mapped, not loaded, and gives the
+    column "data".
+    """
+
+    suffixes = (".npy", ".npz")
+    data: PathLike | Mapping[str, Any] = param(
+        "An .npy or .npz file, or a dict from column name to an array or an .npy file.", editor="file"
+    )
+
+    def open(self) -> IndexedReader:
+        if not isinstance(self.data, Mapping):
+            return _Reader(_load(Path(self.data)), [self.data])
+        files = {name: Path(value) for name, value in self.data.items() if isinstance(value, str | Path)}
+        loaded = {name: next(iter(_load(path).values())) for name, path in files.items()}
+        return _Reader({**self.data, **loaded}, list(files.values()))
+
+
+def _load(path: Path) -> dict[str, Array]:
+    try:
+        loaded = np.load(path, mmap_mode="r", allow_pickle=False)
+        if isinstance(loaded, np.ndarray):
+            return {"data": loaded}
+        with loaded:
+            return {name: loaded[name] for name in loaded.files}
+    except (ValueError, EOFError, MemoryError, zipfile.BadZipFile) as error:
+        reason = "it is not a whole NumPy file of plain arrays (pickled objects are never read)."
+        raise DataError(reason, place=str(path)) from error
+
+
+def _column(name: str, values: Any) -> Column:
+    if isinstance(values, TensorList | list | tuple) or getattr(values, "dtype", None) == np.dtype(object):
+        values = list(values)
+        if values and not isinstance(values[0], str | int | float | np.generic):
+            return col.stacked([col.to_value(value) for value in values])
+    array = np.asarray(values)
+    if array.ndim == 0:
+        raise PlanError(f"{name!r} is a single value. Give it one value per row.")
+    return array if array.dtype.kind == "U" else np.asarray(col.to_value(array))
+
+
+def _spec(name: str, column: Column) -> TensorSpec:
+    shape: tuple[int, ...] | None
+    if isinstance(column, list):
+        shape = column[0].shape
+        for value in column:
+            shape = common_shape(shape, value.shape)
+        spec = TensorSpec(column[0].dtype if len({value.dtype for value in column}) == 1 else None, shape)
+    else:
+        spec = TensorSpec(column.dtype, column.shape[1:])
+    return spec.replace(role=_role(name, spec))
+
+
+def _role(name: str, spec: TensorSpec) -> Role | None:
+    """Only a plain name with a fitting shape counts; `with_roles` declares the rest."""
+    name, shape = name.lower(), spec.shape or ()
+    if name in ("image", "images") and len(shape) in (2, 3):
+        return "image"
+    if name in ("label", "labels") and spec.shape == ():
+        return "label"
+    return "text" if spec.is_text and spec.shape == () else None
+
+
+class _Reader(IndexedReader):
+    def __init__(self, data: Mapping[str, Any], files: Sequence[str | Path]) -> None:
+        self._columns = {name: _column(name, values) for name, values in data.items()}
+        self._files = files
+        lengths = {name: len(column) for name, column in self._columns.items()}
+        if len(set(lengths.values())) != 1:
+            raise PlanError(f"it needs one or more arrays of the same length, but the lengths are {lengths}.")
+        self.count = max(lengths.values())
+        self.schema = Schema((name, _spec(name, column)) for name, column in self._columns.items())
+
+    def read(self, indices: Array, columns: Sequence[str]) -> Columns:
+        return {name: _gather(self._columns[name], indices) for name in columns}
+
+    def locate(self, index: int) -> str:
+        return f"{self._files[0]}, row {index}" if len(self._files) == 1 else f"row {index}"
+
+    def files(self) -> Sequence[str | Path]:
+        return self._files
+
+
+def _gather(column: Column, indices: Array) -> Column:
+    if isinstance(column, list):
+        return col.take(column, indices)
+    # take() would first copy the whole of an array that is not contiguous.
+    rows = column.take(indices, axis=0) if column.flags.c_contiguous else np.ascontiguousarray(column[indices])
+    return rows.astype(object) if rows.dtype.kind == "U" else rows
