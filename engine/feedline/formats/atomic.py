@@ -1,0 +1,41 @@
+"""Writing a file so that a full disk or a kill leaves the old one whole."""
+
+from __future__ import annotations
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+
+@contextmanager
+def atomic_path(target: str | os.PathLike[str]) -> Iterator[Path]:
+    """An empty, hidden sibling of `target` that takes its place if the block ends well.
+
+    Close the file inside the block: Windows cannot move an open one. A link is followed, not replaced.
+    """
+    final = Path(target).resolve()
+    # The name is cut so that it fits wherever the target's does.
+    temporary = final.with_name(f".{final.name[:40]}.{secrets.token_hex(6)}.tmp")
+    try:
+        temporary.touch(exist_ok=False)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(target)) from None
+    try:
+        yield temporary
+        with temporary.open("rb+") as file:
+            os.fsync(file.fileno())
+        with suppress(FileNotFoundError):
+            shutil.copymode(final, temporary)
+        temporary.replace(final)
+    except BaseException:
+        with suppress(OSError):
+            temporary.unlink()
+        raise
+
+
+def write_atomically(target: str | os.PathLike[str], data: bytes) -> None:
+    with atomic_path(target) as temporary:
+        temporary.write_bytes(data)
