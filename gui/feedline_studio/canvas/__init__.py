@@ -1,0 +1,1 @@
+"""The node graph: its items, gestures and commands."""

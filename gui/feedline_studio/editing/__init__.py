@@ -1,0 +1,1 @@
+"""The open document and its edits, as undo steps."""
