@@ -1,0 +1,9 @@
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def studio_home(tmp_path_factory, monkeypatch):
+    """Settings and autosaves go to a folder of the test's own."""
+    home = tmp_path_factory.mktemp("studio-home")
+    monkeypatch.setenv("FEEDLINE_STUDIO_HOME", str(home))
+    return home
