@@ -1,0 +1,1 @@
+"""Text transforms and vocabularies. Their public home is `feedline.text`."""
