@@ -126,7 +126,7 @@ class Session(QObject):
             getattr(self, f"{name}_changed").emit(value)
 
     def _outputs(self) -> list[str]:
-        return [node.id for node in self.document.outputs()]
+        return [node.id for node in self.document.outputs]
 
     def _show(self, document: Document, forget_selection: bool = False) -> None:
         """Everything is made consistent before the first signal, since any listener may read all of it."""
