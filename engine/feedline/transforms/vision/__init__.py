@@ -1,0 +1,1 @@
+"""Image transforms. Users reach them as `feedline.vision`."""

@@ -1,0 +1,240 @@
+"""What all image transforms share: layouts, what each listed column is, and a base class."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from enum import Enum
+from typing import Any, Literal, TypeAlias
+
+import cv2
+import numpy as np
+
+from feedline.data import Array, Column, TensorList, TensorSpec, Value
+from feedline.errors import DataError, PlanError
+from feedline.ops import Draws, Transform
+
+# The engine's pool fills the cores already; OpenCV's own threads would only fight it for them.
+cv2.setNumThreads(0)
+
+Layout: TypeAlias = Literal["HWC", "CHW", "HW"]
+Part: TypeAlias = Literal["image", "mask", "boxes", "other"]
+Shape: TypeAlias = tuple[int, ...]
+
+_CHANNEL_COUNTS = (1, 3, 4)
+_PARTS: dict[str, Part] = {"image": "image", "encoded_image": "image", "mask": "mask", "boxes": "boxes"}
+_ADD_DECODE = "Add Decode first."
+
+
+class Inter(Enum):
+    """How pixels are interpolated. Only ANTIALIAS, AREA and PILCUBIC smooth an image that they shrink."""
+
+    NEAREST = "nearest"
+    LINEAR = "linear"
+    BILINEAR = "linear"
+    CUBIC = "cubic"
+    BICUBIC = "cubic"
+    AREA = "area"
+    PILCUBIC = "pilcubic"
+    ANTIALIAS = "antialias"
+
+
+class Border(Enum):
+    """What padding is filled with. The last three are as in `numpy.pad`."""
+
+    CONSTANT = "constant"
+    EDGE = "edge"
+    REFLECT = "reflect"
+    SYMMETRIC = "symmetric"
+
+
+def item_shape(spec: TensorSpec, value: Value | None = None) -> Shape | None:
+    """The shape without its batch dimensions: the value's if there is one, or else the spec's."""
+    if isinstance(value, TensorList):
+        return (len(value), *(value.element_shape or ()))[max(spec.batch_dims, 1) :]
+    shape = spec.shape if value is None else value.shape
+    return None if shape is None else shape[spec.batch_dims :]
+
+
+def layout_of(spec: TensorSpec, value: Value | None = None) -> Layout | None:
+    """The declared layout, or else the one that the shape suggests. Given a value, it is never None."""
+    shape = item_shape(spec, value)
+    if shape is None:
+        return spec.layout
+    if len(shape) == 2:
+        return "HW"
+    if spec.layout in ("HWC", "CHW"):
+        return spec.layout
+    # The spec's shape is asked first, so that a row is never read otherwise than its schema says.
+    for known in (item_shape(spec), shape):
+        if known is not None and len(known) >= 3:
+            if known[-1] in _CHANNEL_COUNTS:
+                return "HWC"
+            if known[-3] in _CHANNEL_COUNTS:
+                return "CHW"
+    return None if value is None and -1 in shape else "HWC"
+
+
+def size_of(spec: TensorSpec, value: Value | None = None) -> tuple[int, int]:
+    """Height and width, with -1 for what is not known."""
+    shape, layout = item_shape(spec, value), layout_of(spec, value)
+    if shape is None or layout is None or len(shape) < 2:
+        return -1, -1
+    return (shape[-3], shape[-2]) if layout == "HWC" else (shape[-2], shape[-1])
+
+
+def channel_count(spec: TensorSpec, value: Value | None = None) -> int:
+    """-1 if it is not known."""
+    shape, layout = item_shape(spec, value), layout_of(spec, value)
+    if layout == "HW":
+        return 1
+    if shape is None or layout is None or len(shape) < 3:
+        return -1
+    return shape[-1] if layout == "HWC" else shape[-3]
+
+
+def with_size(spec: TensorSpec, height: int, width: int) -> TensorSpec:
+    """The spec of the same images at another size."""
+    layout = layout_of(spec)
+    if spec.shape is None:
+        return spec
+    if layout is None:
+        return spec.replace(shape=spec.shape[:-3] + (-1,) * 3)
+    if layout == "HWC":
+        return spec.replace(shape=(*spec.shape[:-3], height, width, spec.shape[-1]), layout=layout)
+    return spec.replace(shape=(*spec.shape[:-2], height, width), layout=layout)
+
+
+def not_an_image(spec: TensorSpec, value: Value | None = None) -> str:
+    """Why this cannot be an image, or an empty string if it may be one."""
+    shape, dtype = item_shape(spec, value), spec.dtype if value is None else value.dtype
+    if dtype is not None and dtype.kind in "OU":
+        return "it needs an image, but the column holds text. For file names, add ReadFile and Decode first."
+    is_bytes = dtype is not None and (dtype.kind == "S" or (dtype == np.uint8 and len(shape or ()) == 1))
+    if is_bytes or (value is None and spec.role == "encoded_image"):
+        return f"it needs pixels, but the column holds the bytes of a file. {_ADD_DECODE}"
+    if shape is not None and len(shape) < 2:
+        return f"it needs an image, but the column has the shape {shape}. Choose the image's column."
+    if value is not None and shape is not None and 0 in shape[-3:]:
+        return f"the image is empty: its shape is {shape}."
+    return ""
+
+
+def parts_of(specs: Sequence[TensorSpec], values: Sequence[Any] | None = None) -> list[Part | None]:
+    """What each listed column is: by its role, or else by its shape. None where only a row can tell.
+
+    With no column of the role "image", the first one that has no role is the image.
+    """
+    parts = [None if spec.role is None else _PARTS.get(spec.role, "other") for spec in specs]
+    if None not in parts:
+        return parts
+    if "image" not in parts:
+        parts[parts.index(None)] = "image"
+    row: Sequence[Any] = [None] * len(specs) if values is None else values
+    first = parts.index("image")
+    size = size_of(specs[first], row[first])
+    return [part or _by_shape(spec, value, size) for part, spec, value in zip(parts, specs, row, strict=True)]
+
+
+def _by_shape(spec: TensorSpec, value: Value | None, image_size: tuple[int, int]) -> Part | None:
+    shape, dtype = item_shape(spec, value), spec.dtype if value is None else value.dtype
+    if shape is None:
+        return None
+    if len(shape) < 2 or (dtype is not None and dtype.kind in "OUS"):
+        return "other"
+    if len(shape) == 2 and shape[1] == 4 and image_size[1] != 4:
+        return "boxes"
+    size = size_of(spec, value)
+    if size != image_size and -1 not in (*size, *image_size):
+        return (
+            "image" if len(shape) > 2 and channel_count(spec, value) in (3, 4) and min(size) > 4 else "other"
+        )
+    if value is None and -1 in size:
+        return None
+    return "mask" if channel_count(spec, value) == 1 else "image"
+
+
+def each_image(value: Value, spec: TensorSpec, function: Callable[[Array], Array]) -> Value:
+    """Apply a function of one HW or HWC image to a value of any layout, batched or not."""
+    if isinstance(value, TensorList):
+        shape = None if spec.shape is None else spec.shape[1:]
+        inner = spec.replace(shape=shape, batch_dims=max(spec.batch_dims - 1, 0), ragged=False)
+        return TensorList([np.asarray(each_image(element, inner, function)) for element in value])
+    if (value.ndim - spec.batch_dims < 2 or not value.size or value.dtype.kind in "OS") and (
+        problem := not_an_image(spec, value)
+    ):
+        raise DataError(problem)
+    layout = layout_of(spec, value)
+    rank = 2 if layout == "HW" else 3
+
+    def one(image: Array) -> Array:
+        if layout != "CHW":
+            return function(image)
+        result = function(np.ascontiguousarray(image.transpose(1, 2, 0)))
+        return np.ascontiguousarray(result.transpose(2, 0, 1)) if result.ndim == 3 else result
+
+    if value.ndim == rank:
+        return one(value)
+    results = np.stack([one(image) for image in value.reshape(-1, *value.shape[-rank:])])
+    return results.reshape(*value.shape[:-rank], *results.shape[1:])
+
+
+def image_sizes(columns: Sequence[Column], specs: Sequence[TensorSpec]) -> tuple[Array, Array]:
+    """The height and the width of each row's first image, or else of its mask, for drawing positions."""
+    parts = parts_of(specs)
+    first = parts.index("image") if "image" in parts else parts.index("mask")
+    column, spec = columns[first], specs[first]
+    values = column if isinstance(column, list) else [column[0, ...]]
+    sizes = np.array([size_of(spec, value) for value in values], np.int64)
+    if sizes.min() < 1:
+        reasons = (not_an_image(spec, value) for value in values)
+        raise DataError(
+            next(filter(None, reasons), "the images of a batch differ in size. Move it before the batch.")
+        )
+    heights, widths = (sizes if len(values) == len(column) else sizes.repeat(len(column), axis=0)).T
+    return heights, widths
+
+
+class ImageTransform(Transform, internal=True):
+    """Changes the images among the listed columns, and passes boxes, labels and masks through.
+
+    Write `apply_image`, and `infer_image` if the spec changes. A batch gets one draw for all its images.
+    """
+
+    accepts = ("image",)
+
+    def infer_image(self, spec: TensorSpec) -> TensorSpec:
+        """`spec` is the column's own: of any layout, perhaps batched, perhaps knowing nothing."""
+        return spec
+
+    def apply_image(self, image: Array, draw: Draws, spec: TensorSpec) -> Array:
+        """One image as HW or HWC, whatever the column's layout."""
+        return image
+
+    def infer(self, specs: Sequence[TensorSpec]) -> list[TensorSpec]:
+        parts = parts_of(specs)
+        if "image" not in parts:
+            raise PlanError(no_image(specs))
+        inferred = []
+        for part, spec in zip(parts, specs, strict=True):
+            if part == "image" and (problem := not_an_image(spec)):
+                raise PlanError(problem)
+            if part is None:
+                changed = self.infer_image(spec) != spec
+                inferred.append(
+                    TensorSpec(batch_dims=spec.batch_dims, ragged=spec.ragged) if changed else spec
+                )
+            else:
+                inferred.append(self.infer_image(spec) if part == "image" else spec)
+        return inferred
+
+    def apply(self, values: Sequence[Any], draw: Draws, specs: Sequence[TensorSpec]) -> Sequence[Any]:
+        def changed(value: Value, spec: TensorSpec) -> Value:
+            return each_image(value, spec, lambda image: self.apply_image(image, draw, spec))
+
+        listed = zip(parts_of(specs, values), values, specs, strict=True)
+        return [changed(value, spec) if part == "image" else value for part, value, spec in listed]
+
+
+def no_image(specs: Sequence[TensorSpec]) -> str:
+    roles = " and ".join(str(spec.role) for spec in specs)
+    return f"it needs an image, but its columns hold only: {roles}. List the image's column too."
