@@ -10,6 +10,7 @@ import inspect
 import linecache
 import math
 import reprlib
+import site
 import sys
 import textwrap
 from collections.abc import Iterator
@@ -31,7 +32,19 @@ def source_of(function: Any) -> str:
     """An import, or a definition with all that it uses. Raises a DocumentError where neither will do."""
     if isinstance(function, StoredFunction):
         return function.source
-    capture = _Capture()
+    try:
+        return _source(function, _Capture(copies_own_code=True))
+    except DocumentError:
+        return _source(function, _Capture(copies_own_code=False))
+
+
+def source_of_rows(rows: Any) -> str:
+    """A function that gives a list of plain rows."""
+    capture = _Capture(copies_own_code=False)
+    return capture.text(f"lambda: {capture.expression(rows)}")
+
+
+def _source(function: Any, capture: _Capture) -> str:
     result = capture.expression(function)
     if takes_rng(function) and not takes_rng(StoredFunction(capture.text(result))):
         # Whether a function draws must be plain from the text, which is read before it is trusted.
@@ -47,9 +60,13 @@ def _refusal(problem: str) -> DocumentError:
 
 
 class _Capture:
-    """Collects the imports and definitions that a function needs."""
+    """Collects the imports and definitions that a function needs.
 
-    def __init__(self) -> None:
+    A module beside the user's script cannot be imported from elsewhere, so it is best to copy its functions.
+    """
+
+    def __init__(self, copies_own_code: bool) -> None:
+        self._copies_own_code = copies_own_code
         self._imports: list[str] = []
         self._blocks: list[str] = []
         self._bound: dict[str, Any] = {}
@@ -117,6 +134,8 @@ class _Capture:
         if kind is functools.partial:
             named = (f"{key}={inner(item)}" for key, item in value.keywords.items())
             return f"{inner(kind)}({', '.join([inner(value.func), *map(inner, value.args), *named])})"
+        if self._copies_own_code and isinstance(value, FunctionType) and not _is_library(value):
+            return self._defined(value)
         return self._imported(value) or self._defined(value)
 
     def _imported(self, value: Any) -> str | None:
@@ -146,12 +165,21 @@ class _Capture:
             raise _refusal(f"{function.__name__} changes a variable outside itself")
         for name, value in _outer_values(function):
             self.bind(name, value)
+            if isinstance(value, ModuleType) and value.__name__ == name:
+                self._import_submodules(name, function.__code__)
         text = self._standalone(tree, function)
         if isinstance(tree, ast.Lambda):
             return text
         self._blocks.append(text)
         self._last_defined = tree.name
         return tree.name
+
+    def _import_submodules(self, package: str, code: CodeType) -> None:
+        """`import PIL` alone would not give `PIL.Image`."""
+        for attribute in (name for each in _codes(code) for name in each.co_names):
+            line = f"import {package}.{attribute}"
+            if f"{package}.{attribute}" in sys.modules and line not in self._imports:
+                self._imports.append(line)
 
     def _standalone(self, tree: ast.FunctionDef | ast.Lambda, function: FunctionType) -> str:
         """The text as written, unless its heading needs names that are gone: then defaults become values."""
@@ -194,8 +222,14 @@ def _means(text: str, tree: ast.stmt) -> bool:
         return False
 
 
+def _is_library(function: FunctionType) -> bool:
+    roots = (sys.prefix, sys.base_prefix, site.getusersitepackages(), PurePath(__file__).parents[1])
+    file = function.__code__.co_filename
+    return file.startswith("<frozen") or any(map(PurePath(file).is_relative_to, roots))
+
+
 def _is_installed(name: str) -> bool:
-    """Whether importing this name gives the module: not so for a script, a notebook or a file loaded by path."""
+    """Whether importing this name gives the module, as it does not for a script or a notebook."""
     top = name.partition(".")[0]
     if name not in sys.modules or top in ("__main__", "__mp_main__"):
         return False

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from functools import lru_cache
@@ -30,8 +30,8 @@ _FIRST_CODE = {
 _FIRST_TRANSFORM = "def transform(value):\n    return value\n"
 _TITLES = {
     "tfrecord": "TFRecord", "mindrecord": "MindRecord", "csv": "CSV", "jsonl": "JSON Lines", "coco": "COCO",
-    "mnist": "MNIST", "cifar": "CIFAR", "webdataset": "WebDataset", "sentencepiece_file": "SentencePiece file",
-    "build_sentencepiece_vocab": "Build SentencePiece vocab",
+    "mnist": "MNIST", "cifar": "CIFAR", "webdataset": "WebDataset",
+    "sentencepiece_file": "SentencePiece file", "build_sentencepiece_vocab": "Build SentencePiece vocab",
 }  # fmt: skip
 
 
@@ -95,10 +95,10 @@ class Output(Options, kind=OUTPUT, internal=True):
 
 
 COLUMN_PARAMS = tuple(
-    Param(name, tuple[str, ...], sentence, default=(), editor=editor, kw_only=True)  # type: ignore[arg-type]
-    for name, sentence, editor in (
-        ("columns", "The columns it works on. Empty chooses them by what they hold.", "column"),
-        ("output_columns", "Names for its results. Empty writes them back to its columns.", "column"),
+    Param(name, Sequence[str], sentence, default=(), editor="column", kw_only=True)
+    for name, sentence in (
+        ("columns", "The columns it works on. Empty chooses them by what they hold."),
+        ("output_columns", "Names for its results. Empty writes them back to its columns."),
     )
 )
 _OWN_OPS: dict[str, type[Op]] = {op.kind: op for op in (Output, *VOCABULARY_SOURCES)}
@@ -210,7 +210,7 @@ def next_stream(document: Document) -> int:
 
 
 def id_stem(kind: str) -> str:
-    """A kind in snake case. Ids are what `--set node.param=value` goes by, so they should be easy to guess."""
+    """A kind in snake case. `--set node.param=value` goes by ids, so they should be easy to guess."""
     return re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|\W", "_", kind).lower()
 
 

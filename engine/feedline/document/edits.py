@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from feedline.document.catalog import PortType, fresh_name, new_node, next_stream, ports_of
 from feedline.document.model import (
+    EVERY_PARAM,
     IN,
     OUT,
     OUTPUT,
@@ -110,7 +111,7 @@ def set_param(document: Document, node_id: str, name: str, value: Any = UNSET) -
     """Set a parameter to a JSON value, or back to its default. Wires of ports that vanish go with them."""
     node = document.nodes[node_id]
     params = {key: v for key, v in {**node.params, name: value}.items() if v is not UNSET}
-    lost = {key: sentence for key, sentence in node.lost.items() if key != name}
+    lost = {key: sentence for key, sentence in node.lost.items() if key not in (name, EVERY_PARAM)}
     edited = add(document, node.replace(params=params, lost=lost))
     vanished = {p.name for p in ports_of(document, node_id)[1]} - {
         p.name for p in ports_of(edited, node_id)[1]

@@ -14,6 +14,7 @@ OUTPUT = "output"
 """The type of the node that ends a pipeline."""
 IN, OUT, PASSES = "in", "out", "passes"
 """The names of a node's main ports, and of the port by which an Output takes its passes."""
+EVERY_PARAM = "*"
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,10 @@ class DocNode:
     extra: Mapping[str, Any] = field(default_factory=dict)
     """Keys in the file that this version does not know."""
     lost: Mapping[str, str] = field(default_factory=dict)
-    """For each parameter whose value an import could not recover, a sentence on what to fill in."""
+    """For each parameter whose value an import could not recover, a sentence on what to fill in.
+
+    The sentence under EVERY_PARAM holds until any parameter is set.
+    """
 
     def replace(self, **changes: Any) -> DocNode:
         return replace(self, **changes)

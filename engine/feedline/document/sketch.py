@@ -1,0 +1,47 @@
+"""Putting a document together node by node, in time that grows with its size alone."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+from feedline.document.catalog import id_stem, next_stream, node_type
+from feedline.document.edits import move
+from feedline.document.file_format import check_count
+from feedline.document.layout import layout
+from feedline.document.model import IN, OUT, DocNode, Document, Wire
+
+End: TypeAlias = tuple[str, str]
+"""A node's id and one of its output ports."""
+
+
+class Sketch:
+    def __init__(self) -> None:
+        self._nodes: dict[str, DocNode] = {}
+        self._wires: list[Wire] = []
+        self._stems: Counter[str] = Counter()
+
+    def add(self, kind: str, params: Mapping[str, Any], inputs: Sequence[End] = (), **fields: Any) -> End:
+        stem = node_id = id_stem(kind) or "node"
+        while node_id in self._nodes:
+            self._stems[stem] += 1
+            node_id = f"{stem}_{self._stems[stem] + 1}"
+        self._nodes[node_id] = DocNode(node_id, kind, params, **fields)
+        check_count(len(self._nodes))
+        for end in inputs:
+            self.wire(end, node_id)
+        return node_id, OUT
+
+    def wire(self, source: End, target: str, port: str = IN) -> None:
+        self._wires.append(Wire(*source, target, port))
+
+    def finish(self) -> Document:
+        """Laid out, and with a stream for each op that has none and can be random."""
+        stream = next_stream(Document(self._nodes))
+        for node in self._nodes.values():
+            if node_type(node.type).param("stream") and "stream" not in node.params:
+                self._nodes[node.id] = node.replace(params={**node.params, "stream": stream})
+                stream += 1
+        document = Document(self._nodes, tuple(self._wires))
+        return move(document, layout(document))
