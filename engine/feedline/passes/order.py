@@ -16,6 +16,8 @@ ORDER = (
     "hoist_filters",
     "push_down",
     "fuse_maps",
+    "fuse_decode_crop",
+    "scaled_decode",
     "whole_chunks",
     "parse_by_chunk",
     "batch_in_place",

@@ -1,0 +1,173 @@
+"""Decoding and cropping in one step, so that a JPEG is decoded no further than the crop needs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from feedline.data import Array, Column, TensorSpec
+from feedline.data.columns import cells
+from feedline.errors import DataError, PlanError
+from feedline.formats import jpeg
+from feedline.formats.images import turned_upright, whole_jpeg_header
+from feedline.ops import Call, Dice, Draws, RandomTransform, param
+from feedline.transforms.vision.decoding import Decode, file_bytes
+from feedline.transforms.vision.geometry import GeometricTransform, RandomPlacement
+from feedline.transforms.vision.moves import Cut, Move, Scale
+from feedline.transforms.vision.resizing import RandomResizedCrop
+
+_ENCODED = [TensorSpec(role="encoded_image")]
+
+
+class _Opened(NamedTuple):
+    """An image whose upright size is known: a JPEG file with its header, or the pixels of any other."""
+
+    height: int
+    width: int
+    content: Array
+    header: jpeg.Header | None = None
+    orientation: int = 1
+
+
+class DecodeAndCrop(RandomTransform, internal=True):
+    """Decode and the transforms after it, of which only the last may be random.
+
+    Unless it is `scaled`, it gives the very bytes that they give one by one.
+    """
+
+    decode: Decode = param()
+    geometry: Sequence[GeometricTransform] = param()
+    scaled: bool = param(
+        "Decode a JPEG at 1/2 to 1/8 of its size where it is shrunk that much.", default=False
+    )
+
+    @property
+    def is_random(self) -> bool:
+        return self.geometry[-1].is_random
+
+    def infer(self, specs: Sequence[TensorSpec]) -> list[TensorSpec]:
+        inferred = self.decode.infer(specs)
+        for transform in self.geometry:
+            inferred = transform.infer(inferred)
+        return inferred
+
+    def run(self, columns: Sequence[Column], call: Call) -> list[Column]:
+        """Each file is opened once, for both the draw and the crop."""
+        opened = []
+        for value in cells(columns[0]):
+            call.check_stop()
+            try:
+                opened.append(self._open(value))
+            except DataError:
+                opened.append(value)  # it fails again in its turn, and so only for its own row
+        return super().run([opened], call)
+
+    def _open(self, value: Any) -> _Opened:
+        if isinstance(value, _Opened):
+            return value
+        data = file_bytes(value)
+        if data is None or (header := whole_jpeg_header(data)) is None:
+            (pixels,) = self.decode.apply([value], {}, _ENCODED)
+            return _Opened(pixels.shape[0], pixels.shape[1], pixels)
+        orientation = header.orientation if self.decode.upright else 1
+        size = (header.width, header.height) if orientation >= 5 else (header.height, header.width)
+        return _Opened(*size, data, header, orientation)
+
+    def draw(self, dice: Dice, columns: Sequence[Column], specs: Sequence[TensorSpec]) -> Draws:
+        *before, last = self.geometry
+        if not isinstance(last, RandomPlacement):
+            return {}
+        sizes = [self._open(value)[:2] for value in cells(columns[0])]
+        for transform in before:
+            sizes = [transform.size_after(*size) for size in sizes]
+        heights, widths = np.array(sizes, np.int64).T
+        return last.draw_within(dice, heights, widths)
+
+    def apply(self, values: Sequence[Any], draw: Draws, specs: Sequence[TensorSpec]) -> Sequence[Any]:
+        image = self._open(values[0])
+        moves: list[Move] = []
+        size = image[:2]
+        for transform in self.geometry:
+            moves += transform.moves(*size, draw)
+            size = moves[-1].height, moves[-1].width
+        pixels = image.content
+        if image.header is not None:
+            pixels, moves = self._decoded(image, image.header, moves)
+        source = pixels
+        for move in moves:
+            pixels = move.pixels(pixels, False)
+        return [pixels.copy() if np.may_share_memory(pixels, source) else np.ascontiguousarray(pixels)]
+
+    def _decoded(self, image: _Opened, header: jpeg.Header, moves: list[Move]) -> tuple[Array, list[Move]]:
+        """Borrowed pixels of which those that matter are right, and the moves that apply to them."""
+        shrink, adapted = _shrunk(image, moves) if self.scaled else (1, moves)
+        rows = _rows_needed(adapted, -(-image.height // shrink)) if image.orientation == 1 else None
+        pixels = jpeg.decode(image.content, header, rows=rows, shrink=shrink, borrow=True)
+        if pixels is None:
+            return self.decode.apply([image.content], {}, _ENCODED)[0], moves
+        return pixels if image.orientation == 1 else turned_upright(pixels, image.orientation), adapted
+
+    def __repr__(self) -> str:
+        names = " + ".join(map(repr, [self.decode, *self.geometry]))
+        return f"{'Scaled' if self.scaled else 'Fused'}({names})"
+
+
+def _rows_needed(moves: Sequence[Move], source_height: int) -> int:
+    rows = moves[-1].height
+    for position in reversed(range(len(moves))):
+        rows = moves[position].rows_needed(rows, moves[position - 1].height if position else source_height)
+    return rows
+
+
+def _shrunk(image: _Opened, moves: list[Move]) -> tuple[int, list[Move]]:
+    """The most that decoding can shrink with no need to enlarge again, and the moves for the smaller image."""
+    cut, rest = (moves[0], moves[1:]) if isinstance(moves[0], Cut) else (Cut(*image[:2], 0, 0), moves)
+    if not rest or not isinstance(scale := rest[0], Scale):
+        return 1, moves
+    most = min(cut.height // scale.height, cut.width // scale.width, min(image[:2]) // 8)
+    shrink = next((factor for factor in (8, 4, 2) if factor <= most), 1)
+    if shrink == 1:
+        return 1, moves
+    top, left, bottom, right = (
+        (edge + shrink // 2) // shrink
+        for edge in (cut.top, cut.left, cut.top + cut.height, cut.left + cut.width)
+    )
+    cut = Cut(bottom - top, right - left, top, left)
+    return shrink, [
+        cut,
+        Scale(scale.height, scale.width, cut.height, cut.width, scale.interpolation),
+        *rest[1:],
+    ]
+
+
+class RandomCropDecodeResize(RandomResizedCrop):
+    """Decode and RandomResizedCrop as one node. The optimizer makes the two nodes just as fast."""
+
+    category = "Image files"
+    accepts = ("encoded_image",)
+
+    @cached_property
+    def _crop(self) -> RandomResizedCrop:
+        return RandomResizedCrop(**self.arguments())
+
+    @cached_property
+    def fused(self) -> DecodeAndCrop:
+        return DecodeAndCrop(Decode(), [self._crop], stream=self.stream)
+
+    def infer(self, specs: Sequence[TensorSpec]) -> list[TensorSpec]:
+        if specs[0].role not in (None, "encoded_image", "image"):
+            raise PlanError("the image must be the first of its columns.")
+        return self.fused.infer(specs)
+
+    def run(self, columns: Sequence[Column], call: Call) -> list[Column]:
+        return self.fused.run(columns, call) if len(columns) == 1 else super().run(columns, call)
+
+    def draw(self, dice: Dice, columns: Sequence[Column], specs: Sequence[TensorSpec]) -> Draws:
+        return self.fused.draw(dice, columns, specs)
+
+    def apply(self, values: Sequence[Any], draw: Draws, specs: Sequence[TensorSpec]) -> Sequence[Any]:
+        decode = self.fused.decode
+        return self._crop.apply(decode.apply(values, {}, specs), draw, decode.infer(specs))

@@ -1,0 +1,91 @@
+"""From the bytes of image files to pixels."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from feedline.data import Array, TensorSpec
+from feedline.errors import DataError, PlanError
+from feedline.formats.images import decode_image, decode_mask
+from feedline.ops import Draws, Transform, param
+
+
+class Decode(Transform):
+    """Turn the bytes of an image file into RGB pixels, and those of a mask's file into class numbers.
+
+    The format is taken from the bytes: JPEG, PNG, BMP, GIF, TIFF, WebP, PPM, JPEG 2000 or AVIF. Grey, palette
+    and CMYK images become RGB, and alpha is dropped. Boxes and labels pass through.
+    """
+
+    category = "Image files"
+    accepts = ("encoded_image",)
+
+    upright: bool = param("Turn the image as its EXIF orientation says.", default=True, kw_only=True)
+    keep_16_bit: bool = param(
+        "Give uint16 pixels from 0 to 65535. Off, 16-bit images are scaled to uint8.",
+        default=False,
+        kw_only=True,
+    )
+
+    def infer(self, specs: Sequence[TensorSpec]) -> list[TensorSpec]:
+        encoded = [_may_be_encoded(spec) for spec in specs]
+        if any(spec.batch_dims for spec in specs):
+            raise PlanError("it decodes one row at a time. Move it before the batch.")
+        if not any(encoded):
+            raise PlanError(_not_encoded(specs[0]))
+        known = any(spec.role == "encoded_image" for spec in specs)
+        inferred = []
+        for spec, may_be in zip(specs, encoded, strict=True):
+            is_unsure = spec.role is None and (spec.dtype is None or spec.shape is None)
+            if may_be and is_unsure and (known or inferred):
+                inferred.append(TensorSpec())
+            else:
+                inferred.append(self._decoded(spec) if may_be else spec)
+        return inferred
+
+    def _decoded(self, spec: TensorSpec) -> TensorSpec:
+        dtype = np.dtype(np.uint16 if self.keep_16_bit else np.uint8)
+        if spec.role == "mask":
+            return spec.replace(dtype=dtype, shape=(-1, -1), layout="HW")
+        return TensorSpec(dtype, (-1, -1, 3), "image", "HWC", "RGB", (0.0, float(np.iinfo(dtype).max)))
+
+    def apply(self, values: Sequence[Any], draw: Draws, specs: Sequence[TensorSpec]) -> Sequence[Any]:
+        results = list(values)
+        needed = not any(spec.role == "encoded_image" for spec in specs)
+        for position, (value, spec) in enumerate(zip(values, specs, strict=True)):
+            if not _may_be_encoded(spec):
+                continue
+            if (data := file_bytes(value)) is not None:
+                decode = decode_mask if spec.role == "mask" else decode_image
+                results[position] = decode(data, upright=self.upright, keep_16_bit=self.keep_16_bit)
+            elif spec.role == "encoded_image" or (needed and position == 0):
+                raise DataError(_not_encoded(TensorSpec(value.dtype, getattr(value, "shape", None))))
+        return results
+
+
+def file_bytes(value: Any) -> Array | None:
+    """The content of a file as a contiguous uint8 vector, or None if the value is not one."""
+    if not isinstance(value, np.ndarray):
+        return None
+    if value.dtype.kind == "S" and value.size == 1:
+        return np.frombuffer(value.tobytes(), np.uint8)
+    return np.ascontiguousarray(value) if value.dtype == np.uint8 and value.ndim == 1 else None
+
+
+def _may_be_encoded(spec: TensorSpec) -> bool:
+    if spec.role not in (None, "encoded_image", "image", "mask"):
+        return False
+    return (spec.dtype is None or spec.dtype == np.uint8 or spec.dtype.kind == "S") and len(
+        spec.shape or ()
+    ) < 2
+
+
+def _not_encoded(spec: TensorSpec) -> str:
+    if spec.is_text:
+        return "it needs the bytes of a file, but the column holds text. For file names, add ReadFile first."
+    if len(spec.shape or ()) >= 2 and spec.role != "boxes":
+        return f"the column is decoded already: it holds {spec}. Remove this Decode."
+    return f"it needs the bytes of an image file, but the column holds {spec}. Choose the image's column."

@@ -1,0 +1,197 @@
+"""The base of transforms that move pixels, and with them the boxes, labels and masks of the image."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, ClassVar, TypeAlias
+
+import numpy as np
+
+from feedline.data import Array, Column, TensorList, TensorSpec, Value
+from feedline.errors import DataError, PlanError
+from feedline.ops import Call, Dice, Draws, RandomTransform, Transform
+from feedline.transforms.vision.images import (
+    Part,
+    each_image,
+    image_sizes,
+    item_shape,
+    layout_of,
+    no_image,
+    not_an_image,
+    parts_of,
+    size_of,
+    with_size,
+)
+from feedline.transforms.vision.moves import Move
+
+Size: TypeAlias = int | tuple[int, int]
+
+FILL_HELP = "The colour of pixels that come from outside the image: one value, or red, green and blue."
+INTERPOLATION_HELP = "How pixels are interpolated. Masks always take the nearest."
+MAX_SIDE = 2**24
+
+
+def pair(size: Size) -> tuple[int, int]:
+    return (size, size) if isinstance(size, int) else size
+
+
+def require_range(name: str, bounds: Sequence[float]) -> None:
+    for low, high in zip(bounds[::2], bounds[1::2], strict=True):
+        if not low <= high:
+            raise PlanError(f"{name} must give the lower bound first, but {low:g} is above {high:g}.")
+
+
+class GeometricTransform(Transform, internal=True):
+    """Write `moves`, and `size_after` if the size changes. A batch gets one draw for all its images."""
+
+    accepts = ("image", "mask")
+    geometric = True
+    loses_boxes: ClassVar[bool] = False
+    """Boxes are clipped to the result, and those outside it are dropped with their labels."""
+
+    def moves(self, height: int, width: int, draw: Draws) -> Sequence[Move]:
+        """What happens to an image of this size."""
+        return ()
+
+    def size_after(self, height: int, width: int) -> tuple[int, int]:
+        """-1 stands for a size that varies."""
+        return height, width
+
+    def apply_stack(self, images: Array, draws: Draws) -> Array | None:
+        """Many images at once, as NHWC, or None if that is no quicker."""
+        moved: Array | None = None if self.is_random else images
+        for move in () if self.is_random else self.moves(images.shape[1], images.shape[2], {}):
+            moved = None if moved is None else move.stack(moved)
+        return moved
+
+    def infer(self, specs: Sequence[TensorSpec]) -> list[TensorSpec]:
+        parts = parts_of(specs)
+        if "image" not in parts and "mask" not in parts:
+            raise PlanError(no_image(specs))
+        drops = self.loses_boxes and ("boxes" in parts or None in parts)
+        return [self._infer(part, spec, drops) for part, spec in zip(parts, specs, strict=True)]
+
+    def _infer(self, part: Part | None, spec: TensorSpec, drops: bool) -> TensorSpec:
+        shape = item_shape(spec)
+        if part is None:
+            return spec.replace(shape=None if spec.shape is None else (-1,) * len(spec.shape))
+        if part == "boxes":
+            if spec.batch_dims:
+                raise PlanError("it cannot move the boxes of a whole batch. Move it before the batch.")
+            if shape is not None and (len(shape) != 2 or shape[1] not in (4, -1)):
+                raise PlanError(_BOXES_SHAPE.format(shape))
+            dtype = None if spec.dtype is None else _box_dtype(spec.dtype)
+            return spec.replace(dtype=dtype, shape=(-1 if drops or shape is None else shape[0], 4))
+        if part == "other":
+            return spec.replace(shape=(-1, *shape[1:])) if drops and shape and _may_be_per_box(spec) else spec
+        if problem := not_an_image(spec):
+            raise PlanError(problem)
+        if part == "mask" and shape is not None and len(shape) == 3 and shape[2] != 1 and not spec.layout:
+            return spec.replace(shape=(*(spec.shape or ())[:-3], -1, -1, -1))  # it may be one mask per box
+        return with_size(spec, *self.size_after(*size_of(spec)))
+
+    def apply(self, values: Sequence[Any], draw: Draws, specs: Sequence[TensorSpec]) -> Sequence[Any]:
+        parts = parts_of(specs, values)
+        if len(values) == 1:
+            return [self._moved(values[0], specs[0], draw, parts[0] == "mask")]
+        first = parts.index("image") if "image" in parts else parts.index("mask")
+        results = list(values)
+        results[first] = self._moved(values[first], specs[first], draw, parts[first] == "mask")
+        size = size_of(specs[first], values[first])
+        per_box = [n for n, part in enumerate(parts) if part == "other" and _may_be_per_box(specs[n])]
+        for n, (part, value, spec) in enumerate(zip(parts, values, specs, strict=True)):
+            if n == first or part not in ("image", "mask"):
+                continue
+            if part == "mask" and _is_mask_per_box(value, spec, size):
+                results[n] = self._moved_masks(value, draw, results[first], specs[first])
+                per_box.append(n)
+                continue
+            results[n] = self._moved(value, spec, draw, part == "mask")
+            if size_of(spec, value) != size and (part == "mask" or isinstance(self, RandomPlacement)):
+                raise DataError(
+                    f"the image is {size[0]} x {size[1]}, but the {part} listed with it is "
+                    "{} x {}. Resize each to one size first.".format(*size_of(spec, value))
+                )
+        if "boxes" in parts:
+            boxes = [n for n, part in enumerate(parts) if part == "boxes"]
+            self._move_boxes(results, boxes, per_box, self.moves(*size, draw))
+        return results
+
+    def _moved(self, value: Value, spec: TensorSpec, draw: Draws, is_mask: bool) -> Value:
+        def move_one(image: Array) -> Array:
+            for move in self.moves(image.shape[0], image.shape[1], draw):
+                image = move.pixels(image, is_mask)
+            return np.ascontiguousarray(image)
+
+        return each_image(value, spec, move_one)
+
+    def _moved_masks(self, masks: Array, draw: Draws, moved_image: Array, image_spec: TensorSpec) -> Value:
+        if not len(masks):
+            return np.empty((0, *size_of(image_spec, moved_image)), masks.dtype)
+        return self._moved(masks, TensorSpec(batch_dims=1), draw, is_mask=True)
+
+    def _move_boxes(
+        self, row: list[Any], columns: Sequence[int], per_box: Sequence[int], moves: Sequence[Move]
+    ) -> None:
+        """Several columns of boxes each lose their own; labels go with the first that is as long as they are."""
+        waiting = [n for n in per_box if isinstance(row[n], TensorList) or row[n].ndim]
+        for column in columns:
+            given = row[column]
+            if isinstance(given, TensorList) or (given.shape[1:] != (4,) and given.size):
+                raise DataError(_BOXES_SHAPE.format(item_shape(TensorSpec(), given)))
+            boxes, keep = given.reshape(-1, 4).astype(np.float64), np.ones(len(given), bool)
+            for move in moves:
+                boxes = move.boxes(boxes)
+                if self.loses_boxes:
+                    boxes = boxes.clip(0, [move.width, move.height] * 2)
+            boxes = boxes.astype(_box_dtype(given.dtype))
+            if self.loses_boxes and moves:
+                keep = (boxes[:, 2:] > boxes[:, :2]).all(axis=1)
+            row[column] = boxes[keep]
+            for n in [n for n in waiting if len(row[n]) == len(keep)]:
+                row[n] = row[n][keep]
+                waiting.remove(n)
+        if waiting and self.loses_boxes:
+            raise DataError(
+                f"there are {len(keep)} boxes, but a column listed with them has {len(row[waiting[0]])} entries. "
+                "List only columns that have one entry per box."
+            )
+
+    def apply_chunk(self, columns: Sequence[Column], draws: Draws, call: Call) -> list[Column] | None:
+        images, spec = columns[0], call.specs[0]
+        if isinstance(images, list) or images.ndim not in (3, 4) or spec.batch_dims or not images.size:
+            return None
+        parts = parts_of(call.specs)
+        if parts != ["image", *["other"] * (len(parts) - 1)] or layout_of(spec, images[0]) == "CHW":
+            return None
+        moved = self.apply_stack(images if images.ndim == 4 else images[..., None], draws)
+        if moved is None:
+            return None
+        return [np.ascontiguousarray(moved if images.ndim == 4 else moved[..., 0]), *columns[1:]]
+
+
+class RandomPlacement(GeometricTransform, RandomTransform, internal=True):
+    """A geometric transform whose draws are in pixels, and so depend on the size of the image."""
+
+    def draw_within(self, dice: Dice, heights: Array, widths: Array) -> Draws:
+        return {}
+
+    def draw(self, dice: Dice, columns: Sequence[Column], specs: Sequence[TensorSpec]) -> Draws:
+        return self.draw_within(dice, *image_sizes(columns, specs))
+
+
+_BOXES_SHAPE = "boxes must have the shape (n, 4), as x1, y1, x2, y2 in pixels, not {}."
+
+
+def _box_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    return dtype if dtype == np.float64 else np.dtype(np.float32)
+
+
+def _may_be_per_box(spec: TensorSpec) -> bool:
+    return spec.role != "tokens" and not spec.batch_dims
+
+
+def _is_mask_per_box(value: Value, spec: TensorSpec, size: tuple[int, int]) -> bool:
+    if isinstance(value, TensorList) or spec.layout or spec.batch_dims or value.ndim != 3:
+        return False
+    return value.shape[1:] == size and value.shape[2] != 1

@@ -1,0 +1,226 @@
+"""The few ways in which pixels move. Every geometric transform is a list of these."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import cv2
+import numpy as np
+
+from feedline.data import Array
+from feedline.formats.images import require_within_limit
+from feedline.transforms.vision.images import Border, Inter
+
+Fill: TypeAlias = int | tuple[int, int, int]
+
+_OPENCV_DTYPES = frozenset(map(np.dtype, ("uint8", "uint16", "float32", "float64")))
+_RESIZE_FLAGS = {
+    Inter.NEAREST: cv2.INTER_NEAREST,
+    Inter.LINEAR: cv2.INTER_LINEAR,
+    Inter.CUBIC: cv2.INTER_CUBIC,
+    Inter.AREA: cv2.INTER_AREA,
+}
+_WARP_FLAGS = {
+    **_RESIZE_FLAGS,
+    Inter.AREA: cv2.INTER_LINEAR,
+    Inter.PILCUBIC: cv2.INTER_CUBIC,
+    Inter.ANTIALIAS: cv2.INTER_LANCZOS4,
+}
+_KERNEL_REACH = 3
+"""No interpolation reads further than this from a pixel's centre."""
+
+
+@dataclass(slots=True)
+class Move:
+    """`height` and `width` are those of the result. Boxes lie on pixel edges: a whole image is 0, 0, w, h."""
+
+    height: int
+    width: int
+
+    def pixels(self, image: Array, is_mask: bool) -> Array:
+        """One HW or HWC image, moved. The result may be a view of it."""
+        return image
+
+    def stack(self, images: Array) -> Array | None:
+        """Many images at once, as NHWC, or None if that is no quicker."""
+        return None
+
+    def boxes(self, boxes: Array) -> Array:
+        """The boxes, moved but not clipped."""
+        return boxes
+
+    def rows_needed(self, rows: int, source_height: int) -> int:
+        """How many of the source's top rows the result's top `rows` depend on."""
+        return source_height
+
+
+@dataclass(slots=True)
+class Cut(Move):
+    top: int
+    left: int
+
+    def pixels(self, image: Array, is_mask: bool) -> Array:
+        return image[self.top : self.top + self.height, self.left : self.left + self.width]
+
+    def stack(self, images: Array) -> Array:
+        return images[:, self.top : self.top + self.height, self.left : self.left + self.width]
+
+    def boxes(self, boxes: Array) -> Array:
+        return boxes - np.array([self.left, self.top] * 2)
+
+    def rows_needed(self, rows: int, source_height: int) -> int:
+        return self.top + rows
+
+
+@dataclass(slots=True)
+class Extend(Move):
+    """Put the image at `top` and `left` of a larger one."""
+
+    top: int
+    left: int
+    fill: Fill = 0
+    border: Border = Border.CONSTANT
+
+    def pixels(self, image: Array, is_mask: bool) -> Array:
+        extended = self._extended(np.atleast_3d(image)[None], 0 if is_mask else self.fill)
+        return extended.reshape(self.height, self.width, *image.shape[2:])
+
+    def stack(self, images: Array) -> Array:
+        return self._extended(images, self.fill)
+
+    def _extended(self, images: Array, fill: Fill) -> Array:
+        require_within_limit(self.height, self.width)
+        count, height, width, channels = images.shape
+        bottom, right = self.top + height, self.left + width
+        if self.border is not Border.CONSTANT:
+            widths = (0, 0), (self.top, self.height - bottom), (self.left, self.width - right), (0, 0)
+            return np.pad(images, widths, self.border.value)
+        result = np.empty((count, self.height, self.width, channels), images.dtype)
+        if isinstance(fill, int):
+            result.fill(np.array(fill).astype(images.dtype))
+        else:  # a whole row at a time: NumPy is slow to repeat three values
+            result[...] = np.tile(_per_channel(fill, channels), (self.width, 1)).astype(images.dtype)
+        result[:, self.top : bottom, self.left : right] = images
+        return result
+
+    def boxes(self, boxes: Array) -> Array:
+        return boxes + np.array([self.left, self.top] * 2)
+
+    def rows_needed(self, rows: int, source_height: int) -> int:
+        is_constant = self.border is Border.CONSTANT
+        return min(max(rows - self.top, 1), source_height) if is_constant else source_height
+
+
+@dataclass(slots=True)
+class Scale(Move):
+    source_height: int
+    source_width: int
+    interpolation: Inter
+
+    def pixels(self, image: Array, is_mask: bool) -> Array:
+        require_within_limit(self.height, self.width)
+        flag = cv2.INTER_NEAREST if is_mask else _RESIZE_FLAGS.get(self.interpolation)
+        if flag is None:
+            return self._by_pillow(image)
+        size = self.width, self.height
+        return _by_opencv(image, lambda pixels, _: cv2.resize(pixels, size, interpolation=flag))
+
+    def _by_pillow(self, image: Array) -> Array:
+        from PIL import Image
+
+        is_cubic = self.interpolation is Inter.PILCUBIC
+        kernel = Image.Resampling.BICUBIC if is_cubic else Image.Resampling.LANCZOS
+
+        def resized(pixels: Array, fill: object = None) -> Array:
+            return np.asarray(Image.fromarray(pixels).resize((self.width, self.height), kernel))
+
+        if image.dtype == np.uint8 and image.shape[2:] == (3,):
+            return resized(image)
+        return _by_plane(image, resized, np.uint8 if image.dtype == np.uint8 else np.float32)
+
+    def boxes(self, boxes: Array) -> Array:
+        return boxes * np.array([self.width / self.source_width, self.height / self.source_height] * 2)
+
+    def rows_needed(self, rows: int, source_height: int) -> int:
+        if self.interpolation not in _RESIZE_FLAGS:
+            rows += _KERNEL_REACH  # Pillow widens its kernel as the image shrinks
+        return min(math.ceil(rows * source_height / self.height) + _KERNEL_REACH, source_height)
+
+
+@dataclass(slots=True)
+class Mirror(Move):
+    horizontal: bool
+
+    def pixels(self, image: Array, is_mask: bool) -> Array:
+        if not self.horizontal:
+            return image[::-1]
+        if image.dtype in _OPENCV_DTYPES and image.shape[2:] in ((), (3,), (4,)):
+            return cv2.flip(image, 1)  # many times quicker than copying a reversed view
+        return image[:, ::-1]
+
+    def stack(self, images: Array) -> Array:
+        if not self.horizontal:
+            return images[:, ::-1]
+        one_tall_image = images.reshape(-1, *images.shape[2 : 3 if images.shape[3] == 1 else 4])
+        return self.pixels(one_tall_image, False).reshape(images.shape)
+
+    def boxes(self, boxes: Array) -> Array:
+        edges, extent = ([0, 2], self.width) if self.horizontal else ([1, 3], self.height)
+        mirrored = boxes.copy()
+        mirrored[:, edges] = extent - boxes[:, edges[::-1]]
+        return mirrored
+
+
+@dataclass(slots=True)
+class Warp(Move):
+    """`matrix` takes the (x, y, 1) of a source pixel's centre to its place in the result."""
+
+    matrix: Array
+    interpolation: Inter
+    fill: Fill = 0
+
+    def pixels(self, image: Array, is_mask: bool) -> Array:
+        require_within_limit(self.height, self.width)
+        flags = cv2.INTER_NEAREST if is_mask else _WARP_FLAGS[self.interpolation]
+        size = self.width, self.height
+
+        def warped(pixels: Array, fill: Sequence[int]) -> Array:
+            if self.matrix[2].tolist() == [0, 0, 1]:
+                return cv2.warpAffine(pixels, self.matrix[:2], size, flags=flags, borderValue=fill)
+            return cv2.warpPerspective(pixels, self.matrix, size, flags=flags, borderValue=fill)
+
+        return _by_opencv(image, warped, 0 if is_mask else self.fill)
+
+    def boxes(self, boxes: Array) -> Array:
+        """The upright box around each moved one."""
+        corners = boxes[:, [[0, 1], [2, 1], [2, 3], [0, 3]]] - 0.5
+        moved = corners @ self.matrix[:, :2].T + self.matrix[:, 2]
+        points = moved[..., :2] / np.maximum(moved[..., 2:], 1e-9) + 0.5  # past the horizon is far outside
+        return np.concatenate([points.min(axis=1), points.max(axis=1)], axis=1)
+
+
+def _per_channel(fill: Fill, channels: int) -> list[int]:
+    return [fill] * channels if isinstance(fill, int) else [*fill, *[0] * channels][:channels]
+
+
+_Kernel: TypeAlias = Callable[[Array, Sequence[int]], Array]
+
+
+def _by_opencv(image: Array, kernel: _Kernel, fill: Fill = 0) -> Array:
+    """Run a kernel on an image of any dtype and any number of channels."""
+    if image.dtype in _OPENCV_DTYPES and image.shape[2:] in ((), (3,), (4,)):
+        return kernel(image, _per_channel(fill, 4))
+    return _by_plane(image, kernel, image.dtype if image.dtype in _OPENCV_DTYPES else np.float64, fill)
+
+
+def _by_plane(image: Array, kernel: _Kernel, working_dtype: Any, fill: Fill = 0) -> Array:
+    planes = np.ascontiguousarray(np.atleast_3d(image).transpose(2, 0, 1), working_dtype)
+    fills = _per_channel(fill, len(planes))
+    result = np.stack([kernel(plane, [value]) for plane, value in zip(planes, fills, strict=True)], axis=-1)
+    if result.dtype != image.dtype and image.dtype.kind in "iub":
+        bounds = (0, 1) if image.dtype.kind == "b" else (np.iinfo(image.dtype).min, np.iinfo(image.dtype).max)
+        result = np.clip(np.rint(result), float(bounds[0]), float(bounds[1]))
+    return result.astype(image.dtype, copy=False).reshape(*result.shape[:2], *image.shape[2:])

@@ -1,0 +1,149 @@
+"""Transforms that change the size of an image by interpolation."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from feedline.data import Array
+from feedline.errors import PlanError
+from feedline.ops import Dice, Draws, param
+from feedline.transforms.vision.cropping import cut_inside
+from feedline.transforms.vision.geometry import (
+    INTERPOLATION_HELP,
+    MAX_SIDE,
+    GeometricTransform,
+    RandomPlacement,
+    Size,
+    pair,
+    require_range,
+)
+from feedline.transforms.vision.images import Inter
+from feedline.transforms.vision.moves import Cut, Move, Scale
+
+_CATEGORY = "Image size"
+_JUST_UNDER_HALF = 0.5 - 1e-12
+"""As a random number it centres a region, with the odd pixel after it."""
+
+
+def _resized(height: int, width: int, size: Size) -> tuple[int, int]:
+    if not isinstance(size, int):
+        return size
+    shorter = min(height, width)
+    return (-1, -1) if shorter < 1 else (height * size // shorter, width * size // shorter)
+
+
+class Resize(GeometricTransform):
+    """Scale the image to a size, or its shorter side to a length."""
+
+    category = _CATEGORY
+    size: Size = param(
+        "Height and width, or one number for the shorter side, which keeps the proportions.",
+        initial=256,
+        minimum=1,
+        maximum=MAX_SIDE,
+    )
+    interpolation: Inter = param(INTERPOLATION_HELP, default=Inter.LINEAR)
+
+    def size_after(self, height: int, width: int) -> tuple[int, int]:
+        return _resized(height, width, self.size)
+
+    def moves(self, height: int, width: int, draw: Draws) -> Sequence[Move]:
+        return [Scale(*self.size_after(height, width), height, width, self.interpolation)]
+
+
+class ResizedCrop(GeometricTransform):
+    """Cut out a given region and scale it to a size."""
+
+    category = _CATEGORY
+    loses_boxes = True
+    top: int = param("The region's first row.", initial=0, minimum=0)
+    left: int = param("The region's first column.", initial=0, minimum=0)
+    height: int = param("The region's height.", initial=24, minimum=1)
+    width: int = param("The region's width.", initial=24, minimum=1)
+    size: Size = param(
+        "Height and width of the result, or one number for its shorter side.",
+        initial=224,
+        minimum=1,
+        maximum=MAX_SIDE,
+    )
+    interpolation: Inter = param(INTERPOLATION_HELP, default=Inter.LINEAR)
+
+    def size_after(self, height: int, width: int) -> tuple[int, int]:
+        return _resized(self.height, self.width, self.size)
+
+    def moves(self, height: int, width: int, draw: Draws) -> Sequence[Move]:
+        return [
+            cut_inside(Cut(self.height, self.width, self.top, self.left), height, width),
+            Scale(*self.size_after(height, width), self.height, self.width, self.interpolation),
+        ]
+
+
+class RandomResizedCrop(RandomPlacement):
+    """Cut out a region of random area, proportions and place, and scale it to a size."""
+
+    category = _CATEGORY
+    loses_boxes = True
+    size: Size = param(
+        "Height and width, or one number for a square.", initial=224, minimum=1, maximum=MAX_SIDE
+    )
+    scale: tuple[float, float] = param(
+        "The least and the greatest area of the region, as a share of the image's.",
+        default=(0.08, 1.0),
+        minimum=0,
+        maximum=1000,
+    )
+    ratio: tuple[float, float] = param(
+        "The least and the greatest width of the region over its height.",
+        default=(3 / 4, 4 / 3),
+        minimum=0,
+        maximum=1000,
+    )
+    interpolation: Inter = param(INTERPOLATION_HELP, default=Inter.LINEAR)
+    max_attempts: int = param(
+        "How many regions to draw for one that fits, before taking the centre.",
+        default=10,
+        minimum=1,
+        maximum=1000,
+    )
+
+    def validate(self) -> None:
+        require_range("scale", self.scale)
+        require_range("ratio", self.ratio)
+        if not self.scale[1] or not self.ratio[0]:
+            raise PlanError("ratio, and the upper bound of scale, must be above 0.")
+
+    def size_after(self, height: int, width: int) -> tuple[int, int]:
+        return pair(self.size)
+
+    def draw_within(self, dice: Dice, heights: Array, widths: Array) -> Draws:
+        attempts, (narrowest, widest) = self.max_attempts, self.ratio
+        # One call for all numbers: with few rows to a chunk, each call costs more than its arithmetic.
+        units = dice.uniform(size=2 + 2 * attempts)
+        area = (self.scale[0] + (self.scale[1] - self.scale[0]) * units[:, 2::2]) * (heights * widths)[
+            :, None
+        ]
+        ratio = narrowest * np.exp(math.log(widest / narrowest) * units[:, 3::2])
+        tall, wide = np.rint(np.sqrt(area / ratio)), np.rint(np.sqrt(area * ratio))
+        fits = (tall <= heights[:, None]) & (wide <= widths[:, None]) & (tall * wide > 0)
+        first = np.arange(len(fits)), fits.argmax(axis=1)
+        height, width, found = tall[first], wide[first], fits[first]
+        if not found.all():
+            height = np.where(found, height, np.rint(widths / narrowest).clip(1, heights))
+            width = np.where(found, width, np.rint(heights * widest).clip(1, widths))
+            units[~found, :2] = _JUST_UNDER_HALF
+        return {
+            "top": (units[:, 0] * (heights - height + 1)).astype(np.int64),
+            "left": (units[:, 1] * (widths - width + 1)).astype(np.int64),
+            "height": height.astype(np.int64),
+            "width": width.astype(np.int64),
+        }
+
+    def moves(self, height: int, width: int, draw: Draws) -> Sequence[Move]:
+        cut = Cut(int(draw["height"]), int(draw["width"]), int(draw["top"]), int(draw["left"]))
+        return [
+            cut_inside(cut, height, width),
+            Scale(*pair(self.size), cut.height, cut.width, self.interpolation),
+        ]
