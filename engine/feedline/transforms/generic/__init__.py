@@ -1,0 +1,1 @@
+"""Transforms for any kind of column. They are public as `feedline.transforms`."""

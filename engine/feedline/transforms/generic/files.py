@@ -1,0 +1,64 @@
+"""Loading the files whose paths a column holds."""
+
+from __future__ import annotations
+
+import stat
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from feedline.data import Array, TensorSpec
+from feedline.data.columns import spec_of
+from feedline.errors import DataError, PlanError
+from feedline.limits import MAX_RECORD_BYTES
+from feedline.ops import Draws, PathLike, Transform, param
+
+
+class ReadFile(Transform):
+    """Load the file whose path the column holds, as bytes that Decode can turn into an image."""
+
+    category = "Decode"
+    accepts = ("text",)
+
+    root: PathLike | None = param(
+        "The folder that relative paths start from. None for the current one.", default=None, editor="folder"
+    )
+
+    def infer(self, specs: Sequence[TensorSpec]) -> list[TensorSpec]:
+        if self.root is not None and not Path(self.root).is_dir():
+            raise PlanError(f"there is no folder {self.root}. Set root to the folder that holds the files.")
+        for spec in specs:
+            _require_path(spec)
+        return [TensorSpec(np.dtype(np.uint8), (-1,), "encoded_image") for _ in specs]
+
+    def apply(self, values: Sequence[Any], draw: Draws, specs: Sequence[TensorSpec]) -> Sequence[Any]:
+        for value in values:
+            _require_path(spec_of(value))
+        return [self._read(value.item()) for value in values]
+
+    def _read(self, name: str) -> Array:
+        if not name:
+            raise DataError("the path is empty. Fill it in, or filter such rows out.")
+        path = Path(self.root or "", name)
+        try:
+            status = path.stat()
+            if not stat.S_ISREG(status.st_mode):
+                reason = "it is not a file. Correct the path."
+            elif status.st_size > MAX_RECORD_BYTES:
+                reason = (
+                    f"the file is larger than the limit of {MAX_RECORD_BYTES:,} bytes. Leave this row out."
+                )
+            else:
+                return np.frombuffer(path.read_bytes(), np.uint8)
+        except OSError as error:
+            reason = f"{error.strerror}. Correct the path, or set root to the folder that it starts from."
+        raise DataError(reason, place=str(path))
+
+
+def _require_path(spec: TensorSpec) -> None:
+    if spec.batch_dims:
+        raise PlanError("it loads one file a row. Move it ahead of the batch.")
+    if (spec.dtype is not None and not spec.is_text) or spec.shape not in (None, (), (1,), (-1,)):
+        raise PlanError(f"it needs one path as text, not {spec}. Choose the column that holds the paths.")

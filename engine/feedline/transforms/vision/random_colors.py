@@ -1,0 +1,215 @@
+"""Colour adjustments by a random amount, or of a random share of the images."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from feedline.data import Array, Column, TensorSpec
+from feedline.errors import PlanError
+from feedline.ops import Dice, Draws, RandomTransform, param
+from feedline.transforms.vision import tones
+from feedline.transforms.vision.colors import CUTOFF_HELP, IGNORE_HELP, MAX_FACTOR, ColorTransform
+from feedline.transforms.vision.images import Layout
+from feedline.transforms.vision.pixels import require_ascending
+from feedline.transforms.vision.tones import Tones
+
+_JITTERS = {
+    "brightness": tones.brightness,
+    "contrast": tones.contrast,
+    "saturation": tones.saturation,
+    "hue": tones.hue,
+}
+
+
+def _chance(default: float = 0.5) -> Any:
+    return param("The chance that an image is changed.", default=default, minimum=0, maximum=1)
+
+
+def _factors(quality: str) -> Any:
+    help = f"The range of the {quality} factor, or how far from 1 it may be."
+    return param(help, default=(1.0, 1.0), initial=(0.6, 1.4), minimum=0, maximum=MAX_FACTOR)
+
+
+class _Sometimes(ColorTransform, RandomTransform):
+    """It changes an image with the chance `prob`, which each subclass declares in its own place."""
+
+    def draw(self, dice: Dice, columns: Sequence[Column], specs: Sequence[TensorSpec]) -> Draws:
+        return {"applied": dice.chance(self.prob)}  # type: ignore[attr-defined]
+
+    def compute(self, images: Array, layout: Layout, draw: Draws, spec: TensorSpec) -> Array:
+        return super().compute(images, layout, draw, spec) if draw["applied"] else images
+
+
+class RandomInvert(_Sometimes):
+    """Turn some of the images into their negatives."""
+
+    prob: float = _chance()
+
+    def apply_image(self, image: Array, draw: Draws, spec: TensorSpec) -> Array:
+        return tones.invert(image, Tones.of(image, spec))
+
+
+class RandomEqualize(_Sometimes):
+    """Flatten the histogram of each channel, in some of the images."""
+
+    needs_8_bits = True
+
+    prob: float = _chance()
+
+    def apply_image(self, image: Array, draw: Draws, spec: TensorSpec) -> Array:
+        return tones.equalize(image)
+
+
+class RandomAutoContrast(_Sometimes):
+    """Stretch each channel to the full range, in some of the images."""
+
+    needs_8_bits = True
+
+    cutoff: float = param(CUTOFF_HELP, default=0.0, minimum=0, maximum=50)
+    ignore: Sequence[int] | int | None = param(IGNORE_HELP, default=None, minimum=0, maximum=255)
+    prob: float = _chance()
+
+    def apply_image(self, image: Array, draw: Draws, spec: TensorSpec) -> Array:
+        return tones.auto_contrast(image, self.cutoff, self.ignore)
+
+
+class RandomAdjustSharpness(_Sometimes):
+    """Soften or sharpen some of the images by a set amount."""
+
+    degree: float = param(
+        "0 softens, 1 changes nothing, and more sharpens.", initial=2.0, minimum=0, maximum=MAX_FACTOR
+    )
+    prob: float = _chance()
+
+    def apply_image(self, image: Array, draw: Draws, spec: TensorSpec) -> Array:
+        return tones.sharpness(image, Tones.of(image, spec), self.degree)
+
+
+class RandomGrayscale(_Sometimes):
+    """Take the color out of some of the images. They keep their channels."""
+
+    needs_gray_or_color = True
+
+    prob: float = _chance(0.1)
+
+    def apply_image(self, image: Array, draw: Draws, spec: TensorSpec) -> Array:
+        return tones.saturation(image, Tones.of(image, spec), 0.0)
+
+
+class _ByDegrees(ColorTransform, RandomTransform):
+    degrees: tuple[float, float] = param(
+        "The range of the factor, of which 1 changes nothing.",
+        default=(0.1, 1.9),
+        minimum=0,
+        maximum=MAX_FACTOR,
+    )
+
+    def validate(self) -> None:
+        require_ascending(degrees=self.degrees)
+
+    def draw(self, dice: Dice, columns: Sequence[Column], specs: Sequence[TensorSpec]) -> Draws:
+        return {"factor": dice.uniform(*self.degrees)}
+
+
+class RandomColor(_ByDegrees):
+    """Make the colors duller or more vivid by a random factor."""
+
+    needs_gray_or_color = True
+
+    def apply_image(self, image: Array, draw: Draws, spec: TensorSpec) -> Array:
+        return tones.saturation(image, Tones.of(image, spec), draw["factor"])
+
+
+class RandomSharpness(_ByDegrees):
+    """Soften or sharpen the image by a random factor."""
+
+    def apply_image(self, image: Array, draw: Draws, spec: TensorSpec) -> Array:
+        return tones.sharpness(image, Tones.of(image, spec), draw["factor"])
+
+
+class RandomPosterize(ColorTransform, RandomTransform):
+    """Keep a random number of the highest bits of each value."""
+
+    needs_8_bits = True
+
+    bits: tuple[int, int] | int = param(
+        "The fewest and the most bits to keep.", default=(8, 8), initial=(2, 6), minimum=1, maximum=8
+    )
+
+    def validate(self) -> None:
+        require_ascending(bits=self.bits)
+
+    def draw(self, dice: Dice, columns: Sequence[Column], specs: Sequence[TensorSpec]) -> Draws:
+        fewest, most = self.bits if isinstance(self.bits, tuple) else (self.bits,) * 2
+        return {"bits": dice.integers(fewest, most + 1)}
+
+    def compute(self, images: Array, layout: Layout, draw: Draws, spec: TensorSpec) -> Array:
+        return tones.posterize(images, draw["bits"])
+
+
+class RandomSolarize(ColorTransform, RandomTransform):
+    """Invert the values within a random range."""
+
+    needs_8_bits = True
+
+    threshold: tuple[int, int] = param(
+        "Where the range may lie. Equal ends invert from that value upward.",
+        default=(0, 255),
+        minimum=0,
+        maximum=255,
+    )
+
+    def validate(self) -> None:
+        require_ascending(threshold=self.threshold)
+
+    def draw(self, dice: Dice, columns: Sequence[Column], specs: Sequence[TensorSpec]) -> Draws:
+        ends = dice.integers(self.threshold[0], self.threshold[1] + 1, size=2)
+        return {"low": ends.min(axis=1), "high": ends.max(axis=1)}
+
+    def compute(self, images: Array, layout: Layout, draw: Draws, spec: TensorSpec) -> Array:
+        tones.require_8_bits(images.dtype)
+        return tones.solarize(images, Tones.of(images, spec), draw["low"], draw["high"])
+
+
+class RandomColorAdjust(ColorTransform, RandomTransform):
+    """Change brightness, contrast, saturation and hue by random amounts, in a random order."""
+
+    needs_gray_or_color = True
+
+    brightness: tuple[float, float] | float = _factors("brightness")
+    contrast: tuple[float, float] | float = _factors("contrast")
+    saturation: tuple[float, float] | float = _factors("saturation")
+    hue: tuple[float, float] | float = param(
+        "The range of the hue's shift, or how far from 0 it may be, as a fraction of a full turn.",
+        default=(0.0, 0.0),
+        minimum=-0.5,
+        maximum=0.5,
+    )
+
+    @property
+    def ranges(self) -> dict[str, tuple[float, float]]:
+        """The lowest and highest amount of each adjustment."""
+        ranges = {name: getattr(self, name) for name in _JITTERS}
+        for name, given in ranges.items():
+            if not isinstance(given, tuple):
+                ranges[name] = (-given, given) if name == "hue" else (max(1 - given, 0.0), 1 + given)
+        return ranges
+
+    def validate(self) -> None:
+        if isinstance(self.hue, float) and self.hue < 0:
+            raise PlanError(f"hue must be a range, or a number from 0 to 0.5, not {self.hue}.")
+        require_ascending(**self.ranges)
+
+    def draw(self, dice: Dice, columns: Sequence[Column], specs: Sequence[TensorSpec]) -> Draws:
+        amounts = {name: dice.uniform(*bounds) for name, bounds in self.ranges.items()}
+        return {**amounts, "order": np.array(list(_JITTERS))[np.argsort(dice.bits(len(_JITTERS)), axis=1)]}
+
+    def apply_image(self, image: Array, draw: Draws, spec: TensorSpec) -> Array:
+        meaning = Tones.of(image, spec)
+        for name in draw["order"].tolist():
+            if draw[name] != (0 if name == "hue" else 1):
+                image = _JITTERS[name](image, meaning, float(draw[name]))
+        return image

@@ -1,0 +1,182 @@
+"""The colour adjustments themselves, as functions of an HW or HWC image."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+
+from feedline.data import Array, TensorSpec
+from feedline.errors import PlanError
+
+_LEVELS = np.arange(256, dtype=np.uint8)
+_SMOOTHING = np.array([[1, 1, 1], [1, 5, 1], [1, 1, 1]], np.float32) / 13
+
+
+@dataclass(frozen=True)
+class Tones:
+    """What an image's values mean."""
+
+    black: float
+    white: float
+    is_bounded: bool
+    is_bgr: bool
+
+    @classmethod
+    def of(cls, image: Array, spec: TensorSpec) -> Tones:
+        """Floats of an unknown range are taken to be 0-1, but are never clipped on that guess."""
+        is_bgr = (spec.channels or "").startswith("BGR")
+        if image.dtype == np.uint8:
+            return cls(0, 255, True, is_bgr)
+        if spec.value_range is not None and spec.value_range[0] < spec.value_range[1]:
+            return cls(*spec.value_range, True, is_bgr)
+        if image.dtype.kind in "iu":
+            return cls(
+                0, 65535 if image.dtype == np.uint16 else min(np.iinfo(image.dtype).max, 255), True, is_bgr
+            )
+        return cls(0, 1, False, is_bgr)
+
+    def restored(self, values: Array, dtype: np.dtype[Any]) -> Array:
+        """Computed values as pixels of this dtype."""
+        if values.dtype == np.uint8:
+            return values
+        if self.is_bounded:
+            values = np.clip(values, self.black, self.white)
+        return (np.rint(values) if dtype.kind != "f" else values).astype(dtype, copy=False)
+
+
+def require_8_bits(dtype: np.dtype[Any] | None) -> None:
+    if dtype is not None and dtype != np.uint8:
+        raise PlanError(f"it needs uint8 pixels, not {dtype}. Move it ahead of the step that converts them.")
+
+
+def require_gray_or_color(channels: int) -> None:
+    if channels not in (-1, 1, 3):
+        raise PlanError(
+            f"it needs 1 or 3 channels, not {channels}. Drop the alpha channel with ConvertColor."
+        )
+
+
+def invert(image: Array, tones: Tones) -> Array:
+    return _by_value(image, tones, lambda values: tones.black + tones.white - values)
+
+
+def posterize(image: Array, bits: int) -> Array:
+    require_8_bits(image.dtype)
+    result: Array = image & np.uint8(0xFF00 >> int(bits) & 0xFF)
+    return result
+
+
+def solarize(image: Array, tones: Tones, low: float, high: float) -> Array:
+    """Invert the values from `low` to `high`, or from `low` upward if the two are equal."""
+    top = np.inf if low == high else high
+    mirror = tones.black + tones.white
+    return _by_value(image, tones, lambda v: np.where((low <= v) & (v <= top), mirror - v, v))
+
+
+def brightness(image: Array, tones: Tones, factor: float) -> Array:
+    return _by_value(image, tones, lambda values: (values - tones.black) * float(factor) + tones.black)
+
+
+def gamma(image: Array, tones: Tones, power: float, gain: float) -> Array:
+    span = tones.white - tones.black
+    return _by_value(
+        image, tones, lambda v: (np.maximum(v - tones.black, 0) / span) ** power * (gain * span) + tones.black
+    )
+
+
+def contrast(image: Array, tones: Tones, factor: float) -> Array:
+    mean = cv2.mean(_gray(_workable(image), tones))[0]
+    middle = round(mean) if image.dtype == np.uint8 else mean
+    return _by_value(image, tones, lambda values: (values - middle) * float(factor) + middle)
+
+
+def grayscale(image: Array, tones: Tones, channels: int) -> Array:
+    gray = tones.restored(_gray(_workable(image), tones), image.dtype)
+    return np.stack([gray] * channels, axis=-1)
+
+
+def saturation(image: Array, tones: Tones, factor: float) -> Array:
+    if not _is_colored(image):
+        return image
+    pixels = _workable(image)
+    gray = cv2.cvtColor(_gray(pixels, tones), cv2.COLOR_GRAY2RGB)
+    return tones.restored(cv2.addWeighted(pixels, factor, gray, 1 - factor, 0), image.dtype)
+
+
+def hue(image: Array, tones: Tones, turns: float) -> Array:
+    if not turns or not _is_colored(image):
+        return image
+    turns = -turns if tones.is_bgr else turns  # swapping red and blue mirrors the colour wheel
+    if image.dtype == np.uint8:
+        hsv = cv2.cvtColor(image, cv2.COLOR_RGB2HSV_FULL)
+        hsv[..., 0] += np.uint8(int(turns * 255) % 256)
+        return cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB_FULL)
+    hsv = cv2.cvtColor(_workable(image) - tones.black, cv2.COLOR_RGB2HSV)
+    hsv[..., 0] = (hsv[..., 0] + 360 * turns) % 360
+    return tones.restored(cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB) + tones.black, image.dtype)
+
+
+def sharpness(image: Array, tones: Tones, factor: float) -> Array:
+    """The border keeps its pixels, since it has no full neighbourhood to be smoothed with."""
+    pixels = _workable(image)
+    blended = cv2.addWeighted(pixels, factor, cv2.filter2D(pixels, -1, _SMOOTHING), 1 - factor, 0)
+    result = tones.restored(blended, image.dtype).reshape(image.shape)
+    result[[0, -1]], result[:, [0, -1]] = image[[0, -1]], image[:, [0, -1]]
+    return result
+
+
+def blur(image: Array, tones: Tones, size: tuple[int, int], sigma: Sequence[float]) -> Array:
+    blurred = cv2.GaussianBlur(_workable(image), size, sigma[0], sigmaY=sigma[1])
+    return tones.restored(blurred, image.dtype).reshape(image.shape)
+
+
+def equalize(image: Array) -> Array:
+    return _by_plane(image, cv2.equalizeHist)
+
+
+def auto_contrast(image: Array, cutoff: float = 0.0, ignore: int | Sequence[int] | None = None) -> Array:
+    def stretched(plane: Array) -> Array:
+        counts = cv2.calcHist([plane], [0], None, [256], [0, 256]).ravel().astype(np.int64)
+        counts[np.array(() if ignore is None else ignore, np.intp)] = 0
+        cut = int(counts.sum() * cutoff / 100)
+        low, high = np.argmax(counts.cumsum() > cut), 255 - np.argmax(counts[::-1].cumsum() > cut)
+        if high <= low:
+            return plane
+        return cv2.LUT(plane, np.clip((np.arange(256) - low) * 255 // (high - low), 0, 255).astype(np.uint8))
+
+    return _by_plane(image, stretched)
+
+
+def _by_value(images: Array, tones: Tones, function: Callable[[Array], Array]) -> Array:
+    """Apply a function of floats to each value, in an array of any shape. For uint8 it runs on 256 values."""
+    if images.dtype != np.uint8:
+        values = images.astype(np.float64 if images.dtype == np.float64 else np.float32, order="C")
+        return tones.restored(function(values), images.dtype)
+    table = tones.restored(function(_LEVELS.astype(np.float32)), images.dtype)
+    return cv2.LUT(images.reshape(1, -1), table).reshape(images.shape)
+
+
+def _by_plane(image: Array, function: Callable[[Array], Array]) -> Array:
+    require_8_bits(image.dtype)
+    return cv2.merge([function(plane) for plane in cv2.split(image)]).reshape(image.shape)
+
+
+def _workable(image: Array) -> Array:
+    """In one of the two dtypes that all of OpenCV's colour functions take."""
+    return image if image.dtype == np.uint8 else image.astype(np.float32, copy=False)
+
+
+def _is_colored(image: Array) -> bool:
+    channels = image.shape[2] if image.ndim == 3 else 1
+    require_gray_or_color(channels)
+    return channels == 3
+
+
+def _gray(pixels: Array, tones: Tones) -> Array:
+    if not _is_colored(pixels):
+        return pixels.reshape(pixels.shape[:2])
+    return cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY if tones.is_bgr else cv2.COLOR_RGB2GRAY)
