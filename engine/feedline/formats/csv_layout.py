@@ -1,0 +1,152 @@
+"""Finding the delimiter and the header of a CSV file from its first rows."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from feedline.errors import DataError
+from feedline.formats.cells import is_number_like
+from feedline.formats.delimited import Dialect
+from feedline.formats.lines import Block, line_blocks
+
+_DELIMITERS = "\t;,|"
+_HEAD_ROWS = 100
+_HEAD_CHARACTERS = 2**22
+_HINT = re.compile(r"sep=([^\w\"\r\n])\s*", re.I | re.A)  # spreadsheets read and write this first line
+
+_Row = tuple[int, list[str]]
+"""A line number, and the cells without the empty ones at their end."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How one file is laid out. Its rows start at the line `first_line`."""
+
+    path: Path
+    encoding: str
+    dialect: Dialect
+    first_line: int
+    header: tuple[str, ...] = ()
+
+    def rows(self) -> Iterator[Block]:
+        blocks = line_blocks(self.path, self.encoding, None if self.dialect.tidy else "")
+        return self.dialect.rows(_from_line(blocks, self.first_line))
+
+    def blocks(self) -> Iterator[Block]:
+        """The rows under the header, checked against it."""
+        return (self.dialect.checked(block, len(self.header)) for block in self.rows())
+
+
+def find_layout(
+    path: Path, encoding: str, dialect: Dialect, skip_lines: int | None, names: Sequence[str]
+) -> Layout:
+    """An empty delimiter and a `skip_lines` of None are worked out. With `names` there is no header line."""
+    layout = Layout(path, encoding, dialect, (skip_lines or 0) + 1)
+    if not dialect.delimiter:
+        layout = _with_delimiter(layout)
+    if names:
+        return replace(layout, header=tuple(names))
+    head = [row for row in _head(layout) if row[1].strip()]
+    if not head:
+        raise DataError("there is no header line. Check the file and skip_lines.", place=str(path))
+    if head[0][2]:
+        raise DataError(head[0][2], place=f"{path}, line {head[0][0]}")
+    texts = {number: text for number, text, fault in head if not fault}
+    rows = _cut(layout.dialect, texts)
+    line = _header_line(path, rows) if skip_lines is None and dialect.tidy and rows else head[0][0]
+    header = layout.dialect.cells(texts[line])
+    if dialect.tidy:
+        header = [name.strip().lstrip("\ufeff") for name in header]
+        used = max((len(cells) for number, cells in rows if number >= line), default=1)
+        header = header[:used]
+    spanned = len(re.findall(r"\r\n?|\n", texts[line].rstrip("\r\n")))
+    return replace(layout, first_line=line + spanned + 1, header=tuple(header))
+
+
+def _from_line(blocks: Iterable[Block], first: int) -> Iterator[Block]:
+    for block in blocks:
+        if (skipped := first - block.lines[0]) > 0:
+            faults = {row - skipped: fault for row, fault in block.faults.items() if row >= skipped}
+            block = Block(block.path, block.lines[skipped:], block.texts[skipped:], faults)
+        yield block
+
+
+def _head(layout: Layout) -> list[tuple[int, str, str]]:
+    """The line, text and fault of the first rows."""
+    head, size = [], 0
+    for block in layout.rows():
+        for row, text in enumerate(block.texts):
+            head.append((block.lines[row], text, block.faults.get(row, "")))
+            size += len(text)
+            if len(head) == _HEAD_ROWS or size > _HEAD_CHARACTERS:
+                return head
+    return head
+
+
+def _with_delimiter(layout: Layout) -> Layout:
+    """With the delimiter that cuts the most rows into the same number of cells."""
+
+    def using(delimiter: str, quote: str = layout.dialect.quote) -> Layout:
+        return replace(layout, dialect=Dialect(delimiter, quote, layout.dialect.tidy))
+
+    def score(delimiter: str) -> tuple[int, int]:
+        if not any(delimiter in line for line in lines):
+            return 0, 0
+        candidate = using(delimiter)
+        rows = (text for _, text, fault in _head(candidate) if not fault)
+        widths = Counter(len(candidate.dialect.raw_cells(text)) for text in rows)
+        return max(((count, width) for width, count in widths.items() if width > 1), default=(0, 0))
+
+    lines = [text for _, text, _ in _head(using(",", ""))]
+    if lines and (hint := _HINT.fullmatch(lines[0])):
+        return replace(using(hint[1]), first_line=layout.first_line + 1)
+    scores = {delimiter: score(delimiter) for delimiter in _DELIMITERS}
+    best = max(scores, key=scores.__getitem__)
+    # In a table of one column, a semicolon or two are part of the text.
+    if 2 * scores[best][0] < sum(not line.isspace() for line in lines) and best not in lines[0]:
+        best = "\t" if layout.path.name.lower().endswith((".tsv", ".tsv.gz")) else ","
+    return using(best if lines else ",")
+
+
+def _cut(dialect: Dialect, texts: dict[int, str]) -> list[_Row]:
+    rows = []
+    for number, text in texts.items():
+        cells = dialect.cells(text)
+        while cells and not cells[-1]:
+            cells.pop()
+        if cells:
+            rows.append((number, cells))
+    return rows
+
+
+def _header_line(path: Path, rows: list[_Row]) -> int:
+    """The first line or, where lines above it are plainly not the table, the one under them."""
+    widths = Counter(len(cells) for _, cells in rows)
+    width = max(widths, key=lambda width: (widths[width], width == len(rows[0][1]), width))
+    start = next(position for position, (_, cells) in enumerate(rows) if len(cells) >= width)
+    line, header = rows[start]
+    below = [cells for _, cells in rows[start + 1 :] if len(cells) >= width]
+    numeric = [k for k in range(width) if 2 * sum(is_number_like(cells[k]) for cells in below) > len(below)]
+    is_data = bool(numeric) and all(is_number_like(header[k]) for k in numeric)
+    if start:
+        set_apart = (
+            line > rows[start - 1][0] + 1 or all(len(cells) == 1 for _, cells in rows[:start]) and numeric
+        )
+        if is_data or not set_apart:
+            raise DataError(
+                f"this line has fewer cells than the {width} of line {line} and most others. If the header is "
+                f"on line {line}, set skip_lines={line - 1}. If it is here, set skip_lines={rows[0][0] - 1} and "
+                "quote the cells that hold the delimiter.",
+                place=f"{path}, line {rows[0][0]}",
+            )
+    elif is_data and [name for name in header if name] != [str(k) for k in range(sum(map(bool, header)))]:
+        raise DataError(
+            "this line looks like data, not like a header. If the file has none, set column_names. "
+            f"If it is the header, set skip_lines={line - 1}.",
+            place=f"{path}, line {line}",
+        )
+    return line
