@@ -7,8 +7,9 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
-from feedline.data import Column, Failure, TensorSpec
+from feedline.data import Column, TensorSpec
 from feedline.data.columns import to_public, to_value
+from feedline.errors import DataError
 from feedline.ops.dice import Dice
 from feedline.ops.params import param
 from feedline.ops.transform import Draws, RandomTransform, Transform
@@ -27,11 +28,16 @@ def takes_rng(function: Callable[..., Any]) -> bool:
 def call_with_row(function: Callable[..., Any], values: Sequence[Any], rng: Any = None) -> Any:
     """Call a user's function on copies, which it is free to change."""
     arguments = [to_public(value).copy() for value in values]
-    return function(*arguments) if rng is None else function(*arguments, rng=rng)
+    try:
+        return function(*arguments) if rng is None else function(*arguments, rng=rng)
+    except SystemExit as error:
+        raise DataError(f"the function called exit({error.code!r}).") from error
 
 
 def values_from(result: Any) -> list[Any]:
     """A function's result as a value per column. Copied, since a function may reuse its buffer."""
+    if result is None:
+        raise DataError("the function returned None. Add a return statement.")
     return [to_value(item).copy() for item in (result if isinstance(result, tuple) else (result,))]
 
 
@@ -79,10 +85,3 @@ class Python(RandomTransform):
 
 def as_transform(thing: Transform | Callable[..., Any]) -> Transform:
     return thing if isinstance(thing, Transform) else Python(thing)
-
-
-def wrong_count(given: int, wanted: int) -> Failure:
-    return Failure(
-        f"it gave {given} value{'s' * (given != 1)} for {wanted} column{'s' * (wanted != 1)}. "
-        "Return a tuple with one value per column, or name them all in output_columns."
-    )

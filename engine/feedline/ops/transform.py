@@ -6,9 +6,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeAlias
 
+import numpy as np
+
 from feedline.data import Array, Column, Failure, Role, TensorSpec
-from feedline.data.columns import cell
-from feedline.errors import FeedlineError
+from feedline.data.columns import cell, to_value
+from feedline.errors import DataError, FeedlineError
 from feedline.ops.dice import Dice
 from feedline.ops.op import Op
 from feedline.ops.params import param
@@ -28,6 +30,8 @@ class Call:
     """Whether `apply_chunk` may be used."""
     out: Array | None = None
     """Batch memory for the first output column. A transform that fills it returns this very array."""
+    outputs: int | None = None
+    """How many columns are wanted, if the caller has names for them."""
     check_stop: Callable[[], None] = lambda: None
 
 
@@ -87,10 +91,10 @@ class Transform(Op, internal=True):
         for row in range(rows):
             call.check_stop()
             try:
-                results.append(self._apply_row(columns, row, draws, call))
+                results.append(_checked(self._apply_row(columns, row, draws, call), call.outputs))
             except Exception as error:
                 results.append(failure_from(error))
-        return by_column(results, self.output_count(len(columns)) or 1)
+        return by_column(results, call.outputs or self.output_count(len(columns)) or 1)
 
     def _apply_row(self, columns: Sequence[Column], row: int, draws: Draws | None, call: Call) -> Sequence[Any]:
         values = [cell(column, row) for column in columns]
@@ -119,6 +123,17 @@ class RandomTransform(Transform, internal=True):
     @property
     def is_random(self) -> bool:
         return True
+
+
+def _checked(values: Sequence[Any], wanted: int | None) -> list[Any]:
+    if not isinstance(values, list | tuple):
+        raise DataError("apply() must return a list with a value per output column.")
+    if wanted is not None and len(values) != wanted:
+        raise DataError(
+            f"it gave {len(values)} value{'s' * (len(values) != 1)} for {wanted} column{'s' * (wanted != 1)}. "
+            "Return a tuple with one value per column, or name them all in output_columns."
+        )
+    return [v if type(v) is np.ndarray and v.dtype.kind != "U" else to_value(v) for v in values]
 
 
 def failure_from(error: BaseException) -> Failure:

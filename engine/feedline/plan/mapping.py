@@ -13,6 +13,7 @@ from feedline.ops import Transform, param
 from feedline.ops.compose import infer_outputs
 from feedline.ops.function import PROCESSES_HELP, PURE_HELP, takes_rng
 from feedline.plan.node import ENDLESS, Node, RandomNode
+from feedline.plan.source import INDEX_COLUMN, Indices, Read, Source
 
 T = TypeVar("T")
 
@@ -92,6 +93,12 @@ class Map(Node, kind="map", internal=True):
     """Transforms that can may work on many rows in one call."""
     into_batch: int = param(default=0, hidden=True)
     """The size of the batch into whose memory the last step writes, or 0."""
+
+    @classmethod
+    def reading(cls, source: Source) -> Map:
+        """A source with random access, as its indices and the step that reads them."""
+        read = Step(Read(source), (INDEX_COLUMN,), tuple(source.schema), source.origin)
+        return cls([read], inputs=(Indices(source, origin=source.origin),))
 
     @property
     def is_random(self) -> bool:

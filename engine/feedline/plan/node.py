@@ -27,6 +27,8 @@ class Node(Op, internal=True):
     inputs: tuple[Node, ...] = param(default=(), hidden=True)
     origin: str = param(default="", hidden=True)
     """The id of the document node that it came from."""
+    tuned: bool = param(default=False, hidden=True)
+    """Set on the last node: sizes and queues follow the costs measured during the run."""
 
     @property
     def input(self) -> Node:

@@ -69,6 +69,8 @@ class Source(Node, internal=True):
     input_count = 0
     suffixes: ClassVar[tuple[str, ...]] = ()
     """Lower-case endings of the files that it reads."""
+    parses_by_chunk: ClassVar[bool] = False
+    """Its reader's `scan` has a use for `by_chunk`."""
 
     only: tuple[str, ...] | None = param(default=None, hidden=True)
     """The columns to read, where a pass found that the rest are not used."""

@@ -1,0 +1,154 @@
+"""A Python process that runs users' code, so that a crash or an endless loop stays in it."""
+
+from __future__ import annotations
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from feedline.errors import DataError, FeedlineError
+from feedline.ops.transform import failure_from
+
+_START = "import sys; sys.path[:] = sys.argv[1:]; from feedline.ops.worker import serve; serve()"
+
+
+class WorkerTraceback(Exception):
+    """The cause of an error in a worker process. `frames` has the file name and line of each call."""
+
+    def __init__(self, text: str, frames: list[tuple[str, int]]) -> None:
+        super().__init__(text, frames)
+        self.frames = frames
+
+    def __str__(self) -> str:
+        return f"\n{self.args[0]}"
+
+
+class Worker:
+    """A plain subprocess: multiprocessing would run the user's script again in it."""
+
+    def __init__(self) -> None:
+        self._process = subprocess.Popen(
+            [sys.executable, "-c", _START, *map(str, sys.path)], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        )
+        self._defined: set[int] = set()
+        self._timed_out = False
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def define(self, key: int, packed: bytes) -> None:
+        """Send a function, made by `pack`, unless it is there already."""
+        if key not in self._defined:
+            if forget := len(self._defined) >= 64:
+                self._defined.clear()
+            self._ask(("define", key, packed, forget), None)
+            self._defined.add(key)
+
+    def call(self, key: int, arguments: tuple[Any, ...], timeout: float | None = None) -> Any:
+        return self._ask(("call", key, arguments, False), timeout)
+
+    def kill(self) -> None:
+        """Safe from any thread. A call under way ends with an error."""
+        self._process.kill()
+        self._process.wait()
+
+    def close(self) -> None:
+        self.kill()
+        with suppress(OSError), self._process:  # closes the pipes
+            pass
+
+    def _time_out(self) -> None:
+        self._timed_out = True
+        self.kill()
+
+    def _ask(self, request: tuple[Any, ...], timeout: float | None) -> Any:
+        assert self._process.stdin is not None and self._process.stdout is not None
+        timer = None if timeout is None else threading.Timer(timeout, self._time_out)
+        try:
+            if timer is not None:
+                timer.name, timer.daemon = "feedline-timeout", True
+                timer.start()
+            pickle.dump(request, self._process.stdin, protocol=5)
+            self._process.stdin.flush()
+            result, problem = pickle.load(self._process.stdout)
+        except (OSError, EOFError, ValueError, pickle.UnpicklingError):
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(1)
+            self.kill()
+            raise DataError(self._cause_of_death(timeout)) from None
+        finally:
+            if timer is not None:
+                timer.cancel()
+                timer.join()
+        if problem is not None:
+            reason, node, cause = problem
+            raise DataError(reason, node=node) from cause
+        return result
+
+    def _cause_of_death(self, timeout: float | None) -> str:
+        code = self._process.returncode
+        if self._timed_out:
+            return f"the function did not return within the timeout of {timeout:g} s."
+        if code < 0:
+            return f"the function crashed its process ({signal.strsignal(-code)})."
+        return f"the function ended its process with exit code {code}."
+
+
+def pack(function: Callable[..., Any]) -> bytes:
+    import cloudpickle
+
+    try:
+        return bytes(cloudpickle.dumps(function))
+    except Exception as error:
+        raise DataError(
+            f"the function cannot be sent to a worker process ({error}). Run it in threads, "
+            "or have it open what it needs when it is called."
+        ) from error
+
+
+def serve() -> None:
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)  # what the function prints must not mix with the replies
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(line_buffering=True)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to act on
+    threading.Thread(target=_exit_with_parent, args=[os.getppid()], daemon=True).start()
+    functions: dict[int, Callable[..., Any]] = {}
+    with suppress(EOFError, BrokenPipeError):
+        while True:
+            verb, key, payload, forget = pickle.load(requests)
+            try:
+                if forget:
+                    functions.clear()
+                if verb == "define":
+                    functions[key] = pickle.loads(payload)
+                reply = pickle.dumps((functions[key](*payload) if verb == "call" else None, None), protocol=5)
+            except BaseException as error:
+                reply = pickle.dumps((None, _describe(error)))
+            replies.write(reply)
+            replies.flush()
+
+
+def _describe(error: BaseException) -> tuple[str, str, WorkerTraceback]:
+    failure = failure_from(error)
+    raised = error.__cause__ or error if isinstance(error, FeedlineError) else error
+    frames = [(frame.filename, frame.lineno or 0) for frame in traceback.extract_tb(raised.__traceback__)]
+    if isinstance(raised, SyntaxError):
+        frames.append((raised.filename or "", raised.lineno or 0))
+    return failure.reason, failure.node, WorkerTraceback("".join(traceback.format_exception(raised)), frames)
+
+
+def _exit_with_parent(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)

@@ -1,0 +1,49 @@
+from __future__ import annotations
+
+from feedline.errors import PlanError
+from feedline.passes.base import NodePass
+from feedline.plan import IndexedReader, Map, Node, Repeat, Source
+from feedline.plan.node import chain
+from feedline.plan.selecting import Selection
+
+
+class PushDown(NodePass):
+    """Shuffle, shard, split, sample, skip and take before reading and transforming, on row numbers where possible.
+
+    Then nothing is read that is not delivered, and resuming skips by arithmetic.
+    """
+
+    def leave_selection(self, node: Selection) -> Node | None:
+        return self._sunk(node, past_random=not node.renews_identities)
+
+    def leave_repeat(self, node: Repeat) -> Node | None:
+        """A repeat goes down too, to clear the way for the ops after it."""
+        return self._sunk(node, past_random=True)
+
+    def _sunk(self, node: Node, past_random: bool) -> Node | None:
+        passed, below = movable(node.input, past_random)
+        if isinstance(below, Source) and isinstance(below.reader, IndexedReader):
+            reading = Map.reading(below)
+            passed, below = [reading, *passed], reading.input
+        if not passed or not _same_columns(result := chain(below, [node, *passed]), node):
+            return None
+        names = [step.name for each in passed for step in each.steps] if all(isinstance(p, Map) for p in passed) else []
+        self.note(f"Moved {node.kind} ahead of {', '.join(names) or ', '.join(each.kind for each in passed)}.")
+        return result
+
+
+def movable(node: Node, past_random: bool = True) -> tuple[list[Node], Node]:
+    """The row-wise nodes that end at `node` and may run later instead, in order, and what lies before them."""
+    passed: list[Node] = []
+    while node.row_wise and node.is_pure and (past_random or not node.is_random):
+        passed.append(node)
+        node = node.input
+    return passed[::-1], node
+
+
+def _same_columns(a: Node, b: Node) -> bool:
+    """A shard's mark is a new column, which a project or a rename on the way would treat differently."""
+    try:
+        return list(a.schema) == list(b.schema)
+    except PlanError:
+        return False

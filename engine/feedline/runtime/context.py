@@ -1,0 +1,95 @@
+"""What the operators of one execution tree share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from feedline.data import Array
+from feedline.data.chunk import SOURCE
+from feedline.plan import Source
+from feedline.plan.options import Options
+from feedline.runtime.arena import Arena
+from feedline.runtime.monitor import Monitor
+from feedline.runtime.pool import WorkerPool, usable_cpus
+from feedline.runtime.skips import SkipLog
+
+if TYPE_CHECKING:
+    from feedline.runtime.processes import ProcessPool
+
+
+class Stopped(BaseException):
+    """The tree was closed. It is no Exception, so that it passes the handlers of row errors."""
+
+
+class Context:
+    def __init__(
+        self,
+        options: Options,
+        *,
+        tuned: bool = False,
+        monitor: Monitor | None = None,
+        processes: ProcessPool | None = None,
+        skip_log: SkipLog | None = None,
+    ) -> None:
+        self.options = options
+        self.tuned = tuned
+        self.monitor = monitor
+        self.skip_log = skip_log or SkipLog()
+        self.pool = WorkerPool(options.workers or usable_cpus())
+        self.arena = Arena()
+        self.sources: list[Source] = []
+        self.stopped = False
+        self._asides: list[Context] = []
+        self._processes = processes
+        self._owns_processes = processes is None
+
+    @property
+    def memory(self) -> int:
+        return self.options.memory_mb << 20
+
+    @property
+    def processes(self) -> ProcessPool:
+        if self._processes is None:
+            from feedline.runtime.processes import ProcessPool
+
+            self._processes = ProcessPool()
+        return self._processes
+
+    def check_stop(self) -> None:
+        if self.stopped:
+            raise Stopped
+
+    def stop(self) -> None:
+        self.stopped = True
+        self.pool.close()
+        for other in list(self._asides):
+            other.stop()
+        if self._processes is not None:
+            if self._owns_processes:
+                self._processes.close()
+            else:
+                self._processes.interrupt(self)
+
+    @contextmanager
+    def aside(self, options: Options) -> Iterator[Context]:
+        """A context for a side run on this tree's threads, which stops with it and is not recorded."""
+        other = Context(options, tuned=True, processes=self.processes)
+        other.pool = self.pool
+        self._asides.append(other)
+        try:
+            self.check_stop()
+            yield other
+        finally:
+            self._asides.remove(other)
+
+    def add_source(self, source: Source) -> int:
+        self.sources.append(source)
+        return len(self.sources) - 1
+
+    def place(self, tags: Array) -> str:
+        """The file and row, or for zipped rows each of them, that one row's tags stand for."""
+        pairs = tags[SOURCE:].reshape(-1, 2).tolist()
+        places = (self.sources[s].reader.locate(i) for s, i in pairs if 0 <= s < len(self.sources))
+        return " + ".join(dict.fromkeys(places))

@@ -1,0 +1,183 @@
+"""Digests of plans: a loose one that tells pipelines apart, and a strict one that tells when a cache is stale."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import sys
+import sysconfig
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from enum import Enum
+from functools import partial
+from pathlib import Path
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from feedline.ops import Op
+from feedline.plan import Cache, DeviceQueue, Map, Node, Source, Split, walk
+from feedline.plan.source import Indices
+
+_HOW_NOT_WHAT = ("pure", "processes")
+_LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+_SAMPLES = 64
+
+
+class Fingerprint:
+    """`strict` reads all that could change a row: every file's size and time, whole arrays, functions' state.
+
+    Otherwise it must outlast a moved folder, a new process and a new release, so it takes file names, samples
+    of arrays and the parameters that differ from their defaults. Functions go into a digest of their own,
+    `code`, since their bytecode holds for one version of Python.
+    """
+
+    def __init__(self, plan: Node, strict: bool) -> None:
+        self._strict = strict
+        self._data, self._code = hashlib.sha256(), hashlib.sha256()
+        self._seen: dict[int, Any] = {}
+        numbers: dict[int, int] = {}
+        for node in walk(plan):
+            inputs = [numbers[id(child)] for child in node.inputs]
+            # Joining or dividing maps, or adding a cache or a device, does not renumber what follows.
+            is_link = isinstance(node, Map | DeviceQueue)
+            numbers[id(node)] = inputs[0] if is_link else len(set(numbers.values()))
+            for part in self._node(node, inputs):
+                self._data.update(part.encode("utf-8", "backslashreplace") + b"\0")
+
+    @property
+    def data(self) -> str:
+        return self._data.hexdigest()[:32]
+
+    @property
+    def code(self) -> str:
+        return self._code.hexdigest()[:32]
+
+    def _node(self, node: Node, inputs: list[int]) -> Iterator[str]:
+        if isinstance(node, Map):
+            for step in node.steps:
+                yield from self._value((step.transform, step.columns, step.written))
+        elif isinstance(node, Cache):
+            yield node.kind
+        elif not isinstance(node, DeviceQueue):
+            yield from self._value((node, inputs, node.part if isinstance(node, Split) else 0))
+        if isinstance(source := node.source if isinstance(node, Indices) else node, Source):
+            yield f"{source.size} {list(source.schema)}"
+            files = source.reader.files()
+            for file in files if self._strict else files[:: len(files) // _SAMPLES + 1]:
+                yield self._file(file)
+
+    def _file(self, file: str | Path) -> str:
+        try:
+            status = os.stat(file)  # noqa: PTH116 (a Path for each of a million files is slow)
+        except OSError:
+            return "missing"
+        if self._strict:
+            return f"{file} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+        return f"{Path(file).name} {status.st_size}"
+
+    def _value(self, value: Any, depth: int = 0) -> Iterator[str]:
+        nested = partial(self._value, depth=depth + 1)
+        if isinstance(value, Enum):
+            yield repr(value.value)
+        elif isinstance(value, str | bytes | int | float | complex | np.generic | range | None):
+            yield repr(value.item() if isinstance(value, np.generic) else value)
+        elif isinstance(value, Path):
+            yield self._file(value) if self._strict and value.is_file() else str(value) * self._strict
+        elif isinstance(value, np.ndarray):
+            yield from self._array(value)
+        elif depth > 50 or id(value) in self._seen:
+            yield "again"
+        else:
+            self._seen[id(value)] = value
+            try:
+                for item in self._contents(value):
+                    yield from nested(item)
+                yield "end"
+            finally:
+                if isinstance(value, Op | tuple | list | Mapping):  # sharing one of these changes nothing
+                    del self._seen[id(value)]
+
+    def _array(self, array: np.ndarray[Any, Any]) -> Iterator[str]:
+        yield f"{array.dtype} {array.shape}"
+        if not self._strict and array.ndim:
+            array = array[:: len(array) // _SAMPLES + 1]
+        if array.dtype.hasobject:
+            yield from self._value(array.tolist(), 1)
+        else:
+            yield hashlib.sha256(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data).hexdigest()
+
+    def _contents(self, value: Any) -> list[Any]:
+        if isinstance(value, Op):
+            arguments = {k: v for k, v in sorted(value.arguments().items()) if k not in _HOW_NOT_WHAT}
+            ours = type(value).__module__.startswith("feedline.")
+            return [value.kind, arguments, *(() if ours else self._behaviour(type(value)))]
+        if isinstance(value, Mapping):
+            return list(value.items())
+        if isinstance(value, list | tuple):
+            return list(value if self._strict or isinstance(value, tuple) else value[:: len(value) // _SAMPLES + 1])
+        if isinstance(value, set | frozenset):
+            return sorted(map(repr, value))
+        if hasattr(value, "to_json"):  # a vocabulary
+            with suppress(TypeError):
+                return [value.to_json()]
+        return self._behaviour(value)
+
+    def _behaviour(self, value: Any) -> list[Any]:
+        """A function, a class or an object of the user's: digested as code."""
+        for part in self._value(self._workings(value), 1):
+            self._code.update(part.encode("utf-8", "backslashreplace") + b"\0")
+        return ["code"]
+
+    def _workings(self, value: Any) -> list[Any]:
+        if isinstance(value, partial):
+            return [value.func, value.args, value.keywords]
+        if isinstance(value, MethodType):
+            return [value.__func__, value.__self__]
+        if isinstance(value, CodeType):
+            return [value.co_code, value.co_names, value.co_consts]
+        if isinstance(value, ModuleType):
+            file = getattr(value, "__file__", None)
+            return [value.__name__, Path(file) if file and self._strict and not _is_library(value) else None]
+        if isinstance(value, type | FunctionType | BuiltinFunctionType | np.ufunc):
+            if isinstance(value, BuiltinFunctionType | np.ufunc) or _is_library(sys.modules.get(value.__module__)):
+                return [value.__name__]
+            if isinstance(value, type):
+                return [[f for f in vars(base).values() if isinstance(f, FunctionType)] for base in value.__mro__]
+            return [value.__code__, self._settled([*(value.__defaults__ or ()), *_captured(value)])]
+        return [type(value), self._settled(_state_of(value))]
+
+    def _settled(self, values: list[Any]) -> list[Any]:
+        """A loose digest leaves out what may change while the pipeline runs, such as a list of calls."""
+        return [v for v in values if self._strict or isinstance(v, str | float | tuple | FunctionType | Op)]
+
+
+def _is_library(module: ModuleType | None) -> bool:
+    if module is None or module.__name__ == "__main__":
+        return False
+    file = getattr(module, "__file__", None)
+    return file is None or file.startswith(_LIBRARIES) or module.__name__.partition(".")[0] == "feedline"
+
+
+def _captured(function: FunctionType) -> list[Any]:
+    """The values that a function reads from outside itself."""
+    codes, values = [function.__code__], list((function.__kwdefaults__ or {}).values())
+    for code in codes:
+        codes += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
+        values += [function.__globals__[name] for name in code.co_names if name in function.__globals__]
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # not yet assigned
+            values.append(cell.cell_contents)
+    return values
+
+
+def _state_of(value: Any) -> list[Any]:
+    with suppress(Exception):
+        reduced = value.__reduce_ex__(4)
+        return [reduced] if isinstance(reduced, str) else [*reduced[1], *_flat(reduced[2:3])]
+    return list(getattr(value, "__dict__", {}).values())
+
+
+def _flat(states: tuple[Any, ...]) -> list[Any]:
+    return [item for state in states for item in (state.values() if isinstance(state, dict) else [state])]

@@ -1,0 +1,80 @@
+"""Statistics of a run. Operators know nothing of them unless a Monitor is given."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from feedline.data import Chunk, Schema
+    from feedline.ops import Draws
+    from feedline.plan import Step
+
+
+@dataclass
+class NodeStats:
+    name: str
+    origin: str
+    parallel: bool = False
+    """Its time is spent on the worker threads, rather than the one that drives the tree."""
+    seconds: float = 0.0
+    rows: int = 0
+    queue_fill: float | None = None
+    """How much of the work that it may do ahead lies ready, from 0 to 1."""
+
+
+class Monitor:
+    """Time, rows and queue fill for each op as the user drew it. Any thread may take a `snapshot`.
+
+    `tap`, if given, is called on a worker thread with each step, the schema before it, the chunks before and
+    after it, and its draws for the rows that reached it whole.
+    """
+
+    def __init__(self, tap: Callable[[Step, Schema, Chunk, Chunk, Draws], None] | None = None) -> None:
+        self.tap = tap
+        self.workers = 0
+        self.output_fill = 0.0
+        """How full the queue to the consumer is. Near 1, the pipeline is waiting for the consumer."""
+        self.shares: dict[int, list[float]] = {}
+        """For each fused step, by id, how its time is divided among its parts."""
+        self._stats: dict[Hashable, NodeStats] = {}
+        self._lock = threading.Lock()
+        self._nested = threading.local()
+
+    def snapshot(self) -> list[NodeStats]:
+        with self._lock:
+            return [replace(stats) for stats in self._stats.values()]
+
+    def stats_for(self, op: object, name: str, origin: str) -> NodeStats:
+        with self._lock:
+            return self._stats.setdefault(origin or id(op), NodeStats(name, origin))
+
+    def add(self, stats: NodeStats, seconds: float, rows: int) -> None:
+        with self._lock:
+            stats.seconds += seconds
+            stats.rows += rows
+
+    @contextmanager
+    def own_time(self, report: Callable[[float], None] = lambda seconds: None) -> Iterator[None]:
+        """Report the time spent inside, less that of the blocks nested in it."""
+        outer, self._nested.seconds = getattr(self._nested, "seconds", 0.0), 0.0
+        start = time.perf_counter()
+        try:
+            yield
+        finally:
+            spent = time.perf_counter() - start
+            report(spent - self._nested.seconds)
+            self._nested.seconds = outer + spent
+
+    def timed(self, chunks: Iterator[Chunk], stats: NodeStats) -> Iterator[Chunk]:
+        while True:
+            with self.own_time(lambda seconds: self.add(stats, seconds, 0)):
+                chunk = next(chunks, None)
+            if chunk is None:
+                return
+            self.add(stats, 0.0, len(chunk))
+            yield chunk

@@ -1,0 +1,1 @@
+"""The running counterpart of each plan node."""

@@ -1,0 +1,142 @@
+"""What all operators share. They run inline, as generators on the thread that drives the tree."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Generic, TypeAlias, TypeVar
+
+import numpy as np
+
+from feedline.data import Array, Chunk
+from feedline.data import columns as col
+from feedline.errors import FeedlineError
+from feedline.plan import Node
+from feedline.runtime.context import Context
+from feedline.runtime.lap import Lap
+from feedline.runtime.skips import good_rows
+
+N = TypeVar("N", bound=Node)
+Cursor: TypeAlias = Sequence[int]
+"""Where to go on within a pass: the inputs' cursors, then the operator's own numbers. All zeros is the start."""
+
+_LARGE_ROW_BYTES = 2**14
+
+
+class Operator(ABC, Generic[N]):
+    own_cursor = 0
+    """How many numbers it adds to its inputs' cursors."""
+    keeps_ownership = False
+    """If nobody else holds its input's arrays, nobody holds its output's."""
+    self_timed = False
+
+    def __init__(self, node: N, inputs: Sequence[Operator[Node]], context: Context) -> None:
+        self.node = node
+        self.inputs = inputs
+        self.context = context
+        self.tag_width: int = max((each.tag_width for each in inputs), default=4)
+        self.width: int = sum(each.width for each in inputs) + self.own_cursor
+        self.owns_arrays: bool = self.keeps_ownership and all(each.owns_arrays for each in inputs)
+        layouts = ",".join(each.layout for each in inputs)
+        self.layout: str = f"{node.kind}({layouts})" if self.own_cursor or len(inputs) > 1 else layouts
+        """What its cursor means. A stored cursor fits only a tree with the same layout."""
+
+    @property
+    def input(self) -> Operator[Node]:
+        return self.inputs[0]
+
+    @abstractmethod
+    def produce(self, lap: Lap, cursor: Cursor) -> Iterator[Chunk]:
+        """The chunks of one pass, from `cursor` on."""
+
+    def chunks(self, lap: Lap, cursor: Cursor | None = None) -> Iterator[Chunk]:
+        """`produce`, without empty chunks, timed, and with errors blamed."""
+        chunks = self.produce(lap, [0] * self.width if cursor is None else cursor)
+        if (monitor := self.context.monitor) is not None and not self.self_timed:
+            chunks = monitor.timed(chunks, monitor.stats_for(self.node, self.node.kind, self.node.origin))
+        try:
+            for chunk in chunks:
+                self.context.check_stop()
+                if len(chunk):
+                    yield chunk
+        except FeedlineError as error:
+            if not error.node:
+                error.at(self.node.kind, self.node.origin)
+            raise
+
+    def good_input(self, lap: Lap, cursor: Cursor | None) -> Iterator[Chunk]:
+        """The input's rows, with tombstones raised or dropped."""
+        options, log = self.context.options, self.context.skip_log
+        return good_rows(self.input.chunks(lap, cursor), options, log, lap.epoch, from_start=not any(cursor or ()))
+
+    def pass_key(self, lap: Lap) -> int:
+        return lap.key(self.context.options.seed, getattr(self.node, "stream", None) or 0)
+
+
+class Replaying(Operator[N]):
+    """An operator whose state is rows, which a cursor cannot hold. It resumes by running its pass again.
+
+    Passes put such operators on indices where they can, and then that costs no reading.
+    """
+
+    def __init__(self, node: N, inputs: Sequence[Operator[Node]], context: Context) -> None:
+        super().__init__(node, inputs, context)
+        self.width, self.layout = 1, node.kind
+
+    @abstractmethod
+    def whole_pass(self, lap: Lap) -> Iterator[Chunk]: ...
+
+    def produce(self, lap: Lap, cursor: Cursor) -> Iterator[Chunk]:
+        (position,) = cursor
+        for chunk in after(self.whole_pass(lap), position):
+            yield chunk.with_cursors(counting(position, len(chunk))[:, None])
+            position += len(chunk)
+
+
+def counting(before: int, rows: int) -> Array:
+    """For each of so many rows, how many there have been up to and with it."""
+    return np.arange(before + 1, before + rows + 1, dtype=np.int64)
+
+
+def extended(chunk: Chunk, numbers: Array | int) -> Chunk:
+    """With one more number in each row's cursor."""
+    cursors = np.empty((len(chunk), chunk.cursors.shape[1] + 1), np.int64)
+    cursors[:, :-1], cursors[:, -1] = chunk.cursors, numbers
+    return chunk.with_cursors(cursors)
+
+
+def after(chunks: Iterable[Chunk], count: int) -> Iterator[Chunk]:
+    """All but the first `count` rows."""
+    for chunk in chunks:
+        if count < len(chunk):
+            yield chunk.slice(count) if count else chunk
+        count = max(count - len(chunk), 0)
+
+
+def first(chunks: Iterable[Chunk], count: int) -> Iterator[Chunk]:
+    """The first `count` rows. Nothing past them is asked for, so an error there is never raised."""
+    if count > 0:
+        for chunk in chunks:
+            yield chunk.slice(0, count)
+            if (count := count - len(chunk)) <= 0:
+                return
+
+
+def gathered(chunks: Iterable[Chunk]) -> Chunk | None:
+    """A whole pass as one chunk. Large rows are listed rather than copied, and may stay on disk."""
+    parts = list(chunks)
+    if len(parts) > 1 and parts[0].nbytes > _LARGE_ROW_BYTES * len(parts[0]):
+        parts = [part.with_columns({n: col.cells(c) for n, c in part.columns.items()}) for part in parts]
+    return Chunk.concat(parts) if parts else None
+
+
+def picked(chunk: Chunk, positions: Array) -> Iterator[Chunk]:
+    """The rows at these positions, a few megabytes at a time."""
+    step = rows_in_a_run(chunk)
+    for start in range(0, len(positions), step):
+        yield chunk.take(positions[start : start + step])
+
+
+def rows_in_a_run(chunk: Chunk) -> int:
+    sample = chunk.slice(0, 8)
+    return max(1, 2**21 * len(sample) // max(sample.nbytes, 1))

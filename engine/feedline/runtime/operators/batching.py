@@ -1,0 +1,169 @@
+"""Operators that gather rows into batches. A batch has its first row's tags and its last row's cursor."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from feedline.data import Array, Chunk, Column, TensorList
+from feedline.data import columns as col
+from feedline.data.spec import plain_dtype
+from feedline.errors import DataError
+from feedline.plan import Batch, BucketByLength, Node, PaddedBatch
+from feedline.plan.batching import Padding
+from feedline.runtime.context import Context
+from feedline.runtime.lap import Lap
+from feedline.runtime.operators.base import Cursor, Operator, Replaying
+
+
+def _runs(chunks: Iterator[Chunk], size: int, drop_remainder: bool) -> Iterator[list[Chunk]]:
+    """Lists of chunks that hold one batch or, as a single chunk, several whole ones."""
+    pending: list[Chunk] = []
+    held = 0
+    for chunk in chunks:
+        start = min(size - held, len(chunk)) if held else 0
+        if held:
+            pending.append(chunk.slice(0, start))
+            if (held := held + start) < size:
+                continue
+            yield pending
+        stop = len(chunk) - (len(chunk) - start) % size
+        if stop > start:
+            yield [chunk.slice(start, stop)]
+        held = len(chunk) - stop
+        pending = [chunk.slice(stop)] if held else []
+    if held and not drop_remainder:
+        yield pending
+
+
+def _one_by_one(parts: list[Chunk], size: int) -> Iterator[Chunk]:
+    rows = Chunk.concat(parts)
+    return (rows.slice(start, start + size) for start in range(0, len(rows), size))
+
+
+def _as_batch(rows: Chunk, values: Mapping[str, col.Value]) -> Chunk:
+    return Chunk({name: [value] for name, value in values.items()}, rows.tags[:1], rows.cursors[-1:])
+
+
+def _check_alike(name: str, values: list[Array], rows: Chunk, context: Context, shapes: bool) -> None:
+    first = values[0]
+    for row, value in enumerate(values):
+        if isinstance(value, TensorList):
+            problem = "is a TensorList, which cannot be batched again. Pad it first."
+        elif plain_dtype(value.dtype) != plain_dtype(first.dtype):
+            problem = f"is {value.dtype} here and {first.dtype} earlier in the batch. Give all rows one dtype."
+        elif value.ndim != first.ndim or (shapes and value.shape != first.shape):
+            problem = f"has the shape {value.shape} here and {first.shape} earlier in the batch. " + (
+                f"Resize, crop or pad it to one shape, use padded_batch, or batch(..., ragged=[{name!r}])."
+                if value.ndim == first.ndim
+                else "Give all rows the same number of dimensions."
+            )
+        else:
+            continue
+        raise DataError(f"column {name!r} {problem}", place=context.place(rows.tags[row]))
+
+
+class BatchOperator(Operator[Batch]):
+    def __init__(self, node: Batch, inputs: Sequence[Operator[Node]], context: Context) -> None:
+        super().__init__(node, inputs, context)
+        self.owns_arrays = True
+        self._has_ragged = any(spec.ragged for spec in node.schema.values())
+        self._may_adopt = bool(getattr(node.input, "into_batch", 0))
+
+    def produce(self, lap: Lap, cursor: Cursor) -> Iterator[Chunk]:
+        size = self.node.batch_size
+        for parts in _runs(self.good_input(lap, cursor), size, self.node.drop_remainder):
+            batches = None if self._has_ragged else self._all_at_once(parts)
+            yield from map(self._one, _one_by_one(parts, size)) if batches is None else [batches]
+            del parts, batches
+
+    def _all_at_once(self, parts: list[Chunk]) -> Chunk | None:
+        """None unless every column has one shape and dtype throughout."""
+        rows = sum(map(len, parts))
+        size, columns = min(rows, self.node.batch_size), dict[str, Column]()
+        for name in parts[0].columns:
+            if (array := self._stack([part.columns[name] for part in parts], rows)) is None:
+                return None
+            columns[name] = array.reshape(rows // size, size, *array.shape[1:])
+        if len(parts) > 1:
+            return Chunk(columns, parts[0].tags[:1], parts[-1].cursors[-1:])
+        return Chunk(columns, parts[0].tags[::size], parts[0].cursors[size - 1 :: size])
+
+    def _stack(self, parts: list[Column], rows: int) -> Array | None:
+        if self._may_adopt and (adopted := self.context.arena.joined(parts)) is not None:
+            return adopted
+        blocks = [block for part in parts for block in (part if isinstance(part, list) else [part[0, ...]])]
+        kinds = {(b.dtype, b.shape) if isinstance(b, np.ndarray) else None for b in blocks}
+        if len(kinds) > 1 or None in kinds:
+            return None
+        array, row = self.context.arena.empty((rows, *blocks[0].shape), blocks[0].dtype), 0
+        for part in parts:
+            if isinstance(part, list):
+                for offset, value in enumerate(part, row):
+                    array[offset, ...] = value
+            else:
+                array[row : row + len(part)] = part
+            row += len(part)
+        return array
+
+    def _one(self, rows: Chunk) -> Chunk:
+        batch: dict[str, col.Value] = {}
+        for name, column in rows.columns.items():
+            spec, values = self.node.schema[name], col.cells(column)
+            _check_alike(name, values, rows, self.context, shapes=not spec.ragged)
+            if spec.ragged:
+                shape = (-1,) * values[0].ndim if spec.shape is None else spec.shape[1:]
+                batch[name] = TensorList([value.copy() for value in values], element_shape=shape)
+            else:
+                batch[name] = np.ascontiguousarray(np.stack(values))
+        return _as_batch(rows, batch)
+
+
+def _padded(rows: Chunk, node: Padding, shapes: Mapping[str, Sequence[int]], context: Context) -> Chunk:
+    batch: dict[str, col.Value] = {}
+    lengths = {}
+    for name, column in rows.columns.items():
+        values = col.cells(column)
+        _check_alike(name, values, rows, context, shapes=False)
+        try:
+            padded = TensorList(values).pad(node.value_for(name, values[0].dtype), shapes.get(name))
+        except (DataError, OverflowError, ValueError) as error:
+            largest = max(range(len(values)), key=lambda row: values[row].size)
+            raise DataError(f"column {name!r}: {error}", place=context.place(rows.tags[largest])) from None
+        batch[name], lengths[name] = padded
+    return _as_batch(rows, {**batch, **{f"{name}_length": lengths[name] for name in node.measured}})
+
+
+class PaddedBatchOperator(Operator[PaddedBatch]):
+    def produce(self, lap: Lap, cursor: Cursor) -> Iterator[Chunk]:
+        node = self.node
+        for parts in _runs(self.good_input(lap, cursor), node.batch_size, node.drop_remainder):
+            for rows in _one_by_one(parts, node.batch_size):
+                yield _padded(rows, node, node.pad_shape, self.context)
+
+
+class BucketOperator(Replaying[BucketByLength]):
+    def whole_pass(self, lap: Lap) -> Iterator[Chunk]:
+        node = self.node
+        buckets: list[list[Chunk]] = [[] for _ in node.sizes]
+        for chunk in self.good_input(lap, None):
+            lengths = [len(value) if np.ndim(value) else 1 for value in col.cells(chunk.columns[node.column])]
+            numbers = np.searchsorted(node.boundaries, lengths, side="right").tolist()
+            for row, number in enumerate(numbers):
+                if node.pad_to_boundary and number == len(node.boundaries):
+                    reason = f"a length of {lengths[row]} is past the last boundary. Truncate it or add a boundary."
+                    raise DataError(reason, place=self.context.place(chunk.tags[row]))
+                buckets[number].append(chunk.slice(row, row + 1))
+                if len(buckets[number]) == node.sizes[number]:
+                    yield self._emptied(buckets, number)
+        if not node.drop_remainder:
+            yield from (self._emptied(buckets, number) for number, bucket in enumerate(buckets) if bucket)
+
+    def _emptied(self, buckets: list[list[Chunk]], number: int) -> Chunk:
+        node, rows, buckets[number] = self.node, Chunk.concat(buckets[number]), []
+        shapes = {}
+        if node.pad_to_boundary:
+            rank = col.cell(rows.columns[node.column], 0).ndim
+            shapes[node.column] = [node.boundaries[number] - 1] + [-1] * (rank - 1)
+        return _padded(rows, node, shapes, self.context)

@@ -1,0 +1,107 @@
+"""The cache: a pass of epoch 0, kept under a digest of everything that went into it."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from feedline.data import Chunk
+from feedline.data.chunk import SOURCE
+from feedline.errors import DataError
+from feedline.formats import cache_file
+from feedline.formats.atomic import atomic_path, write_atomically
+from feedline.plan import ENDLESS, Cache, Node, walk
+from feedline.runtime.context import Context
+from feedline.runtime.fingerprint import Fingerprint
+from feedline.runtime.lap import Lap
+from feedline.runtime.operators.base import Operator, Replaying, after, gathered, rows_in_a_run
+
+
+class CacheOperator(Replaying[Cache]):
+    """Only a whole pass is kept.
+
+    A function that counts its calls has another digest after the pass than before it, though its results are
+    the same, so the rows are filed under both.
+    """
+
+    def __init__(self, node: Cache, inputs: Sequence[Operator[Node]], context: Context) -> None:
+        super().__init__(node, inputs, context)
+        self._last_source = len(context.sources)
+
+    @cached_property
+    def _key(self) -> str:
+        return self._digest()
+
+    def _digest(self) -> str:
+        plan, options = self.node.input, self.context.options
+        digest = Fingerprint(plan, strict=True)
+        seed = options.seed if any(node.is_random for node in walk(plan)) else None
+        return hashlib.sha256(f"{digest.data} {digest.code} {seed} {options.on_error}".encode()).hexdigest()[:32]
+
+    def _key_after_filling(self) -> str:
+        """Only functions can have changed it harmlessly: a file edited meanwhile must not be taken as read."""
+        plan = self.node.input
+        return self._digest() if Fingerprint(plan, strict=True).data == self._data_before else self._key
+
+    def whole_pass(self, lap: Lap) -> Iterator[Chunk]:
+        if self.node.input.size == ENDLESS:
+            return self.input.chunks(Lap())  # it could never be whole, and would only fill the memory
+        if self.node.directory is None:
+            return self._from_memory()
+        return self._from_disk(Path(self.node.directory))
+
+    def _filling(self) -> Iterator[Chunk]:
+        self._data_before = Fingerprint(self.node.input, strict=True).data
+        return self.input.chunks(Lap())
+
+    def _from_memory(self) -> Iterator[Chunk]:
+        memory = self.node.memory
+        assert memory is not None
+        if (kept := memory.get(self._key)) is not None:
+            for rows in kept:
+                step = rows_in_a_run(rows)
+                yield from (self._renumbered(rows.slice(s, s + step), 1) for s in range(0, len(rows), step))
+            return
+        parts = []
+        for chunk in self._filling():
+            parts.append(self._renumbered(chunk, -1))
+            yield chunk
+        kept = [] if (rows := gathered(parts)) is None else [rows]
+        memory.clear()
+        memory.update({self._key: kept, self._key_after_filling(): kept})
+
+    def _from_disk(self, folder: Path) -> Iterator[Chunk]:
+        path, given = folder / f"{self._key}.cache", 0
+        with suppress(OSError, ValueError):
+            path = folder / f"{int(path.with_suffix('.same').read_text(), 16):032x}.cache"
+        with suppress(DataError):  # missing or damaged: it is made again, and the pass goes on where it was
+            for chunk in cache_file.read_chunks(path):
+                yield self._renumbered(chunk, 1)
+                given += len(chunk)
+            return
+        try:
+            yield from after(self._written(path), given)
+            if (alias := self._key_after_filling()) != self._key:
+                write_atomically(folder / f"{alias}.same", path.stem.encode())
+        except OSError as error:
+            raise DataError(f"the cache cannot be written: {error.strerror}.", place=str(folder)) from None
+
+    def _written(self, path: Path) -> Iterator[Chunk]:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with atomic_path(path) as partial, partial.open("wb") as file:
+            file.write(cache_file.MAGIC)
+            for chunk in self._filling():
+                cache_file.write_chunk(file, self._renumbered(chunk, -1))
+                yield chunk
+            cache_file.write_chunk(file, None)
+
+    def _renumbered(self, chunk: Chunk, direction: int) -> Chunk:
+        """Sources are numbered within a tree, so kept rows count theirs back from this cache."""
+        tags = chunk.tags.copy()
+        tags[:, SOURCE::2] += np.where(tags[:, SOURCE + 1 :: 2] < 0, 0, direction * self._last_source)
+        return Chunk(chunk.columns, tags, tags[:, :0])

@@ -1,0 +1,109 @@
+"""Operators that work on one row at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+
+from feedline.data import Array, Chunk, Schema
+from feedline.plan import Map, Node, Project, Rename, Step
+from feedline.runtime.context import Context
+from feedline.runtime.lap import Lap
+from feedline.runtime.operators.base import Cursor, N, Operator
+from feedline.runtime.stage import Job, Stage
+from feedline.runtime.steps import apply_step, runs_in_process, step_stats
+
+
+class Pooled(Operator[N]):
+    """Runs steps on the pool, on slices of its input."""
+
+    self_timed = True
+    whole_chunks = False
+
+    def prepare(self, steps: Sequence[tuple[Step, Schema]]) -> None:
+        context, monitor = self.context, self.context.monitor
+        parts = [part for step, _ in steps for part in step.unfused()]
+        for part in parts:
+            if runs_in_process(part.transform, context.options):
+                _ = context.processes  # made before threads could race for it
+        stats = [] if monitor is None else [step_stats(monitor, part) for part in parts]
+        self.steps = steps
+        self.stage = Stage(context, stats, may_block=not all(part.transform.is_pure for part in parts))
+
+    def transformed(self, lap: Lap, cursor: Cursor) -> Iterator[Chunk]:
+        return self.stage.ordered(self.jobs(self.input.chunks(lap, cursor), lap))
+
+    def jobs(self, chunks: Iterable[Chunk], lap: Lap) -> Iterator[Job]:
+        for chunk in chunks:
+            start = 0
+            while start < len(chunk):
+                part = chunk.slice(start, start + self.stage.rows)
+                start += len(part)
+                yield partial(self.work, part, lap)
+
+    def work(self, chunk: Chunk, lap: Lap, out: Array | None = None) -> Chunk:
+        for step, schema in self.steps:
+            self.context.check_stop()
+            memory = out if step is self.steps[-1][0] else None
+            chunk = apply_step(step, schema, chunk, self.context, lap, self.whole_chunks, memory)
+        return chunk
+
+
+class MapOperator(Pooled[Map]):
+    def __init__(self, node: Map, inputs: Sequence[Operator[Node]], context: Context) -> None:
+        super().__init__(node, inputs, context)
+        self.whole_chunks = node.whole_chunks
+        self.prepare([(step, before) for step, before, _ in node.bound_steps])
+
+    def produce(self, lap: Lap, cursor: Cursor) -> Iterator[Chunk]:
+        return self.transformed(lap, cursor)
+
+    def jobs(self, chunks: Iterable[Chunk], lap: Lap) -> Iterator[Job]:
+        if self.node.into_batch and self.steps and self.steps[-1][0].transform.fills_out:
+            spec = self.node.schema[self.steps[-1][0].written[0]]
+            if spec.is_fixed:
+                return self._jobs_into_batches(chunks, lap)
+        return super().jobs(chunks, lap)
+
+    def _jobs_into_batches(self, chunks: Iterable[Chunk], lap: Lap) -> Iterator[Job]:
+        """Each job gets its rows' place in a block of whole batches, which the batch then hands on as it is."""
+        spec, size = self.node.schema[self.steps[-1][0].written[0]], self.node.into_batch
+        assert spec.dtype is not None and spec.shape is not None
+        room: Array | None = None
+        for chunk in chunks:
+            start = 0
+            while start < len(chunk):
+                if room is None:
+                    room = self.context.arena.empty((max(self.stage.rows // size, 1) * size, *spec.shape), spec.dtype)
+                even = -(-len(room) // -(-len(room) // self.stage.rows))  # leaves no sliver at the block's end
+                part = chunk.slice(start, start + even)
+                start += len(part)
+                job = partial(self.work, part, lap, room[: len(part)])
+                room = room[len(part) :] if len(part) < len(room) else None
+                yield job
+                del job
+
+
+class Unchanged(Operator[Node]):
+    """For a node that does nothing to rows. It adds nothing to the cursor, so a pass may remove it."""
+
+    keeps_ownership = True
+
+    def produce(self, lap: Lap, cursor: Cursor) -> Iterator[Chunk]:
+        return self.input.chunks(lap, cursor)
+
+
+class ProjectOperator(Operator[Project]):
+    keeps_ownership = True
+
+    def produce(self, lap: Lap, cursor: Cursor) -> Iterator[Chunk]:
+        for chunk in self.input.chunks(lap, cursor):
+            yield chunk.with_columns({name: chunk.columns[name] for name in self.node.columns})
+
+
+class RenameOperator(Operator[Rename]):
+    keeps_ownership = True
+
+    def produce(self, lap: Lap, cursor: Cursor) -> Iterator[Chunk]:
+        for chunk in self.input.chunks(lap, cursor):
+            yield chunk.with_columns(dict(zip(self.node.schema, chunk.columns.values(), strict=True)))

@@ -1,0 +1,97 @@
+"""Operators that keep some rows, in their order."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from feedline.data import Chunk
+from feedline.data.chunk import HOME
+from feedline.plan import Shard, Skip, Split, Take
+from feedline.runtime.lap import Lap
+from feedline.runtime.operators.base import Cursor, Operator, Replaying, after, counting, extended, first
+from feedline.runtime.survey import Membership, survey
+
+
+class TakeOperator(Operator[Take]):
+    own_cursor = 1
+    keeps_ownership = True
+
+    def produce(self, lap: Lap, cursor: Cursor) -> Iterator[Chunk]:
+        given = cursor[-1]
+        for chunk in first(self.input.chunks(lap, cursor[:-1]), self.node.count - given):
+            yield extended(chunk, counting(given, len(chunk)))
+            given += len(chunk)
+
+
+class SkipOperator(Operator[Skip]):
+    """Its own number in the cursor says whether the skipping is done."""
+
+    own_cursor = 1
+    keeps_ownership = True
+
+    def produce(self, lap: Lap, cursor: Cursor) -> Iterator[Chunk]:
+        for chunk in after(self.input.chunks(lap, cursor[:-1]), 0 if cursor[-1] else self.node.count):
+            yield extended(chunk, 1)
+
+
+def _marked(chunk: Chunk, node: Shard, is_padding: bool) -> Chunk:
+    if not node.mark:
+        return chunk
+    return chunk.with_columns({**chunk.columns, node.mark: np.full(len(chunk), is_padding)})
+
+
+class ShardOperator(Operator[Shard]):
+    """Deals the rows in rounds. Its own number is how many it has seen, or -1 after the padding."""
+
+    own_cursor = 1
+
+    def produce(self, lap: Lap, cursor: Cursor) -> Iterator[Chunk]:
+        node, seen = self.node, cursor[-1]
+        if seen < 0:
+            return
+        head: list[Chunk] = []
+        held: list[Chunk] = []
+        for chunk in self.input.chunks(lap, cursor[:-1]):
+            if node.remainder == "pad" and not cursor[-1] and seen < node.count:
+                head.append(chunk.take(np.arange(min(len(chunk), node.count - seen))))
+            rows = np.arange((node.index - seen) % node.count, len(chunk), node.count)
+            mine = _marked(extended(chunk.take(rows), seen + rows + 1), node, False)
+            seen += len(chunk)
+            if node.remainder == "drop":  # a row is given only once its round is whole
+                mine = Chunk.concat([*held, mine])
+                ready = int(np.count_nonzero(mine.cursors[:, -1] <= seen - seen % node.count))
+                mine, held = mine.slice(0, ready), [mine.slice(ready)] * (ready < len(mine))
+            yield mine
+        if node.remainder == "pad" and 0 < seen % node.count <= node.index:
+            position = (seen - seen % node.count + node.index) % seen
+            for chunk in first(after(head or self.input.chunks(lap), position), 1):
+                yield _marked(extended(chunk, -1), node, True)
+
+
+class BlockShardOperator(Replaying[Shard]):
+    def whole_pass(self, lap: Lap) -> Iterator[Chunk]:
+        node, total = self.node, self.node.input.size
+        if total is None:
+            total = sum(map(len, self.input.chunks(lap)))
+        left = node.share_of(total)
+        start = node.index * left
+        if node.remainder == "uneven":
+            start = node.index * (total // node.count) + min(node.index, total % node.count)
+        while left:
+            rows = min(left, total - start % total)
+            for chunk in first(after(self.input.chunks(lap), start % total), rows):
+                yield _marked(chunk, node, start >= total)
+            start, left = start + rows, left - rows
+
+
+class SplitOperator(Operator[Split]):
+    @cached_property
+    def _membership(self) -> Membership:
+        return Membership(self.node, survey(self.node, self.context))
+
+    def produce(self, lap: Lap, cursor: Cursor) -> Iterator[Chunk]:
+        for chunk in self.input.chunks(lap, cursor):
+            yield chunk.where(self._membership.parts(chunk.tags[:, HOME]) == self.node.part)

@@ -1,0 +1,88 @@
+"""The leaves of the tree."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from feedline.data import Chunk, Failure
+from feedline.errors import DataError
+from feedline.plan import Node, Source, StreamReader
+from feedline.plan.source import INDEX_COLUMN, Columns, Indices
+from feedline.runtime.context import Context
+from feedline.runtime.lap import Lap
+from feedline.runtime.operators.base import Cursor, Operator, after
+from feedline.runtime.stage import Job, Stage
+
+_INDICES_AT_ONCE = 2**15
+_LAYOUT = "source"
+
+
+class IndicesOperator(Operator[Indices]):
+    own_cursor = 1
+    self_timed = True
+
+    def __init__(self, node: Indices, inputs: Sequence[Operator[Node]], context: Context) -> None:
+        super().__init__(node, inputs, context)
+        self.layout = _LAYOUT
+        self._number = context.add_source(node.source)
+
+    def produce(self, lap: Lap, cursor: Cursor) -> Iterator[Chunk]:
+        count = self.node.size or 0
+        for start in range(cursor[0], count, _INDICES_AT_ONCE):
+            indices = np.arange(start, min(start + _INDICES_AT_ONCE, count), dtype=np.int64)
+            yield Chunk.from_source({INDEX_COLUMN: indices}, indices, self._number)
+
+
+class StreamOperator(Operator[Source]):
+    """Scans on the driving thread, and parses on the pool what the reader hands over as a function."""
+
+    own_cursor = 1
+
+    def __init__(self, node: Source, inputs: Sequence[Operator[Node]], context: Context) -> None:
+        super().__init__(node, inputs, context)
+        self.layout = _LAYOUT
+        self._number = context.add_source(node)
+        self._stage = Stage(context, may_block=True)
+
+    def produce(self, lap: Lap, cursor: Cursor) -> Iterator[Chunk]:
+        return after(self._numbered(), cursor[0])
+
+    def _numbered(self) -> Iterator[Chunk]:
+        start = 0
+        try:
+            for run in self._stage.ordered(self._jobs()):
+                chunk = Chunk.from_source(run.columns, np.arange(start, start + len(run)), self._number)
+                start += len(run)
+                yield self._located(chunk)
+        except OSError as error:
+            raise DataError(str(error.strerror or error), place=str(error.filename or "")) from None
+
+    def _jobs(self) -> Iterator[Job | Chunk]:
+        reader = self.node.reader
+        assert isinstance(reader, StreamReader)
+        for run in reader.scan(list(self.node.schema), self.node.by_chunk):
+            yield partial(self._parsed, run) if callable(run) else self._unnumbered(run)
+
+    def _unnumbered(self, columns: Columns) -> Chunk:
+        nothing = np.empty((len(next(iter(columns.values()))), 0), np.int64)
+        return Chunk({name: columns[name] for name in self.node.schema}, nothing, nothing)
+
+    def _parsed(self, parse: Callable[[], Columns]) -> Chunk:
+        if (monitor := self.context.monitor) is None:
+            return self._unnumbered(parse())
+        stats = monitor.stats_for(self.node, self.node.kind, self.node.origin)
+        stats.parallel = True
+        with monitor.own_time(lambda seconds: monitor.add(stats, seconds, 0)):
+            return self._unnumbered(parse())
+
+    def _located(self, chunk: Chunk) -> Chunk:
+        for row in chunk.failures():
+            for column in chunk.columns.values():
+                if isinstance(failure := column[row], Failure):
+                    place = failure.place or self.context.place(chunk.tags[row])
+                    column[row] = replace(failure, node=self.node.kind, origin=self.node.origin, place=place)
+        return chunk

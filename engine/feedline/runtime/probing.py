@@ -1,0 +1,115 @@
+"""Questions about a pipeline that may take a little running."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from feedline.data import Failure, Schema, TensorSpec
+from feedline.data.columns import cell, spec_of
+from feedline.errors import DataError
+from feedline.ops import param
+from feedline.passes.pipeline import Pipeline
+from feedline.plan import DeviceQueue, Map, Node, Split, Take, walk
+from feedline.plan.node import rewrite
+from feedline.plan.samplers import Sampler
+from feedline.plan.selecting import Selection
+from feedline.plan.source import Indices, Read
+from feedline.runtime.context import Context
+from feedline.runtime.run import Run
+from feedline.runtime.survey import Membership, survey, survey_plan
+from feedline.runtime.tree import ExecutionTree
+
+
+def rows(pipeline: Pipeline) -> Iterator[dict[str, Any]]:
+    """The rows of epoch 0."""
+    return Run(pipeline, 1).only_epoch()
+
+
+def schema(pipeline: Pipeline) -> Schema:
+    """The inferred schema. What inference cannot know is taken from the first row, if that can be made."""
+    plan = pipeline.plan.input if isinstance(pipeline.plan, DeviceQueue) else pipeline.plan
+    specs = dict(plan.schema)
+    if all(spec.dtype is not None and spec.shape is not None for spec in specs.values()):
+        return plan.schema
+    with suppress(DataError), ExecutionTree(pipeline.over(_first_row_only(plan)), keep_failures=True) as tree:
+        for chunk in tree.chunks():
+            specs = {name: _completed(spec, cell(chunk.columns[name], 0)) for name, spec in specs.items()}
+    return Schema(specs)
+
+
+def _first_row_only(plan: Node) -> Node:
+    """Each source is cut to a row, where no op on the way needs more of them."""
+    from feedline.plan import Batch, PaddedBatch, Repeat, Shuffle, Zip
+
+    harmless = Batch | PaddedBatch | Repeat | Shuffle | Zip
+
+    def cut(node: Node) -> Node:
+        if isinstance(node, Batch | PaddedBatch):
+            return node.replace(drop_remainder=False)
+        return node if node.inputs else Take(1).over(node)
+
+    if all(node.row_wise or not node.inputs or isinstance(node, harmless) for node in walk(plan)):
+        batches = [node for node in walk(plan) if isinstance(node, Batch | PaddedBatch)]
+        if not batches or (batches == [plan]):
+            plan = rewrite(plan, cut)
+    return Take(1).over(plan)
+
+
+def _completed(spec: TensorSpec, value: Any) -> TensorSpec:
+    if isinstance(value, Failure):
+        return spec
+    seen = spec_of(value)
+    shape = spec.shape
+    if shape is None and seen.shape is not None:
+        shape = (-1,) * spec.batch_dims + seen.shape[spec.batch_dims :]
+    return spec.replace(dtype=seen.dtype if spec.dtype is None else spec.dtype, shape=shape)
+
+
+def size(pipeline: Pipeline) -> int | None:
+    """Like `Node.size`, but it also counts a split or a class-balanced sample where that needs only labels."""
+    if pipeline.plan.size is not None:
+        return pipeline.plan.size
+
+    def counted(node: Node) -> Node:
+        if not isinstance(node, Split | Sampler) or node.size is not None or not _is_quick_to_survey(node):
+            return node
+        context = Context(pipeline.options)
+        try:
+            found = survey(node, context)
+        finally:
+            context.stop()
+            for thread in context.pool.threads:
+                thread.join()
+        if isinstance(node, Split):
+            return _Counted(int(found.counts[Membership(node, found).of_surveyed == node.part].sum())).over(node)
+        classes = np.repeat(found.classes, found.counts)
+        return _Counted(len(node.positions(len(classes), 0, classes))).over(node)
+
+    return rewrite(Pipeline(pipeline.plan, passes=()).optimized(), counted).size
+
+
+def _is_quick_to_survey(node: Selection) -> bool:
+    """Whether it takes only indices and a read of the label, and every epoch has the same rows."""
+    reordered = False
+    for each in walk(survey_plan(node)):
+        reads = isinstance(each, Map) and all(isinstance(step.transform, Read) for step in each.steps)
+        if each.row_wise and (reads or not isinstance(each, Map)):
+            continue
+        varies = each.changes_count and (reordered or each.is_random) and not isinstance(each, Split)
+        if varies or (each.size is None and not isinstance(each, Split)):
+            return False
+        if not each.inputs and not isinstance(each, Indices):
+            return False
+        reordered |= each.is_random
+    return True
+
+
+class _Counted(Node):
+    count: int = param()
+
+    def infer_size(self) -> int:
+        return self.count

@@ -1,0 +1,160 @@
+"""Running one step of a Map on a chunk: dice in, tombstones out."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from feedline.data import Array, Chunk, Column, Failure, Schema
+from feedline.data.columns import cell, cells
+from feedline.ops import Call, Transform
+from feedline.ops.compose import Container
+from feedline.ops.function import Python
+from feedline.ops.transform import failure_from
+from feedline.plan.mapping import Step, placed
+from feedline.plan.options import Options
+from feedline.runtime.context import Context
+from feedline.runtime.lap import Lap
+from feedline.runtime.monitor import Monitor, NodeStats
+
+
+def apply_step(
+    step: Step,
+    schema: Schema,
+    chunk: Chunk,
+    context: Context,
+    lap: Lap,
+    whole_chunks: bool = False,
+    out: Array | None = None,
+) -> Chunk:
+    """`step` is resolved and `schema` is that of `chunk`. `out` is batch memory for the first output."""
+    work = partial(_apply, step, schema, chunk, context, lap, whole_chunks, out)
+    if (monitor := context.monitor) is None:
+        return work()
+    shares = _shares(monitor, step, schema, chunk, context, lap)
+
+    def report(seconds: float) -> None:
+        for part, share in zip(step.unfused(), shares, strict=True):
+            monitor.add(step_stats(monitor, part), seconds * share, len(chunk))
+
+    with monitor.own_time(report):
+        after = work()
+    if monitor.tap is not None:
+        monitor.tap(step, schema, chunk, after, _draws(step, schema, chunk, context, lap))
+    return after
+
+
+def step_stats(monitor: Monitor, step: Step) -> NodeStats:
+    stats = monitor.stats_for(getattr(step.transform, "source", step), step.name, step.origin)
+    stats.parallel = True
+    return stats
+
+
+def runs_in_process(transform: Transform, options: Options) -> bool:
+    if isinstance(transform, Container):
+        return any(runs_in_process(part, options) for part in transform.parts)
+    everywhere = options.processes or options.timeout is not None
+    return isinstance(transform, Python) and (transform.processes or everywhere)
+
+
+def _apply(
+    step: Step,
+    schema: Schema,
+    chunk: Chunk,
+    context: Context,
+    lap: Lap,
+    whole_chunks: bool = False,
+    out: Array | None = None,
+) -> Chunk:
+    failed = chunk.failures(step.columns)
+    live = _without(chunk, failed)
+    made: list[Column] = [[] for _ in step.written]
+    if len(live):
+        made = _run(step, schema, live, context, lap, whole_chunks, None if failed else out)
+        _settle_failures(made, step, schema, live, context, lap)
+    if failed:
+        results = [iter(cells(column)) for column in made]
+        made = [[failed.get(row) or next(each) for row in range(len(chunk))] for each in results]
+    return chunk.with_columns(dict(placed(chunk.columns, step.columns, step.written, made)))
+
+
+def _without(chunk: Chunk, failed: dict[int, Failure]) -> Chunk:
+    return chunk.take(np.delete(np.arange(len(chunk)), list(failed))) if failed else chunk
+
+
+def _call(step: Step, schema: Schema, chunk: Chunk, context: Context, lap: Lap, **more: Any) -> Call:
+    dice = None
+    if step.transform.is_random:
+        dice = lap.dice(context.options.seed, getattr(step.transform, "stream", None) or 0, chunk.identities)
+    return Call(schema.require(step.columns), dice, outputs=len(step.written), check_stop=context.check_stop, **more)
+
+
+def _run(
+    step: Step, schema: Schema, chunk: Chunk, context: Context, lap: Lap, whole_chunks: bool, out: Array | None
+) -> list[Column]:
+    transform = step.transform
+    if runs_in_process(transform, context.options):
+        transform = context.processes.stand_in(transform, context)
+    call = _call(step, schema, chunk, context, lap, whole_chunks=whole_chunks, out=out)
+    try:
+        return list(transform.run([chunk.columns[name] for name in step.columns], call))
+    except Exception as error:
+        if len(chunk) == 1:
+            return [[failure_from(error)] for _ in step.written]
+    # Which rows fail must not depend on which share a chunk.
+    rows = [_run(step, schema, chunk.slice(r, r + 1), context, lap, False, None) for r in range(len(chunk))]
+    return [[cell(row[k], 0) for row in rows] for k in range(len(step.written))]
+
+
+def _settle_failures(made: list[Column], step: Step, schema: Schema, chunk: Chunk, context: Context, lap: Lap) -> None:
+    """Say where each new failure is. Where a fused step failed, its parts have the last word."""
+    for row in chunk.with_columns(dict(zip(step.written, made, strict=True))).failures():
+        if step.parts:
+            alone, before = chunk.slice(row, row + 1), schema
+            for part in step.parts:
+                alone, before = _apply(part, before, alone, context, lap), part.infer(before)
+            values = [cell(alone.columns[name], 0) for name in step.written]
+        else:
+            values = [located(cell(column, row), step, chunk.tags[row], context) for column in made]
+        for k, value in enumerate(values):
+            made[k] = cells(made[k])
+            made[k][row] = value
+
+
+def located(value: Any, step: Step, tags: Array, context: Context) -> Any:
+    if not isinstance(value, Failure):
+        return value
+    row, place = context.place(tags), value.place
+    if place and row and place not in row and row not in place and not step.columns[0].startswith("#"):
+        place = f"{row}: {place}"  # a file that the row names, as in ReadFile
+    return replace(value, node=value.node or step.name, origin=value.origin or step.origin, place=place or row)
+
+
+def _shares(monitor: Monitor, step: Step, schema: Schema, chunk: Chunk, context: Context, lap: Lap) -> list[float]:
+    """A fused step's time is divided as its parts' times are on one row."""
+    if not step.parts:
+        return [1.0]
+    if id(step) not in monitor.shares:
+        seconds, alone = [], chunk.slice(0, 1)
+        for part in step.unfused():
+            start = time.perf_counter()
+            alone = _apply(part, schema, alone, context, lap)
+            seconds.append(time.perf_counter() - start + 1e-9)
+            schema = part.infer(schema)
+        monitor.shares[id(step)] = [each / sum(seconds) for each in seconds]
+    return monitor.shares[id(step)]
+
+
+def _draws(step: Step, schema: Schema, chunk: Chunk, context: Context, lap: Lap) -> dict[str, Any]:
+    live = _without(chunk, chunk.failures(step.columns))
+    call = _call(step, schema, live, context, lap)
+    if call.dice is None or not len(live):
+        return {}
+    try:
+        return step.transform.draw(call.dice, [live.columns[name] for name in step.columns], call.specs)
+    except Exception:
+        return {}  # the row that caused it has its own tombstone
