@@ -1,0 +1,173 @@
+"""TFRecord framing: a length, its checksum, the data and its checksum, perhaps under GZIP or ZLIB."""
+
+from __future__ import annotations
+
+import struct
+import zlib
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO, TypeVar
+
+import numpy as np
+from google_crc32c import value as crc32c
+
+from feedline import limits
+from feedline.data import Array
+from feedline.errors import DataError
+
+_HEADER = struct.Struct("<QI")
+_CHECKSUM_BYTES = 4
+_FIRST_BLOCK, _LARGEST_BLOCK = 2**14, 2**20
+_GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
+_Checksum = TypeVar("_Checksum", int, Array)
+
+
+@dataclass(frozen=True)
+class Run:
+    """Whole records that lie in `data`, which begins `offset` bytes into the uncompressed file."""
+
+    path: Path
+    offset: int
+    data: bytes
+    starts: list[int]
+    ends: list[int]
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def record(self, row: int) -> bytes:
+        return self.data[self.starts[row] : self.ends[row]]
+
+    def place(self, row: int) -> str:
+        return _place(self.path, self.offset + self.starts[row] - _HEADER.size)
+
+    def damaged(self) -> set[int]:
+        """The records whose data does not match its checksum."""
+        data = self.data
+        found = np.array([crc32c(data[a:b]) for a, b in zip(self.starts, self.ends, strict=True)], np.uint32)
+        word_at = np.ndarray((len(data) - 3,), "<u4", data, strides=(1,))
+        return set(np.flatnonzero(_masked(found) != word_at[self.ends]).tolist())
+
+
+def framed(record: bytes) -> bytes:
+    """A record as it stands in a file."""
+    length = len(record).to_bytes(8, "little")
+    checksum = _masked(crc32c(record)).to_bytes(_CHECKSUM_BYTES, "little")
+    return b"".join([_HEADER.pack(len(record), _masked(crc32c(length))), record, checksum])
+
+
+def starts_with_record(head: bytes) -> bool:
+    """Whether these bytes begin with a length and its checksum."""
+    return len(head) >= _HEADER.size and _HEADER.unpack_from(head)[1] == _masked(crc32c(head[:8]))
+
+
+def read_runs(path: Path) -> Generator[Run, None, None]:
+    """All records, in runs that start short. Damaged framing is raised after the records before it."""
+    offset, pending, held, needed = 0, [], 0, _HEADER.size
+    with path.open("rb") as file:
+        try:
+            for block in _blocks(file):
+                pending.append(block)
+                held += len(block)
+                if held < needed:
+                    continue
+                data = b"".join(pending)
+                starts, ends = _whole_records(data)
+                used = ends[-1] + _CHECKSUM_BYTES if ends else 0
+                if starts:
+                    yield Run(path, offset, data, starts, ends)
+                offset, pending, held = offset + used, [data[used:]], held - used
+                needed = _bytes_needed(pending[0], path, offset)
+        except zlib.error as error:
+            reason = f"the compressed data is damaged or cut off ({error}). Copy or write the file again."
+            raise DataError(reason, place=_place(path, offset)) from None
+    if held:
+        reason = "the file is cut off in the middle of this record. Copy or write it again."
+        raise DataError(reason, place=_place(path, offset))
+
+
+def _masked(checksum: _Checksum) -> _Checksum:
+    return ((checksum >> 15 | checksum << 17) + 0xA282EAD8) & 0xFFFFFFFF
+
+
+def _place(path: Path, offset: int) -> str:
+    return f"{path}, offset {offset}"
+
+
+def _whole_records(data: bytes) -> tuple[list[int], list[int]]:
+    """Where the records start and end, up to the first that is incomplete or has a bad header."""
+    starts: list[int] = []
+    ends: list[int] = []
+    verified: dict[bytes, int] = {}  # lengths recur, and a lookup is cheaper than a checksum
+    position, last_end = 0, len(data) - _CHECKSUM_BYTES
+    while True:
+        start = position + 12
+        header = data[position:start]
+        length = verified.get(header)
+        if length is None:
+            if not starts_with_record(header):
+                return starts, ends
+            length = verified[header] = _HEADER.unpack(header)[0]
+        end = start + length
+        if end > last_end:
+            return starts, ends
+        starts.append(start)
+        ends.append(end)
+        position = end + _CHECKSUM_BYTES
+
+
+def _bytes_needed(head: bytes, path: Path, offset: int) -> int:
+    """The size of the record that begins with `head`, or of its header if that is not yet whole."""
+    if len(head) < _HEADER.size:
+        return _HEADER.size
+    length: int = _HEADER.unpack_from(head)[0]
+    if not starts_with_record(head):
+        reason = "a record's length does not match its checksum, so nothing after it can be found. "
+        reason += "Copy or write the file again."
+        if offset == 0:
+            reason = "it does not start like a TFRecord file, plain, GZIP or ZLIB. Check the path."
+    elif length > limits.MAX_RECORD_BYTES:
+        reason = f"this record has {length:,} bytes, and the limit is {limits.MAX_RECORD_BYTES:,}. Split it."
+    else:
+        return _HEADER.size + length + _CHECKSUM_BYTES
+    raise DataError(reason, place=_place(path, offset))
+
+
+def _block_sizes() -> Iterator[int]:
+    size = _FIRST_BLOCK
+    while True:
+        yield size
+        size = min(size * 4, _LARGEST_BLOCK)
+
+
+def _blocks(file: BinaryIO) -> Iterator[bytes]:
+    sizes = _block_sizes()
+    block = file.read(next(sizes))
+    # A plain file's first length can look like either signature, so its checksum has the last word.
+    if _has_compression_signature(block) and not starts_with_record(block):
+        yield from _inflated(block, file)
+        return
+    while block:
+        yield block
+        block = file.read(next(sizes))
+
+
+def _has_compression_signature(head: bytes) -> bool:
+    signature = int.from_bytes(head[:2], "big")
+    return signature == 0x1F8B or (signature & 0x8F00 == 0x0800 and signature % 31 == 0)
+
+
+def _inflated(packed: bytes, file: BinaryIO) -> Iterator[bytes]:
+    inflater = zlib.decompressobj(_GZIP_OR_ZLIB)
+    for size in _block_sizes():
+        packed = packed or file.read(_LARGEST_BLOCK // 4)
+        if inflater.eof:
+            if not packed:
+                return
+            inflater = zlib.decompressobj(_GZIP_OR_ZLIB)  # files joined with `cat`
+        block = inflater.decompress(packed, size)
+        if not (block or packed or inflater.eof):
+            raise zlib.error("it ends early")
+        packed = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
+        yield block

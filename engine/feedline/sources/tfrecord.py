@@ -1,0 +1,262 @@
+"""TFRecord files of `tf.train.Example` records."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from feedline.data import Array, Column, Failure, TensorSpec, Value
+from feedline.data import columns as col
+from feedline.errors import DataError, PlanError
+from feedline.formats import example, stored
+from feedline.formats.example_runs import FEWEST_RECORDS, Lists, parse_run
+from feedline.formats.stored import Stored
+from feedline.formats.tfrecord import Run, read_runs, starts_with_record
+from feedline.ops import PathLike, param
+from feedline.plan.source import Columns, Source, StreamReader
+from feedline.sources._fields import BYTE_STRING, as_text, chosen, locate_in, schema_of, with_evident_role
+from feedline.sources._files import expand, files_in
+
+_DECLARATION = re.compile(r"\s*(\w+)\s*(?:\[((?:\s*(?:-1|\d{1,10})\s*(?:,|(?=\])))*)\s*\])?\s*")
+_NAME = re.compile(r"\.(tfrecords?|tfrec)(-\d+-of-\d+)?(\.(gz|z|zlib))?$", re.IGNORECASE)
+_Features = dict[bytes, bytes]
+
+
+class TFRecord(Source, kind="tfrecord"):
+    """Rows from TFRecord files: plain, GZIP or ZLIB, which is told from their bytes.
+
+    Without `features`, the first record names the columns, sorted, and each is a vector of int64 or float32,
+    or of uint8 for bytes. Files that Feedline wrote come back as they were written.
+    """
+
+    suffixes = tuple(a + b for a in (".tfrecord", ".tfrecords", ".tfrec") for b in ("", ".gz", ".z", ".zlib"))
+    paths: PathLike | Sequence[PathLike] = param("A file, folder or glob pattern, or a list.", editor="file")
+    columns: Sequence[str] = param("The columns to read, in this order. Empty for all.", default=())
+    features: Mapping[str, str] = param(
+        'The features to read, each with a type and shape: {"label": "int32[]", "boxes": "float32[-1, 4]", '
+        '"caption": "str[]", "image": "bytes"}.',
+        default={},
+    )
+
+    def validate(self) -> None:
+        for name, declaration in self.features.items():
+            _declared(name, declaration)
+
+    @classmethod
+    def recognize(cls, path: Path) -> dict[str, Any] | None:
+        if path.is_dir():
+            return {"paths": path} if _files_of(path) else None
+        with suppress(OSError), path.open("rb") as file:
+            if _NAME.search(path.name) or starts_with_record(file.read(12)):
+                return {"paths": path}
+        return None
+
+    def open(self) -> StreamReader:
+        given = [self.paths] if isinstance(self.paths, str | Path) else self.paths
+        files = expand(
+            [file for path in map(Path, given) for file in _files_of(path) or [path]], self.suffixes
+        )
+        declared = {name: _declared(name, text) for name, text in self.features.items()}
+        first, place = _first_features(files)
+        try:
+            return _Reader(files, chosen(_columns(first, declared), self.columns))
+        except DataError as error:
+            raise DataError(error.reason, place=place) from None
+
+
+def _files_of(folder: Path) -> list[Path]:
+    """TensorFlow's shards, as in train.tfrecord-00000-of-00004, have no fixed ending."""
+    return [file for file in files_in(folder) if _NAME.search(file.name)] if folder.is_dir() else []
+
+
+def _declared(name: str, declaration: str) -> TensorSpec:
+    match = _DECLARATION.fullmatch(declaration)
+    dtype = match[1].replace("string", "str") if match else ""
+    if not match or dtype not in stored.DTYPE_NAMES:
+        raise PlanError(
+            f"features gives {name!r} as {declaration!r}. Write a type and a shape, as in 'int32[]' or "
+            f"'float32[-1, 4]'. The types are {', '.join(stored.DTYPE_NAMES)}."
+        )
+    if match[2] is None:
+        return (
+            BYTE_STRING if dtype == "bytes" else TensorSpec(np.dtype(dtype), () if dtype == "str" else (-1,))
+        )
+    shape = tuple(int(size) for size in match[2].split(",") if size.strip())
+    if shape.count(-1) > 1:
+        raise PlanError(f"features gives {name!r} more than one -1. A record can tell only one size.")
+    return TensorSpec(np.dtype(dtype), shape)
+
+
+def _first_features(files: Sequence[Path]) -> tuple[_Features | None, str]:
+    """The first whole record. A damaged one before it must not stop a loop that skips bad rows."""
+    failures: list[Failure] = []
+    for path in files:
+        with closing(read_runs(path)) as runs:
+            for run in runs:
+                damaged = run.damaged()
+                for row in range(len(run)):
+                    found = _features(run, row, row in damaged)
+                    if not isinstance(found, Failure):
+                        return found, run.place(row)
+                    failures.append(found)
+                    if len(failures) == 100:
+                        raise failures[0].error()
+    if failures:
+        raise failures[0].error()
+    return None, str(files[0])
+
+
+def _columns(first: _Features | None, declared: Mapping[str, TensorSpec]) -> dict[str, Stored]:
+    features = first or {}
+    if not declared:
+        note = example.parse_values(features.get(stored.NOTE_KEY.encode(), b""))
+        if isinstance(note, list) and note and (described := stored.described_columns(note[0])):
+            return described
+    names = [key.decode(errors="surrogateescape") for key in sorted(features)]
+    names = [name for name in names if name.isprintable() and not name.startswith(stored.NOTE_KEY)]
+    if not declared and not names:
+        raise DataError("there is no record with features to learn the columns from. Declare the features.")
+    columns = {}
+    for name in declared or names:
+        if first is not None and name.encode() not in features:
+            raise PlanError(f"the first record has no feature {name!r}. Choose from: {', '.join(names)}.")
+        values = example.parse_values(features.get(name.encode(), b""))
+        spec = declared.get(name) or _inferred(values)
+        first_bytes = values[0] if isinstance(values, list) and len(values) == 1 else b""
+        columns[name] = Stored(with_evident_role(name, spec, first_bytes))
+    return columns
+
+
+def _inferred(values: example.Values) -> TensorSpec:
+    return BYTE_STRING if isinstance(values, list) else TensorSpec(getattr(values, "dtype", None), (-1,))
+
+
+class _Reader(StreamReader):
+    def __init__(self, files: Sequence[Path], columns: Mapping[str, Stored]) -> None:
+        self._files = files
+        self._decoders = {name: _Decoder(name, column) for name, column in columns.items()}
+        self._first_rows = [0]  # of the files that a scan has reached
+        self.schema = schema_of(columns)
+
+    def files(self) -> Sequence[str | Path]:
+        return self._files
+
+    def locate(self, index: int) -> str:
+        return locate_in(self._files, self._first_rows, index, "record")
+
+    def scan(self, columns: Sequence[str], by_chunk: bool) -> Iterator[Callable[[], Columns]]:
+        decoders = [self._decoders[name] for name in columns]
+        count = 0
+        for number, path in enumerate(self._files):
+            self._first_rows[number : number + 1] = [count]
+            with closing(read_runs(path)) as runs:
+                for run in runs:
+                    count += len(run)
+                    yield partial(_parse, run, decoders, by_chunk)
+
+
+def _parse(run: Run, decoders: Sequence[_Decoder], by_chunk: bool) -> Columns:
+    damaged = run.damaged()
+    lists = {}
+    if by_chunk and not damaged and len(run) >= FEWEST_RECORDS:
+        lists = parse_run(run, [key for decoder in decoders for key in decoder.keys])
+    records: list[_Features | Failure] = []
+    columns: Columns = {}
+    for decoder in decoders:
+        if all(key in lists for key in decoder.keys):
+            with suppress(DataError):  # one record at a time, only the bad rows fail
+                columns[decoder.name] = decoder.from_lists([lists[key] for key in decoder.keys])
+                continue
+        records = records or [_features(run, row, row in damaged) for row in range(len(run))]
+        columns[decoder.name] = col.stacked(
+            [decoder.cell(each, run, row) for row, each in enumerate(records)]
+        )
+    return columns
+
+
+def _features(run: Run, row: int, damaged: bool) -> _Features | Failure:
+    if damaged:
+        reason = "the record does not match its checksum, so it is damaged. Copy or write the file again."
+        return Failure(reason, run.place(row))
+    try:
+        return example.parse_features(run.record(row))
+    except DataError as error:
+        return Failure(error.reason, run.place(row))
+
+
+class _Decoder:
+    """Makes one column from its feature, and from the one with its shape or exact values if there is one."""
+
+    def __init__(self, name: str, column: Stored) -> None:
+        self.name = name
+        self._spec = column.spec
+        names = [column.exact_field or name, *filter(None, [column.shape_field])]
+        self.keys = [each.encode(errors="replace") for each in names]
+        self._is_raw = column.exact_field is not None
+
+    def cell(self, features: _Features | Failure, run: Run, row: int) -> Value | Failure:
+        if isinstance(features, Failure):
+            return features
+        try:
+            found = [example.parse_values(features[key]) for key in self.keys]
+        except KeyError:
+            reason = f"the record has no feature {self.name!r}. Leave that column out, or skip bad rows."
+            return Failure(reason, run.place(row))
+        except DataError as error:
+            return Failure(error.reason, run.place(row))
+        try:
+            return self._value(*found)
+        except DataError as error:
+            return Failure(f"the feature {self.name!r} {error.reason}", run.place(row))
+
+    def from_lists(self, lists: Sequence[Lists]) -> Column:
+        spec = self._spec
+        matrix = lists[0].matrix() if len(lists) == 1 else None
+        if matrix is not None and spec.dtype is not None and spec.dtype.kind in "biuf":
+            shape = stored.fitted_shape(spec.shape or (), matrix.shape[1] // (8 if self._is_raw else 1))
+            values = matrix.ravel()
+            items = self._items([values.tobytes()] if values.dtype == np.uint8 else values)
+            if len(items) == len(matrix) * math.prod(shape):
+                return stored.unflatten(items, TensorSpec(spec.dtype, (len(matrix), *shape)))  # type: ignore[return-value]
+        return col.stacked(
+            [self._value(*found) for found in zip(*(each.each() for each in lists), strict=True)]
+        )
+
+    def _value(self, values: example.Values, dimensions: example.Values = None) -> Value:
+        sizes = None
+        if len(self.keys) > 1:
+            if not isinstance(dimensions, np.ndarray) or dimensions.dtype != np.int64:
+                raise DataError("has a shape that is not a list of whole numbers.")
+            sizes = dimensions.tolist()
+        return stored.unflatten(self._items(values), self._spec, sizes)
+
+    def _items(self, values: example.Values) -> Array:
+        dtype = self._spec.dtype
+        if dtype is None:
+            dtype = _inferred(values).dtype or np.dtype(np.int64)
+        if values is None:
+            return np.empty(0, object if dtype.kind == "U" else dtype)
+        if not isinstance(values, list):
+            if dtype.kind in ("f" if values.dtype.kind == "f" else "biu"):
+                return stored.narrowed(values, dtype)
+        elif dtype.kind == "U":
+            return np.array([as_text(item) for item in values], object)
+        elif dtype.kind == "S":
+            return np.array(values, bytes)
+        elif dtype.name in ("uint8", "int8"):
+            return np.frombuffer(_end_to_end(values), dtype)
+        elif self._is_raw and dtype == np.float64 and len(values) == 1 and len(values[0]) % 8 == 0:
+            return np.frombuffer(values[0], "<f8")
+        held = "bytes" if isinstance(values, list) else values.dtype.name
+        raise DataError(f"holds {held}, not {dtype.name}. Declare it in features as what it holds.")
+
+
+def _end_to_end(strings: list[bytes]) -> bytes:
+    return b"".join(strings)
