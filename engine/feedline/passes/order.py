@@ -18,6 +18,7 @@ ORDER = (
     "fuse_maps",
     "fuse_decode_crop",
     "scaled_decode",
+    "pointwise_table",
     "whole_chunks",
     "parse_by_chunk",
     "batch_in_place",

@@ -1,0 +1,152 @@
+"""Augmentation policies that pick from one list of colour and geometric operations."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+
+from feedline.data import Array, Column, TensorSpec
+from feedline.errors import PlanError
+from feedline.ops import Dice, Draws, RandomTransform, param
+from feedline.transforms.vision import tones
+from feedline.transforms.vision.geometry import FILL_HELP, INTERPOLATION_HELP, GeometricTransform
+from feedline.transforms.vision.images import Inter, channel_count, each_image, image_sizes, parts_of
+from feedline.transforms.vision.moves import Fill, Move, Warp
+from feedline.transforms.vision.tones import Tones
+from feedline.transforms.vision.warping import affine_matrix
+
+_BINS_HELP = "Into how many steps the range of strengths is cut."
+
+_WARPS: dict[str, Callable[[tuple[float, float], float], Array]] = {
+    "shear_x": lambda center, slope: affine_matrix(center, 0, shear=(math.degrees(math.atan(slope)), 0)),
+    "shear_y": lambda center, slope: affine_matrix(center, 0, shear=(0, math.degrees(math.atan(slope)))),
+    "translate_x": lambda center, pixels: affine_matrix(center, 0, shift=(pixels, 0)),
+    "translate_y": lambda center, pixels: affine_matrix(center, 0, shift=(0, pixels)),
+    "rotate": lambda center, degrees: affine_matrix(center, -degrees),
+}
+_RECOLORINGS: dict[str, Callable[[Array, Tones, float], Array]] = {
+    "brightness": tones.brightness,
+    "saturation": tones.saturation,
+    "contrast": tones.contrast,
+    "sharpness": tones.sharpness,
+    "posterize": lambda image, _, bits: tones.posterize(image, int(bits)),
+    "solarize": lambda image, meaning, threshold: tones.solarize(image, meaning, threshold, threshold),
+    "auto_contrast": lambda image, *_: tones.auto_contrast(image),
+    "equalize": lambda image, *_: tones.equalize(image),
+    "identity": lambda image, *_: image,
+}
+_OPERATIONS = np.array([*_WARPS, *_RECOLORINGS])
+
+
+class _Policy(GeometricTransform, RandomTransform):
+    """Subclasses declare `interpolation` and `fill_value`, each in MindSpore's place for it."""
+
+    category = "Auto-augment"
+    accepts = ("image",)
+    loses_boxes = True
+
+    # What each kind of operation does at full strength.
+    slope: ClassVar[float]
+    degrees: ClassVar[float]
+    factor_change: ClassVar[float]
+    bits_lost: ClassVar[int]
+
+    def draw_operations(self, dice: Dice, strength: Array, shifts: tuple[Any, Any]) -> Draws:
+        """`strength` is 0 to 1, by row and operation. `shifts` are the pixels in x and y at full strength."""
+        count = strength.shape[1]
+        names = _OPERATIONS[dice.integers(0, len(_OPERATIONS), count)]
+        signed = np.where(dice.uniform(size=count) < 0.5, -strength, strength)
+        amounts = {
+            **dict.fromkeys(("shear_x", "shear_y"), signed * self.slope),
+            "translate_x": np.trunc(signed * shifts[0]),
+            "translate_y": np.trunc(signed * shifts[1]),
+            "rotate": signed * self.degrees,
+            **dict.fromkeys(
+                ("brightness", "saturation", "contrast", "sharpness"), 1 + signed * self.factor_change
+            ),
+            "posterize": 8 - np.rint(strength * self.bits_lost),
+            "solarize": 255 * (1 - strength),
+        }
+        chosen = np.select([names == name for name in amounts], list(amounts.values()))
+        return {"operations": names, "amounts": chosen}
+
+    def infer(self, specs: Sequence[TensorSpec]) -> list[TensorSpec]:
+        inferred = super().infer(specs)
+        for part, spec in zip(parts_of(specs), specs, strict=True):
+            if part == "image":
+                tones.require_8_bits(spec.dtype)
+                tones.require_gray_or_color(channel_count(spec))
+        return inferred
+
+    def moves(self, height: int, width: int, draw: Draws) -> Sequence[Move]:
+        if not draw:
+            return []
+        matrix = _WARPS[draw["name"]](((width - 1) / 2, (height - 1) / 2), draw["amount"])
+        return [Warp(height, width, matrix, self.interpolation, self.fill_value)]  # type: ignore[attr-defined]
+
+    def apply(self, values: Sequence[Any], draw: Draws, specs: Sequence[TensorSpec]) -> Sequence[Any]:
+        images = [position for position, part in enumerate(parts_of(specs, values)) if part == "image"]
+        # Whatever is drawn, bad input fails, and boxes get the dtype that moving them gives.
+        row = list(super().apply(values, {}, specs))
+        for n in images:
+            tones.require_8_bits(row[n].dtype)
+            tones.require_gray_or_color(channel_count(specs[n], row[n]))
+        for name, amount in zip(draw["operations"].tolist(), draw["amounts"].tolist(), strict=True):
+            if name in _WARPS:
+                row = list(super().apply(row, {"name": name, "amount": amount}, specs))
+            else:
+                for n in images:
+                    row[n] = each_image(row[n], specs[n], partial(_recolored, name, amount, specs[n]))
+        return row
+
+
+def _recolored(name: str, amount: float, spec: TensorSpec, image: Array) -> Array:
+    return _RECOLORINGS[name](image, Tones.of(image, spec), amount)
+
+
+class RandAugment(_Policy):
+    """Apply a few operations of one strength, each picked at random from 14 of color and geometry.
+
+    Those that shear, shift or turn the image also move the boxes and the mask listed with it.
+    """
+
+    slope, degrees, factor_change, bits_lost = 0.3, 30, 0.9, 4
+
+    num_ops: int = param("How many operations each image gets.", default=2, minimum=0, maximum=1000)
+    magnitude: int = param("Their strength, below num_magnitude_bins.", default=9, minimum=0)
+    num_magnitude_bins: int = param(_BINS_HELP, default=31, minimum=2, maximum=2**24)
+    interpolation: Inter = param(INTERPOLATION_HELP, default=Inter.NEAREST)
+    fill_value: Fill = param(FILL_HELP, default=0, minimum=0, maximum=255)
+
+    def validate(self) -> None:
+        if self.magnitude >= self.num_magnitude_bins:
+            raise PlanError(
+                f"magnitude must be below num_magnitude_bins, which is {self.num_magnitude_bins}."
+            )
+
+    def draw(self, dice: Dice, columns: Sequence[Column], specs: Sequence[TensorSpec]) -> Draws:
+        # The paper shifts by up to 150 pixels, in images of 331.
+        down, across = (sizes[:, None] * 150 / 331 for sizes in image_sizes(columns, specs))
+        strength = np.full((len(dice), self.num_ops), self.magnitude / (self.num_magnitude_bins - 1))
+        return self.draw_operations(dice, strength, (across, down))
+
+
+class TrivialAugmentWide(_Policy):
+    """Apply one operation of a random strength, picked at random from 14 of color and geometry.
+
+    Those that shear, shift or turn the image also move the boxes and the mask listed with it.
+    """
+
+    slope, degrees, factor_change, bits_lost = 0.99, 135, 0.99, 6
+
+    num_magnitude_bins: int = param(_BINS_HELP, default=31, minimum=2, maximum=2**24)
+    interpolation: Inter = param(INTERPOLATION_HELP, default=Inter.NEAREST)
+    fill_value: Fill = param(FILL_HELP, default=0, minimum=0, maximum=255)
+
+    def draw(self, dice: Dice, columns: Sequence[Column], specs: Sequence[TensorSpec]) -> Draws:
+        strength = dice.integers(0, self.num_magnitude_bins, 1) / (self.num_magnitude_bins - 1)
+        return self.draw_operations(dice, strength, (32, 32))

@@ -1,0 +1,165 @@
+"""A chain of pointwise transforms on 8-bit pixels, done as one look-up per value."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import cv2
+import numpy as np
+
+from feedline.data import Array, Column, TensorSpec
+from feedline.data.columns import stacked
+from feedline.ops import Call, Draws, Transform, param
+from feedline.transforms.vision.images import layout_of, parts_of
+
+_BLOCK_PIXELS = 2**16
+"""Small images are split into planes so many pixels at a time: few calls, yet they stay in the cache."""
+_WORTH_STACKING_BYTES = 2**15
+"""Copying an image this small costs less than calling OpenCV for it alone."""
+_BIT_PATTERNS = {1: np.uint8, 2: np.uint16, 4: np.int32, 8: np.float64}
+"""OpenCV lacks some dtypes, such as int64, but a look-up only copies bits."""
+
+
+@dataclass(frozen=True)
+class _Table:
+    entries: Array
+    """The result for each channel and value, as (channels, 256)."""
+    channels_first: bool
+    """Whether the result has a plane per channel."""
+    adds_axis: bool
+
+    def shape_after(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        if self.adds_axis:
+            return (*shape[:-2], 1, *shape[-2:])
+        return (*shape[:-3], shape[-1], *shape[-3:-1]) if self.channels_first else shape
+
+    def look_up(self, images: Array, out: Array) -> None:
+        """Any number of images, into contiguous memory of the shape that `shape_after` gives."""
+        bits, channels = _BIT_PATTERNS[out.itemsize], len(self.entries)
+        entries, out = self.entries.view(bits), out.view(bits)
+        if not self.channels_first or channels == 1:
+            interleaved = np.ascontiguousarray(entries.T)[np.newaxis]
+            cv2.LUT(images.reshape(1, -1, channels), interleaved, dst=out.reshape(1, -1, channels))
+            return
+        pixels = images.shape[-3] * images.shape[-2]
+        # Each image is one row of a matrix, so one call fills the same plane of many images.
+        source, target = images.reshape(-1, pixels, channels), out.reshape(-1, channels, pixels)
+        step = max(_BLOCK_PIXELS // pixels, 1)
+        for start in range(0, len(source), step):
+            for channel, plane in enumerate(cv2.split(source[start : start + step])):
+                cv2.LUT(plane, entries[channel], dst=target[start : start + step, channel])
+
+
+@dataclass
+class _Chain:
+    """The transforms, for one set of input specs."""
+
+    links: list[tuple[Transform, Sequence[TensorSpec]]]
+    """Each with the specs of its input."""
+    position: int
+    """Of the image among the columns."""
+    tables: dict[tuple[int, ...], _Table | None] = field(default_factory=dict)
+
+    def table_for(self, image: Any) -> _Table | None:
+        """None for a value that is not 8-bit HW or HWC pixels, or that the transforms refuse."""
+        spec = self.links[0][1][self.position]
+        if not isinstance(image, np.ndarray) or image.dtype != np.uint8 or not image.size:
+            return None
+        if image.ndim - spec.batch_dims not in (2, 3) or layout_of(spec, image) == "CHW":
+            return None
+        channel_axis = image.shape[spec.batch_dims + 2 :]
+        if channel_axis not in self.tables:
+            self.tables[channel_axis] = self._tabulate(spec, channel_axis)
+        return self.tables[channel_axis]
+
+    def _tabulate(self, spec: TensorSpec, channel_axis: tuple[int, ...]) -> _Table | None:
+        """Run the transforms themselves on an image one pixel high that holds every value."""
+        channels = max(channel_axis, default=1)
+        shape = (*[1] * spec.batch_dims, 1, 256, *channel_axis)
+        result = np.arange(256, dtype=np.uint8).repeat(channels).reshape(shape)
+        if channels > 4 or layout_of(spec, result) == "CHW":
+            return None
+        try:
+            for transform, specs in self.links:
+                (result,) = transform.apply([result], {}, [specs[self.position]])
+        except Exception:
+            return None  # the real image may lack the value at fault, and else gets the error itself
+        is_moved = any(transform.transposes for transform, _ in self.links)
+        entries = result.reshape(channels, -1) if is_moved else result.reshape(-1, channels).T
+        table = _Table(
+            np.ascontiguousarray(entries), is_moved and bool(channel_axis), result.ndim > len(shape)
+        )
+        fits = result.dtype.kind in "biuf" and result.itemsize in _BIT_PATTERNS
+        return table if fits and result.shape == table.shape_after(shape) else None
+
+
+class Table(Transform, internal=True):
+    """Gives the bytes of its transforms, and runs them as they are on input that no table fits."""
+
+    fills_out = True
+
+    transforms: Sequence[Transform] = param("Each is pointwise or transposes, and none is random.")
+
+    def infer(self, specs: Sequence[TensorSpec]) -> list[TensorSpec]:
+        for transform in self.transforms:
+            specs = transform.infer(specs)
+        return list(specs)
+
+    def apply(self, values: Sequence[Any], draw: Draws, specs: Sequence[TensorSpec]) -> Sequence[Any]:
+        chain = self._chain_for(specs)
+        image = values[chain.position]
+        if (table := chain.table_for(image)) is None:
+            for transform, before in chain.links:
+                values = transform.apply(values, {}, before)
+            return values
+        result = np.empty(table.shape_after(image.shape), table.entries.dtype)
+        table.look_up(image, result)
+        return [*values[: chain.position], result, *values[chain.position + 1 :]]
+
+    def apply_chunk(self, columns: Sequence[Column], draws: Draws, call: Call) -> list[Column] | None:
+        chain = self._chain_for(call.specs)
+        images = columns[chain.position]
+        first = images[0]
+        if (table := chain.table_for(first)) is None:
+            return _chunk_without_table(chain, columns)
+        if isinstance(images, list):
+            if not all(
+                isinstance(i, np.ndarray) and i.shape == first.shape and i.dtype == np.uint8 for i in images
+            ):
+                return None
+            images = stacked(images) if first.nbytes <= _WORTH_STACKING_BYTES else images
+        shape, dtype = (len(images), *table.shape_after(first.shape)), table.entries.dtype
+        out = call.out if chain.position == 0 else None
+        if out is None or out.shape != shape or out.dtype != dtype or not out.flags.c_contiguous:
+            out = np.empty(shape, dtype)
+        for source, target in zip(images, out, strict=True) if isinstance(images, list) else [(images, out)]:
+            table.look_up(source, target)
+        return [*columns[: chain.position], out, *columns[chain.position + 1 :]]
+
+    @cached_property
+    def _chains(self) -> dict[tuple[TensorSpec, ...], _Chain]:
+        return {}
+
+    def _chain_for(self, specs: Sequence[TensorSpec]) -> _Chain:
+        key = tuple(specs)
+        if (chain := self._chains.get(key)) is None:
+            chain = _Chain([], parts_of(specs).index("image"))
+            for transform in self.transforms:
+                chain.links.append((transform, specs))
+                specs = transform.infer(specs)
+            self._chains[key] = chain
+        return chain
+
+    def __repr__(self) -> str:
+        return f"{self.kind}({', '.join(transform.kind for transform in self.transforms)})"
+
+
+def _chunk_without_table(chain: _Chain, columns: Sequence[Column]) -> list[Column] | None:
+    for transform, specs in chain.links:
+        if (done := transform.apply_chunk(columns, {}, Call(specs, whole_chunks=True))) is None:
+            return None
+        columns = done
+    return list(columns)
