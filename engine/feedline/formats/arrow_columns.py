@@ -75,7 +75,7 @@ def to_column(
     place: Callable[[int], str],
     shape: tuple[int, ...] | None = None,
 ) -> Column:
-    """The leaf under `keys`. A row with a bad value gets a Failure. Given a `shape`, rows are made to fit it."""
+    """The leaf under `keys`. A row with a bad value gets a Failure. Rows are made to fit `shape`."""
     values, levels, null_rows = _unnest(array, keys)
     bad: dict[int, str] = {}
     if Leaf((), (), values.type).is_binary and cells.dtype == BYTES:
@@ -91,9 +91,7 @@ def to_column(
         rows = np.searchsorted(offsets, list(bad), side="right") - 1
         bad = dict(reversed(list(zip(rows.tolist(), bad.values(), strict=True))))
     if cells.fill is None:
-        reason = (
-            f"the column {cells.name!r} has no value here. For an empty list, set fill={{{cells.name!r}: 0}}."
-        )
+        reason = f"the column {cells.name!r} has no value here. With fill={{{cells.name!r}: 0}} it is empty."
         bad |= dict.fromkeys(null_rows, reason)
     if not bad and (whole := _as_one_array(flat, levels, len(array), shape)) is not None:
         return whole

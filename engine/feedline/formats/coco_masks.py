@@ -33,7 +33,7 @@ def region(segmentation: Any, height: int, width: int) -> Array:
 
 
 def _fill(covered: Array, points: Array) -> None:
-    """Mark the pixels whose centres are inside. Drawing libraries add the outline, which fattens small objects."""
+    """Mark the pixels whose centres are inside. OpenCV would add the outline, fattening small objects."""
     height, width = covered.shape
     (x0, y0), (x1, y1) = points.T, np.roll(points, -1, axis=0).T
     top, bottom = (

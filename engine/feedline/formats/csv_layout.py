@@ -133,14 +133,12 @@ def _header_line(path: Path, rows: list[_Row]) -> int:
     numeric = [k for k in range(width) if 2 * sum(is_number_like(cells[k]) for cells in below) > len(below)]
     is_data = bool(numeric) and all(is_number_like(header[k]) for k in numeric)
     if start:
-        set_apart = (
-            line > rows[start - 1][0] + 1 or all(len(cells) == 1 for _, cells in rows[:start]) and numeric
-        )
+        set_apart = line > rows[start - 1][0] + 1 or (numeric and all(len(c) == 1 for _, c in rows[:start]))
         if is_data or not set_apart:
             raise DataError(
-                f"this line has fewer cells than the {width} of line {line} and most others. If the header is "
-                f"on line {line}, set skip_lines={line - 1}. If it is here, set skip_lines={rows[0][0] - 1} and "
-                "quote the cells that hold the delimiter.",
+                f"this line has fewer cells than the {width} of line {line} and most others. "
+                f"If the header is on line {line}, set skip_lines={line - 1}. If it is here, "
+                f"set skip_lines={rows[0][0] - 1} and quote the cells that hold the delimiter.",
                 place=f"{path}, line {rows[0][0]}",
             )
     elif is_data and [name for name in header if name] != [str(k) for k in range(sum(map(bool, header)))]:

@@ -153,7 +153,10 @@ class Dialect:
             pa.BufferReader(data),
             pyarrow.csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
             pyarrow.csv.ParseOptions(
-                self.delimiter, self.quote or False, newlines_in_values=True, ignore_empty_lines=False
+                delimiter=self.delimiter,
+                quote_char=self.quote or False,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
             ),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.large_string()),

@@ -109,7 +109,8 @@ def parse_leaf(rows: list[dict[str, Any]], leaf: Leaf, declared: bool) -> tuple[
             other = "float64" if isinstance(value, float) and wanted is int else "str"
             raise ValueError(
                 f"{reprlib.repr(value)}, but its other values are {_WORDS[wanted]}"
-                f"{' of 64 bits' * (type(value) is wanted)}. Declare its type, as in types={{{leaf.name!r}: {other!r}}}."
+                f"{' of 64 bits' * (type(value) is wanted)}. "
+                f"Declare its type, as in types={{{leaf.name!r}: {other!r}}}."
             )
         return value
 

@@ -23,7 +23,7 @@ class LineReader(StreamReader):
 
     def __init__(self, paths: Sequence[Path]) -> None:
         self._paths = paths
-        # For each block seen so far, by its first row: its file, its row there, and its line if rows are lines.
+        # By the first row of each block seen so far: its file, its row there, and its line if rows are lines.
         self._starts: dict[int, tuple[Path, int, int | None]] = {}
 
     @abstractmethod
