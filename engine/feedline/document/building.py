@@ -140,6 +140,8 @@ class Builder:
         except FeedlineError as error:
             error.at(node.type, node.id)
             at_fault = error.origin if error.origin in document.nodes else node.id
+            if error.reason == _UNTRUSTED:
+                return Problem(at_fault, "untrusted", error)
             return Problem(at_fault, "data" if isinstance(error, DataError) else "parameter", error)
         except Exception as error:  # a plugin's bug, or a value that no form would let through
             reason = f"it failed with {type(error).__name__}: {error}. Check its parameters."

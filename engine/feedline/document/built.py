@@ -1,4 +1,4 @@
-"""What a document builds into: for each node a plan, a vocabulary or passes, or else the problem in its way."""
+"""What a document builds into: for each node a plan, a vocabulary or passes, or else a problem."""
 
 from __future__ import annotations
 
@@ -95,7 +95,7 @@ class Build:
         return Pipeline(self.plan_at(node_id, port), *self._settings(node_id, output))
 
     def key_at(self, node_id: str, port: str | None = None, output: str | None = None) -> str:
-        """Equal wherever and whenever `pipeline_at` gives the same rows. It changes with `Builder.refresh`."""
+        """Equal wherever `pipeline_at` gives the same rows. It changes with `Builder.refresh`."""
         product = self.product_at(node_id)
         options, passes = self._settings(node_id, output)
         listed = passes and [(each.kind, each.arguments()) for each in passes]

@@ -9,14 +9,14 @@ from feedline.plan import Step
 
 
 def carries_annotations(transform: Transform) -> bool:
-    """Whether boxes and masks must go through it to stay with their image. Decoding may turn an image upright."""
+    """Whether it may move an image under its boxes and mask, as decoding does to turn it upright."""
     if isinstance(transform, Container):
         return any(map(carries_annotations, transform.parts))
     return transform.geometric or transform.accepts[:1] == ("encoded_image",)
 
 
 def automatic_columns(transform: Transform, schema: Schema) -> tuple[str, ...]:
-    """The first column whose role it accepts, with an image's boxes, their labels and its mask if they move."""
+    """The first column whose role it accepts, and the boxes, box labels and mask that move with it."""
     first = Step(transform).resolved(schema).columns
     if not first or schema[first[0]].role not in ("image", "encoded_image"):
         return first

@@ -18,7 +18,7 @@ from feedline.passes.pipeline import Pipeline
 
 
 def document_bytes(document: Document, path: str | os.PathLike[str] | None = None) -> bytes:
-    """What a file at `path` would hold. Without one paths stay absolute, as for the clipboard or an autosave."""
+    """What a file at `path` would hold. Without one, paths stay absolute, as for the clipboard."""
     return file_format.to_bytes(
         document if path is None else with_paths(document, lambda p: relative(p, path))
     )

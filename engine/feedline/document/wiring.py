@@ -24,7 +24,7 @@ class Blocked(Exception):
 
 
 def checked_wires(document: Document, node: DocNode, kind: NodeType, built: Container[str]) -> list[Wire]:
-    """The wires that a node's result depends on. `built` holds the nodes before it in the document's order."""
+    """The wires that a node's result depends on. `built` holds the nodes that come before it."""
     wires = document.wires_into(node.id)
     if any(wire.source not in built for wire in wires):
         raise Blocked("wiring", "it is part of a cycle. Remove one of the wires that lead back to it.")
