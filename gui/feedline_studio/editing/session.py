@@ -133,7 +133,9 @@ class Session(QObject):
         old, chosen, output = self.document, (self.selection, self.current), self.output
         self.document = document
         self._statuses = {key: status for key, status in self._statuses.items() if key in document.nodes}
-        self.selection = () if forget_selection else tuple(each for each in self.selection if each in document)
+        self.selection = (
+            () if forget_selection else tuple(each for each in self.selection if each in document)
+        )
         if forget_selection or self.current not in document.nodes:
             self.current = self.current_port = None
         outputs = self._outputs()

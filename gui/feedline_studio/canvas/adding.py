@@ -1,0 +1,80 @@
+"""The ways a node comes onto the canvas, each as one undo step."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from PySide6.QtCore import QPointF
+
+from feedline import limits
+from feedline.document import edits
+from feedline.document.catalog import new_node, node_type, title_of
+from feedline.document.model import Document, Point, Wire
+from feedline_studio.canvas import placing
+from feedline_studio.canvas.camera import Camera
+from feedline_studio.canvas.face import HEADER, WIDTH
+from feedline_studio.editing import wiring
+from feedline_studio.editing.recognition import Recognized
+from feedline_studio.editing.wiring import End
+
+
+def _corner(point: QPointF) -> Point:
+    """Of a node whose header is centred on the point."""
+    return placing.snapped(point - QPointF(WIDTH / 2, HEADER / 2))
+
+
+def after_selection(camera: Camera, kind: str, point: QPointF) -> str:
+    """Wired in after the selected node if it fits there, and otherwise loose, near the point."""
+    session = camera.session
+    node = new_node(session.document, kind, _corner(point))
+    document = edits.add(session.document, node)
+    if session.current is not None and session.current in session.selection:
+        document = wiring.attach(document, node.id, session.current, session.current_port)
+    return _added(camera, placing.beside_its_neighbour(camera.graph, document, node.id), node.id)
+
+
+def at_point(camera: Camera, kind: str, point: QPointF, wire: Wire | None = None) -> str:
+    """Exactly there, and inside the wire if it fits."""
+    node = new_node(camera.session.document, kind, _corner(point))
+    document = edits.add(camera.session.document, node)
+    if wire and (inserted := wiring.inserted(document, node.id, wire)):
+        document = placing.make_room(camera.graph, inserted, node.id)
+    return _added(camera, document, node.id)
+
+
+def at_end_of_wire(camera: Camera, kind: str, point: QPointF, end: End) -> str:
+    """With its port where a wire from `end` was let go."""
+    corner = placing.snapped(point - QPointF(0 if end.is_output else WIDTH, HEADER / 2))
+    node = new_node(camera.session.document, kind, corner)
+    document = edits.add(camera.session.document, node)
+    if port := wiring.port_facing(node_type(kind), end):
+        document = wiring.plug(document, end, End(node.id, port, not end.is_output))
+    return _added(camera, document, node.id)
+
+
+def sources(camera: Camera, found: Sequence[Recognized], point: Point) -> None:
+    document, ids = camera.session.document, []
+    for each in found:
+        spot = placing.free_spot(camera.graph, document, _corner(QPointF(*point)))
+        node = new_node(document, each.kind, spot, **each.params)
+        document = edits.add(document, node)
+        ids.append(node.id)
+    commit(camera, f"Add {found[0].path.name if len(ids) == 1 else f'{len(ids)} sources'}", document, ids)
+
+
+def _added(camera: Camera, document: Document, node_id: str) -> str:
+    commit(camera, f"Add {title_of(document.nodes[node_id])}", document, [node_id])
+    return node_id
+
+
+def commit(camera: Camera, text: str, document: Document, new: Sequence[str]) -> None:
+    """Make the edit, and select and show what it brought."""
+    if len(document.nodes) > limits.MAX_DOCUMENT_NODES:
+        limit = limits.MAX_DOCUMENT_NODES
+        camera.session.message.emit(f"A document holds at most {limit:,} nodes. Put the rest in another one.")
+        return
+    camera.session.apply(text, document)
+    camera.session.select(new)
+    area = camera.graph.bounds(new)
+    area.setHeight(max(area.height(), placing.USUAL_HEIGHT))
+    camera.bring_into_view(area)

@@ -1,0 +1,192 @@
+"""Paints a node's face: in full, or as a large title and picture where small text could not be read."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QFontMetricsF, QImage, QPainter, QPainterPath, QPen
+
+from feedline_studio import theme
+from feedline_studio.canvas.face import GAP, HEADER, LINE, PADDING, PORT_ROW, WIDTH, WRAPPED, Face, font
+
+RADIUS, PORT_RADIUS = 7.0, 5.0
+_INNER = WIDTH - 2 * PADDING
+_LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
+_RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+
+
+def tint_of(face: Face) -> QColor:
+    colours = theme.current()
+    return colours.muted if face.bypassed or face.placeholder else colours.category_colour(face.category)
+
+
+class NodePainter:
+    def __init__(self, painter: QPainter, face: Face) -> None:
+        self._painter, self._face = painter, face
+        self._colours = theme.current()
+        self._box = QRectF(0, 0, WIDTH, face.height)
+        self._ink = self._colours.muted if face.bypassed or face.blocked else self._colours.text
+        self._header = theme.mix(self._colours.node, tint_of(face), 0.14 if face.bypassed else 0.3)
+
+    def paint(self, selected: bool, detailed: bool) -> None:
+        hint = QPainter.RenderHint
+        self._painter.setRenderHints(hint.Antialiasing | hint.TextAntialiasing | hint.SmoothPixmapTransform)
+        self._fill(
+            self._box.adjusted(-1, 1, 1, 3), QColor(0, 0, 0, 70 if self._colours.dark else 22), RADIUS + 1
+        )
+        if detailed:
+            self._details()
+        else:
+            self._summary()
+        self._outline(selected, 1 if detailed else 2)
+        self._ports()
+        if self._face.findings:
+            self._badge(1 if detailed else 1.6)
+
+    def _details(self) -> None:
+        face, colours = self._face, self._colours
+        self._fill(self._box, theme.mix(colours.node, colours.canvas, 0.6 if face.bypassed else 0), RADIUS)
+        self._fill(QRectF(0, 0, WIDTH, HEADER), self._header, RADIUS)
+        self._painter.fillRect(QRectF(0, HEADER - RADIUS, WIDTH, RADIUS), self._header)
+        state = "bypassed" if face.bypassed else "unknown" if face.placeholder else ""
+        title = QRectF(PADDING + 3, 0, _INNER - 6, HEADER)
+        taken = self._text(title, state, colours.muted, 10, _RIGHT) + (GAP if state else 0)
+        self._text(title.adjusted(0, 0, -taken, 0), face.title, self._ink, 12, bold=True)
+        for socket in face.sockets:
+            row = QRectF(PADDING + 2, socket.y - PORT_ROW / 2, _INNER - 4, PORT_ROW)
+            colour = self._ink if socket.wired else colours.muted
+            self._text(row, socket.label, colour, 11, _RIGHT if socket.end.is_output else _LEFT)
+        for name, (top, height) in face.sections().items():
+            area = QRectF(PADDING, top, _INNER, height)
+            if name == "params":
+                self._pairs(area, face.params, self._ink)
+            elif name == "thumbnails":
+                self._pictures(area, face.thumbnails)
+            elif name == "sample":
+                self._sample(area)
+            elif name == "columns":
+                self._pairs(area, face.columns, theme.mix(self._ink, colours.accent, 0.5))
+            elif name == "error":
+                self._error(area)
+
+    def _summary(self) -> None:
+        face, painter = self._face, self._painter
+        self._fill(self._box, theme.mix(self._header, self._colours.error, 0.35 if face.error else 0), RADIUS)
+        area = self._box.adjusted(PADDING, 2, -PADDING, -2)
+        if face.thumbnails:
+            side = min(_INNER / 2 - 2, area.height() - 2 * HEADER)
+            if side > HEADER:
+                self._pictures(
+                    QRectF(PADDING, area.bottom() - side - GAP, _INNER, side), face.thumbnails[:2], 2
+                )
+                area.setBottom(area.bottom() - side - GAP)
+        flags = Qt.TextFlag.TextWordWrap | Qt.AlignmentFlag.AlignCenter
+        title = re.sub(r"(?<=[a-z])(?=[A-Z])", "\u200b", face.title)
+        for pixels in (26, 22, 18):
+            needed = QFontMetricsF(font(pixels, True)).boundingRect(area, flags, title)
+            if needed.width() <= area.width() and needed.height() <= area.height():
+                break
+        painter.setFont(font(pixels, True))
+        painter.setPen(self._ink)
+        painter.drawText(area, flags, title)
+
+    def _outline(self, selected: bool, weight: float) -> None:
+        face, colours = self._face, self._colours
+        colour = colours.selection if selected else colours.error if face.error else colours.border
+        pen = QPen(colour, weight * (2 if selected else 1.4 if face.error else 1))
+        if face.bypassed or face.placeholder:
+            pen.setDashPattern([4, 3])
+            pen.setColor(colours.muted if colour is colours.border else colour)
+        self._painter.setPen(pen)
+        self._painter.setBrush(Qt.BrushStyle.NoBrush)
+        self._painter.drawRoundedRect(self._box, RADIUS, RADIUS)
+
+    def _ports(self) -> None:
+        """Each type has its shape as well as its colour. A port with no wire is hollow."""
+        painter = self._painter
+        for socket in self._face.sockets:
+            carried = socket.end.port.type.value
+            colour = self._colours.port_colour(carried)
+            painter.setPen(QPen(colour, 1.6))
+            painter.setBrush(colour if socket.wired else self._colours.canvas)
+            x, y, r = socket.point.x(), socket.y, PORT_RADIUS - 0.8
+            if carried == "passes":
+                r += 1.2
+                painter.drawPolygon(
+                    [QPointF(x - r, y), QPointF(x, y - r), QPointF(x + r, y), QPointF(x, y + r)]
+                )
+            elif carried == "vocabulary":
+                painter.drawRect(QRectF(x - r, y - r, 2 * r, 2 * r))
+            else:
+                painter.drawEllipse(socket.point, r, r)
+
+    def _badge(self, scale: float) -> None:
+        box = QRectF(WIDTH - 12 - 28 * scale, -10, 28 * scale, 16 * scale)
+        self._fill(box, self._colours.warning, box.height() / 2)
+        text = f"! {min(self._face.findings, 99)}"
+        self._text(
+            box, text, self._colours.canvas, round(10 * scale), Qt.AlignmentFlag.AlignCenter, bold=True
+        )
+
+    def _pairs(self, area: QRectF, pairs: Sequence[tuple[str, str]], ink: QColor) -> None:
+        for number, (name, value) in enumerate(pairs):
+            row = QRectF(area.left(), area.top() + number * LINE, area.width(), LINE)
+            kept = min(QFontMetricsF(font(11)).horizontalAdvance(name) + GAP + 1, 0.36 * row.width())
+            colour = ink if name else self._colours.muted
+            taken = self._text(row.adjusted(kept, 0, 0, 0), value, colour, 11, _RIGHT)
+            self._text(row.adjusted(0, 0, -taken - GAP, 0), name, self._colours.muted, 11)
+
+    def _pictures(self, area: QRectF, images: Sequence[QImage], across: int = 3) -> None:
+        """Whole and in proportion, since a crop here would hide what a crop did."""
+        painter, width = self._painter, (area.width() - 4 * (across - 1)) / across
+        for number, image in enumerate(images):
+            cell = QRectF(area.left() + number * (width + 4), area.top(), width, area.height())
+            target = QRectF(
+                QPointF(), image.size().toSizeF().scaled(cell.size(), Qt.AspectRatioMode.KeepAspectRatio)
+            )
+            target.moveCenter(cell.center())
+            corners = QPainterPath()
+            corners.addRoundedRect(target, 3, 3)
+            painter.setClipPath(corners)
+            painter.drawImage(target, image)
+            painter.setClipping(False)
+
+    def _sample(self, area: QRectF) -> None:
+        self._fill(area, self._colours.field, 4)
+        for number, line in enumerate(self._face.sample):
+            row = QRectF(area.left() + 5, area.top() + GAP / 2 + number * LINE, area.width() - 10, LINE)
+            self._text(row, line, self._ink, 10)
+
+    def _error(self, area: QRectF) -> None:
+        self._fill(area, theme.mix(self._colours.node, self._colours.error, 0.14), 4)
+        self._painter.setFont(font(11))
+        self._painter.setPen(self._colours.error)
+        self._painter.drawText(
+            area.adjusted(PADDING / 2, GAP / 2, -PADDING / 2, 0), WRAPPED, self._face.error
+        )
+
+    def _fill(self, box: QRectF, colour: QColor, radius: float) -> None:
+        self._painter.setPen(Qt.PenStyle.NoPen)
+        self._painter.setBrush(colour)
+        self._painter.drawRoundedRect(box, radius, radius)
+
+    def _text(
+        self,
+        box: QRectF,
+        text: str,
+        ink: QColor,
+        pixels: int,
+        align: Qt.AlignmentFlag = _LEFT,
+        bold: bool = False,
+    ) -> float:
+        """Draw one elided line, and return its width."""
+        if not text:
+            return 0
+        metrics = QFontMetricsF(font(pixels, bold))
+        text = metrics.elidedText(text, Qt.TextElideMode.ElideRight, box.width())
+        self._painter.setFont(font(pixels, bold))
+        self._painter.setPen(ink)
+        self._painter.drawText(box, align, text)
+        return metrics.horizontalAdvance(text)

@@ -1,0 +1,77 @@
+"""Where new nodes go, and how their neighbours make room."""
+
+from __future__ import annotations
+
+from collections.abc import Container
+
+from PySide6.QtCore import QPointF, QRectF
+
+from feedline.document import edits
+from feedline.document.model import Document, Point
+from feedline_studio.canvas.camera import GRID
+from feedline_studio.canvas.face import WIDTH
+from feedline_studio.canvas.scene import GraphScene
+
+STEP = WIDTH + 60
+"""From a node to the next in its chain."""
+USUAL_HEIGHT = 190
+"""Of a node once its preview has arrived."""
+
+
+def snapped(point: QPointF) -> Point:
+    step = GRID / 2
+    return round(point.x() / step) * step, round(point.y() / step) * step
+
+
+def free_spot(scene: GraphScene, document: Document, wanted: Point, ignored: Container[str] = ()) -> Point:
+    """`wanted`, or the first place below it that no node or note of the document covers."""
+    taken = [QRectF(*note.position, *note.size) for note in document.notes.values()]
+    for key, node in document.nodes.items():
+        if key not in ignored:
+            height = scene.nodes[key].body.height() if key in scene.nodes else USUAL_HEIGHT
+            taken.append(QRectF(*node.position, WIDTH, height))
+    spot = QRectF(*wanted, WIDTH, USUAL_HEIGHT / 2)
+    for box in sorted(taken, key=QRectF.top):
+        if box.intersects(spot):
+            spot.moveTop(box.bottom() + 2 * GRID)
+    return snapped(spot.topLeft())
+
+
+def make_room(scene: GraphScene, document: Document, node_id: str) -> Document:
+    """Push a node clear of what feeds it, and what follows it to the right, widening the frames around them."""
+    x, y = document.nodes[node_id].position
+
+    def in_its_row(ids: list[str]) -> list[float]:
+        spots = (document.nodes[key].position for key in ids)
+        return [spot[0] for spot in spots if abs(spot[1] - y) < USUAL_HEIGHT and abs(spot[0] - x) < STEP]
+
+    x = max([x, *(left + STEP for left in in_its_row([w.source for w in document.wires_into(node_id)]))])
+    moves, edge = {node_id: (x, y)}, document.nodes[node_id].position[0] - STEP
+    followers = {key: document.nodes[key].position for key in document.downstream(node_id)}
+    followers = {key: spot for key, spot in followers.items() if spot[0] > edge}
+    nearest = min((left for left, top in followers.values() if abs(top - y) < USUAL_HEIGHT), default=x + STEP)
+    if (shift := x + STEP - nearest) > 0:
+        moves |= {key: (left + shift, top) for key, (left, top) in followers.items()}
+        for key, frame in document.frames.items():
+            if followers.keys() & scene.with_contents([key]):
+                (left, top), (width, height) = frame.position, frame.size
+                change = (
+                    {"size": (width + shift, height)}
+                    if left <= edge + GRID
+                    else {"position": (left + shift, top)}
+                )
+                document = edits.update(document, key, **change)
+    return edits.move(document, moves)
+
+
+def beside_its_neighbour(scene: GraphScene, document: Document, node_id: str) -> Document:
+    """Move a node that was just wired in next to what feeds it, or else before what it feeds."""
+    feeding, fed = document.wires_into(node_id), document.wires_out_of(node_id)
+    if feeding:
+        x, y = document.nodes[feeding[0].source].position
+        document = make_room(scene, edits.move(document, {node_id: (x + STEP, y)}), node_id)
+    elif fed:
+        x, y = document.nodes[fed[0].target].position
+        document = edits.move(document, {node_id: (x - STEP, y)})
+    spot = free_spot(scene, document, document.nodes[node_id].position, ignored={node_id})
+    return edits.move(document, {node_id: spot})

@@ -1,0 +1,97 @@
+"""What the canvas's gestures do to the wires of a document."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import NamedTuple
+
+from feedline.document import edits
+from feedline.document.catalog import NodeType, Port, ports_of
+from feedline.document.model import Document, Wire
+from feedline.errors import PlanError
+
+
+class End(NamedTuple):
+    """A place where a wire can end."""
+
+    node: str
+    port: Port
+    is_output: bool
+    slot: int = 0
+    """The position among the wires of a port that takes many."""
+
+
+def between(one: End, other: End) -> Wire:
+    source, target = (one, other) if one.is_output else (other, one)
+    return Wire(source.node, source.port.name, target.node, target.port.name)
+
+
+def port_facing(kind: NodeType, end: End) -> Port | None:
+    """The port by which a node of this type would be wired to `end`."""
+    ports = kind.inputs if end.is_output else kind.outputs
+    return next((port for port in ports if port.type == end.port.type), None)
+
+
+def plug(document: Document, one: End, other: End) -> Document:
+    """Wire two ends. Raises a PlanError if they do not fit."""
+    wire, target = between(one, other), other if one.is_output else one
+    document = edits.connect(document, wire)
+    return move_input(document, wire, target.slot) if target.port.many else document
+
+
+def move_input(document: Document, wire: Wire, slot: int) -> Document:
+    """Give a wire another position among those that enter its port."""
+    siblings = document.wires_into(wire.target, wire.target_port)
+    ordered = list(siblings)
+    ordered.remove(wire)
+    ordered.insert(slot, wire)
+    return document.replace(wires=tuple(ordered.pop(0) if w in siblings else w for w in document.wires))
+
+
+def unplug(document: Document, wire: Wire) -> Document:
+    """Take out one wire, even if it has a twin, as in a dataset concatenated with itself."""
+    wires = list(document.wires)
+    wires.remove(wire)
+    return document.replace(wires=tuple(wires))
+
+
+def detach(document: Document, ids: Iterable[str]) -> Document:
+    """Lift nodes out of their pipeline, which closes behind them. They keep the wires among them."""
+    lifted = set(ids)
+    inner = (wire for wire in document.wires if wire.source in lifted and wire.target in lifted)
+    return document.replace(wires=(*edits.remove(document, lifted).wires, *inner))
+
+
+def is_loose(document: Document, node_id: str) -> bool:
+    """Whether nothing flows through a node, so that dropping it on a wire breaks nothing."""
+    return not document.wires_out_of(node_id) and edits.through_wire(document, node_id) is None
+
+
+def inserted(document: Document, node_id: str, wire: Wire) -> Document | None:
+    """The document with the wire led through the node, or None if it does not fit there."""
+    with suppress(PlanError):
+        return edits.insert_on_wire(document, node_id, wire)
+    return None
+
+
+def attach(document: Document, new: str, anchor: str, port: str | None = None) -> Document:
+    """Wire a new node after `anchor` if it fits there, or else before it, or else not at all."""
+    inputs, outputs = ports_of(document, anchor)
+    takes, gives = ports_of(document, new)
+    for output in sorted(
+        outputs, key=lambda each: (each.name != port, bool(document.wires_out_of(anchor, each.name)))
+    ):
+        if entry := next((each for each in takes if each.type == output.type), None):
+            branch = Wire(anchor, output.name, new, entry.name)
+            if document.wires_out_of(anchor, output.name) and gives and gives[0].type == output.type:
+                with suppress(PlanError):  # in a graph with a cycle
+                    return edits.insert_after(document, new, anchor, output.name)
+            return edits.connect(document, branch)
+    for entry in inputs:
+        if gives and gives[0].type == entry.type:
+            present = document.wires_into(anchor, entry.name)
+            if entry.many or not present:
+                return edits.connect(document, Wire(new, gives[0].name, anchor, entry.name))
+            return inserted(document, new, present[0]) or document
+    return document
