@@ -67,7 +67,8 @@ def whole_jpeg_header(data: Array) -> jpeg.Header | None:
 def require_within_limit(height: int, width: int) -> None:
     if height * width > MAX_IMAGE_PIXELS:
         raise DataError(
-            f"an image of {height} x {width} pixels is past the limit of {MAX_IMAGE_PIXELS:,}. Use a smaller one."
+            f"an image of {height} x {width} is past the limit of {MAX_IMAGE_PIXELS:,} pixels. "
+            "Use a smaller one."
         )
 
 

@@ -22,7 +22,7 @@ _MAX_SCANS = 1000
 _CUT_OFF = "the JPEG file is cut off. Replace or remove it."
 _DAMAGED = "the JPEG file's header is damaged. Replace or remove it."
 
-# Colour is upsampled from the rows on both sides, so the last rows before a cut differ from the whole image's.
+# Colour is upsampled from the rows on both sides, so the last rows before a cut come out differently.
 _CONTEXT_ROWS = 2
 _MAX_SCRATCH_BYTES = 2**26
 _scratch = threading.local()

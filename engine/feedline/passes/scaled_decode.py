@@ -11,7 +11,7 @@ from feedline.plan.node import Node
 class ScaledDecode(NodePass):
     """Decode a JPEG at 1/2, 1/4 or 1/8 of its size where the next step shrinks it at least that much.
 
-    It changes pixels: the result is smoother, as if it were antialiased. Sizes and random draws stay the same.
+    It changes pixels: the result is smoother, as if it were antialiased. Sizes and draws stay the same.
     """
 
     approximate = True

@@ -89,8 +89,8 @@ class ImageFolder(Source, kind="image_folder"):
         labelled = self.labels and bool(filed or self.classes)
         if labelled and len(loose) > filed and not self.classes:
             raise DataError(
-                f"it holds {len(loose)} images of its own and {filed} in subfolders, so it is unclear whether "
-                "the subfolders are classes. Set labels=False to read all images, or name the classes.",
+                f"it holds {len(loose)} images of its own and {filed} in subfolders, so it is unclear "
+                "whether the subfolders are classes. Set labels=False to read all images, or set classes.",
                 place=str(root),
             )
         if labelled:
@@ -210,7 +210,7 @@ class _Masks:
         self._is_flat = self._by_path.keys() == self._by_name.keys()
 
     def candidates(self, prefix: str, name: str) -> list[str]:
-        # Between two trees only the path counts, or cats/1.jpg would get dogs/1.png once its own went missing.
+        # Between two trees only the path counts, or cats/1.jpg could get the mask dogs/1.png.
         by_name = self._by_name.get(_stem(name), []) if self._is_flat or not prefix else []
         return self._by_path.get(prefix + _stem(name), by_name)
 

@@ -27,9 +27,9 @@ Padding: TypeAlias = int | tuple[int, int] | tuple[int, int, int, int]
 _CATEGORY = "Image size"
 _SIZE_HELP = "Height and width, or one number for a square."
 _PADDING_HELP = (
-    "Pixels to add: one number for all sides, two for (left and right, top and bottom), or four for "
+    "Pixels to add: one number for all sides, two for (left and right, top and bottom), "
+    "or four for left, top, right and bottom."
 )
-_PADDING_HELP += "left, top, right and bottom."
 _MODE_HELP = "What the padding holds: the fill value, the edge's pixels, or the image mirrored."
 
 
@@ -170,7 +170,7 @@ class PadToSize(GeometricTransform):
         top, left = centred if self.offset is None else pair(self.offset)
         if top + height > tall or left + width > wide:
             raise DataError(
-                f"an image of {height} x {width} at row {top}, column {left} does not fit in {tall} x {wide}. "
-                "Choose a larger size, or add Resize first."
+                f"an image of {height} x {width} at row {top}, column {left} does not fit in "
+                f"{tall} x {wide}. Choose a larger size, or add Resize first."
             )
         return [Extend(tall, wide, top, left, self.fill_value, self.padding_mode)]

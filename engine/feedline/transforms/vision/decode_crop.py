@@ -110,10 +110,6 @@ class DecodeAndCrop(RandomTransform, internal=True):
             return self.decode.apply([image.content], {}, _ENCODED)[0], moves
         return pixels if image.orientation == 1 else turned_upright(pixels, image.orientation), adapted
 
-    def __repr__(self) -> str:
-        names = " + ".join(map(repr, [self.decode, *self.geometry]))
-        return f"{'Scaled' if self.scaled else 'Fused'}({names})"
-
 
 def _rows_needed(moves: Sequence[Move], source_height: int) -> int:
     rows = moves[-1].height
@@ -123,7 +119,7 @@ def _rows_needed(moves: Sequence[Move], source_height: int) -> int:
 
 
 def _shrunk(image: _Opened, moves: list[Move]) -> tuple[int, list[Move]]:
-    """The most that decoding can shrink with no need to enlarge again, and the moves for the smaller image."""
+    """The most that decoding can shrink with no need to enlarge again, and the moves that then apply."""
     cut, rest = (moves[0], moves[1:]) if isinstance(moves[0], Cut) else (Cut(*image[:2], 0, 0), moves)
     if not rest or not isinstance(scale := rest[0], Scale):
         return 1, moves

@@ -133,7 +133,7 @@ class GeometricTransform(Transform, internal=True):
     def _move_boxes(
         self, row: list[Any], columns: Sequence[int], per_box: Sequence[int], moves: Sequence[Move]
     ) -> None:
-        """Several columns of boxes each lose their own; labels go with the first that is as long as they are."""
+        """Each column of boxes loses its own. Labels go with the first one that is as long as they are."""
         waiting = [n for n in per_box if isinstance(row[n], TensorList) or row[n].ndim]
         for column in columns:
             given = row[column]
@@ -153,8 +153,8 @@ class GeometricTransform(Transform, internal=True):
                 waiting.remove(n)
         if waiting and self.loses_boxes:
             raise DataError(
-                f"there are {len(keep)} boxes, but a column listed with them has {len(row[waiting[0]])} entries. "
-                "List only columns that have one entry per box."
+                f"there are {len(keep)} boxes, but a column listed with them has {len(row[waiting[0]])} "
+                "entries. List only columns that have one entry per box."
             )
 
     def apply_chunk(self, columns: Sequence[Column], draws: Draws, call: Call) -> list[Column] | None:

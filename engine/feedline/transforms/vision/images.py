@@ -30,9 +30,9 @@ class Inter(Enum):
 
     NEAREST = "nearest"
     LINEAR = "linear"
-    BILINEAR = "linear"
+    BILINEAR = LINEAR
     CUBIC = "cubic"
-    BICUBIC = "cubic"
+    BICUBIC = CUBIC
     AREA = "area"
     PILCUBIC = "pilcubic"
     ANTIALIAS = "antialias"

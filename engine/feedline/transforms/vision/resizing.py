@@ -28,13 +28,6 @@ _JUST_UNDER_HALF = 0.5 - 1e-12
 """As a random number it centres a region, with the odd pixel after it."""
 
 
-def _resized(height: int, width: int, size: Size) -> tuple[int, int]:
-    if not isinstance(size, int):
-        return size
-    shorter = min(height, width)
-    return (-1, -1) if shorter < 1 else (height * size // shorter, width * size // shorter)
-
-
 class Resize(GeometricTransform):
     """Scale the image to a size, or its shorter side to a length."""
 
@@ -48,7 +41,10 @@ class Resize(GeometricTransform):
     interpolation: Inter = param(INTERPOLATION_HELP, default=Inter.LINEAR)
 
     def size_after(self, height: int, width: int) -> tuple[int, int]:
-        return _resized(height, width, self.size)
+        if not isinstance(self.size, int):
+            return self.size
+        shorter = min(height, width)
+        return (-1, -1) if shorter < 1 else (height * self.size // shorter, width * self.size // shorter)
 
     def moves(self, height: int, width: int, draw: Draws) -> Sequence[Move]:
         return [Scale(*self.size_after(height, width), height, width, self.interpolation)]
@@ -64,7 +60,7 @@ class ResizedCrop(GeometricTransform):
     height: int = param("The region's height.", initial=24, minimum=1)
     width: int = param("The region's width.", initial=24, minimum=1)
     size: Size = param(
-        "Height and width of the result, or one number for its shorter side.",
+        "Height and width of the result, or one number for a square.",
         initial=224,
         minimum=1,
         maximum=MAX_SIDE,
@@ -72,7 +68,7 @@ class ResizedCrop(GeometricTransform):
     interpolation: Inter = param(INTERPOLATION_HELP, default=Inter.LINEAR)
 
     def size_after(self, height: int, width: int) -> tuple[int, int]:
-        return _resized(self.height, self.width, self.size)
+        return pair(self.size)
 
     def moves(self, height: int, width: int, draw: Draws) -> Sequence[Move]:
         return [
