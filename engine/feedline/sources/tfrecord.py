@@ -37,6 +37,7 @@ class TFRecord(Source, kind="tfrecord"):
     """
 
     suffixes = tuple(a + b for a in (".tfrecord", ".tfrecords", ".tfrec") for b in ("", ".gz", ".z", ".zlib"))
+    parses_by_chunk = True
     paths: PathLike | Sequence[PathLike] = param("A file, folder or glob pattern, or a list.", editor="file")
     columns: Sequence[str] = param("The columns to read, in this order. Empty for all.", default=())
     features: Mapping[str, str] = param(
@@ -66,7 +67,7 @@ class TFRecord(Source, kind="tfrecord"):
         declared = {name: _declared(name, text) for name, text in self.features.items()}
         first, place = _first_features(files)
         try:
-            return _Reader(files, chosen(_columns(first, declared), self.columns))
+            return _Reader(files, chosen(_columns(first, declared), self.columns), pads=not declared)
         except DataError as error:
             raise DataError(error.reason, place=place) from None
 
@@ -139,9 +140,9 @@ def _inferred(values: example.Values) -> TensorSpec:
 
 
 class _Reader(StreamReader):
-    def __init__(self, files: Sequence[Path], columns: Mapping[str, Stored]) -> None:
+    def __init__(self, files: Sequence[Path], columns: Mapping[str, Stored], pads: bool) -> None:
         self._files = files
-        self._decoders = {name: _Decoder(name, column) for name, column in columns.items()}
+        self._decoders = {name: _Decoder(name, column, pads) for name, column in columns.items()}
         self._first_rows = [0]  # of the files that a scan has reached
         self.schema = schema_of(columns)
 
@@ -194,8 +195,9 @@ def _features(run: Run, row: int, damaged: bool) -> _Features | Failure:
 class _Decoder:
     """Makes one column from its feature, and from the one with its shape or exact values if there is one."""
 
-    def __init__(self, name: str, column: Stored) -> None:
+    def __init__(self, name: str, column: Stored, pads: bool) -> None:
         self.name = name
+        self._pads = pads
         self._spec = column.spec
         names = [column.exact_field or name, *filter(None, [column.shape_field])]
         self.keys = [each.encode(errors="replace") for each in names]
@@ -249,14 +251,23 @@ class _Decoder:
         elif dtype.kind == "U":
             return np.array([as_text(item) for item in values], object)
         elif dtype.kind == "S":
-            return np.array(values, bytes)
+            return np.array(values, f"S{max(_widest(values), 1)}")
         elif dtype.name in ("uint8", "int8"):
-            return np.frombuffer(_end_to_end(values), dtype)
+            return np.frombuffer(b"".join(_padded(values) if self._pads else values), dtype)
         elif self._is_raw and dtype == np.float64 and len(values) == 1 and len(values[0]) % 8 == 0:
             return np.frombuffer(values[0], "<f8")
         held = "bytes" if isinstance(values, list) else values.dtype.name
         raise DataError(f"holds {held}, not {dtype.name}. Declare it in features as what it holds.")
 
 
-def _end_to_end(strings: list[bytes]) -> bytes:
-    return b"".join(strings)
+def _padded(strings: list[bytes]) -> list[bytes]:
+    """With spaces to one length, so that several strings in an undeclared feature can be told apart."""
+    width = _widest(strings)
+    return [string.ljust(width) for string in strings]
+
+
+def _widest(strings: list[bytes]) -> int:
+    width = max(map(len, strings), default=0)
+    if width * len(strings) > 2**20 + 64 * sum(map(len, strings)):
+        raise DataError("holds strings too unequal to pad to one length. Declare it in features as str[-1].")
+    return width
