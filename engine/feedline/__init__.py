@@ -68,7 +68,7 @@ __all__ = [
     "mix",
     "zip",
 ]
-__all__ += [*_MODULES, *_SOURCES]  # noqa: PLE0605
+__all__ += [*_MODULES, *_SOURCES]
 
 
 def __getattr__(name: str) -> Any:

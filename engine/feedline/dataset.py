@@ -83,7 +83,9 @@ class Dataset:
         stream: int | None = None,
     ) -> Dataset:
         """Keep the rows for which `function` returns True."""
-        return self._then(nodes.Filter(function, _names(columns), pure=pure, processes=processes, stream=stream))
+        return self._then(
+            nodes.Filter(function, _names(columns), pure=pure, processes=processes, stream=stream)
+        )
 
     def project(self, columns: str | Sequence[str]) -> Dataset:
         """Keep only these columns, in this order."""
@@ -132,7 +134,9 @@ class Dataset:
         """Keep share `index` of `count`. `mark` names a new column that is True in rows added as padding."""
         return self._then(nodes.Shard(count, index, remainder, contiguous, mark))
 
-    def split(self, fractions: Sequence[float], stratify: str | None = None, seed: int = 0) -> tuple[Dataset, ...]:
+    def split(
+        self, fractions: Sequence[float], stratify: str | None = None, seed: int = 0
+    ) -> tuple[Dataset, ...]:
         """Parts with fixed, disjoint members. `stratify` names a label column to divide class by class."""
         split = nodes.Split(fractions, stratify, seed)
         return tuple(self._then(split.replace(part=part)) for part in range(len(split.fractions)))
@@ -210,7 +214,9 @@ class Dataset:
         if optimize is not None:
             chosen = (chosen or None) if optimize else ()
         if enable or disable:
-            chosen = switched(default_passes() if chosen is None else chosen, _listed(enable), _listed(disable))
+            chosen = switched(
+                default_passes() if chosen is None else chosen, _listed(enable), _listed(disable)
+            )
         return Dataset(replace(self._pipeline, passes=chosen), self._chosen)
 
     # Running

@@ -25,6 +25,7 @@ from feedline.document.vocabularies import VocabularySource
 from feedline.document.wiring import Blocked, checked_wires
 from feedline.errors import DataError, DocumentError, FeedlineError, PlanError
 from feedline.ops import Op, Transform
+from feedline.ops.stopping import STOP_WANTED
 from feedline.passes import Pass
 from feedline.passes.pipeline import Pipeline
 from feedline.plan import DeviceQueue, Map, Node, Source, Split, Step, walk
@@ -107,6 +108,7 @@ class Builder:
         Without `vocabularies`, one that would take a scan of its dataset is left with a `deferred` problem.
         """
         self._cancelled = False
+        STOP_WANTED.set(lambda: self._cancelled)
         wanted = None if only is None else _needed(document, only)
         results: dict[str, Product | Problem] = {}
         for node_id in document.order:
@@ -221,7 +223,7 @@ class Builder:
             step = Step(op, columns or automatic_columns(op, inputs[0].schema), outputs, node.id)
             op = Map([step])
         elif isinstance(op, Source):
-            source = op
+            source = op.replace(isolated=bool(self._overrides.get("processes")))
             op = self._once(key, lambda: _checked(source.replace(origin=node.id)))
         assert isinstance(op, Node)
         plan = op.replace(origin=node.id).over(*inputs)

@@ -45,7 +45,9 @@ def write_chunk(file: BinaryIO, chunk: Chunk | None) -> None:
 
     header = b""
     if chunk is not None:
-        header = json.dumps([encode(chunk.tags), {name: encode(c) for name, c in chunk.columns.items()}]).encode()
+        header = json.dumps(
+            [encode(chunk.tags), {name: encode(c) for name, c in chunk.columns.items()}]
+        ).encode()
     header += b" " * (-len(header) % _ALIGN)
     body.extend(bytes(-len(body) % _ALIGN))
     file.writelines([_FRAME.pack(len(header), len(body), zlib.crc32(body, zlib.crc32(header))), header, body])
@@ -82,7 +84,9 @@ def _decode(described: Any, body: memoryview) -> Any:
     shape = described["shape"]
     if "elements" in described:
         elements = _decode(described["elements"], body)
-        return TensorList(elements, None if elements or described["dtype"] == "None" else described["dtype"], shape)
+        return TensorList(
+            elements, None if elements or described["dtype"] == "None" else described["dtype"], shape
+        )
     if "text" in described:
         return np.array(described["text"], object).reshape(shape)
     return np.frombuffer(body, described["dtype"], math.prod(shape), described["offset"]).reshape(shape)

@@ -76,7 +76,9 @@ class Dice:
         start = np.uint64(key_of(-1, self._calls))
         if size is None:
             return _finalize(self._keys + start)
-        return _finalize(self._keys[:, None] + (np.arange(size, dtype=np.uint64) * np.uint64(_GOLDEN) + start))
+        return _finalize(
+            self._keys[:, None] + (np.arange(size, dtype=np.uint64) * np.uint64(_GOLDEN) + start)
+        )
 
     def uniform(self, low: Any = 0.0, high: Any = 1.0, size: int | None = None) -> Array:
         """Floats from `low` up to, but without, `high`."""

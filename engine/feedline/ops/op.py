@@ -116,7 +116,9 @@ class Op:
 
     def __getstate__(self) -> dict[str, Any]:
         """Cached properties stay behind, since they may hold open files or a whole table."""
-        return {name: v for name, v in self.__dict__.items() if not hasattr(getattr(type(self), name, 0), "func")}
+        return {
+            name: v for name, v in self.__dict__.items() if not hasattr(getattr(type(self), name, 0), "func")
+        }
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in _fields(type(self)):

@@ -96,7 +96,9 @@ class Transform(Op, internal=True):
                 results.append(failure_from(error))
         return by_column(results, call.outputs or self.output_count(len(columns)) or 1)
 
-    def _apply_row(self, columns: Sequence[Column], row: int, draws: Draws | None, call: Call) -> Sequence[Any]:
+    def _apply_row(
+        self, columns: Sequence[Column], row: int, draws: Draws | None, call: Call
+    ) -> Sequence[Any]:
         values = [cell(column, row) for column in columns]
         if draws is None and call.dice is not None:
             alone = slice(row, row + 1)

@@ -10,11 +10,12 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from feedline.errors import DataError, FeedlineError
+from feedline.ops.stopping import STOP_WANTED
 from feedline.ops.transform import failure_from
 
 _START = "import sys; sys.path[:] = sys.argv[1:]; from feedline.ops.worker import serve; serve()"
@@ -101,6 +102,26 @@ class Worker:
         if code < 0:
             return f"the function crashed its process ({signal.strsignal(-code)})."
         return f"the function ended its process with exit code {code}."
+
+
+@contextmanager
+def watched_worker() -> Iterator[Worker]:
+    """A worker that is killed as soon as this thread's work is cancelled."""
+    worker, stop_wanted, finished = Worker(), STOP_WANTED.get(), threading.Event()
+
+    def watch() -> None:
+        while not finished.wait(0.02):
+            if stop_wanted():
+                worker.kill()
+
+    watcher = threading.Thread(target=watch, name="feedline-watcher", daemon=True)
+    watcher.start()
+    try:
+        yield worker
+    finally:
+        finished.set()
+        watcher.join()
+        worker.close()
 
 
 def pack(function: Callable[..., Any]) -> bytes:

@@ -80,7 +80,9 @@ class NodePass(Pass, internal=True):
 
     def _dispatch(self, prefix: str, node: Node) -> Node:
         names = (f"{prefix}_{_snake_case(base.__name__)}" for base in type(node).__mro__)
-        hook: Callable[[Node], Node | None] = getattr(self, next((n for n in names if hasattr(self, n)), prefix))
+        hook: Callable[[Node], Node | None] = getattr(
+            self, next((n for n in names if hasattr(self, n)), prefix)
+        )
         return hook(node) or node
 
     def _depth_first(self, plan: Node) -> Node:
@@ -131,5 +133,3 @@ class _Substitute(NodePass):
 
     def visit(self, node: Node) -> Node | None:
         return self._chosen.get(id(node), (node, node))[1]
-
-

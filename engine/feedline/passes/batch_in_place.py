@@ -17,5 +17,7 @@ class BatchInPlace(NodePass):
             return None
         if before.size is not None and 0 <= before.size < node.batch_size:
             return None  # the memory of a whole batch would be set aside for a few rows
-        self.note(f"{' + '.join(part.name for part in last.unfused())} writes {name!r} straight into the batch.")
+        self.note(
+            f"{' + '.join(part.name for part in last.unfused())} writes {name!r} straight into the batch."
+        )
         return node.over(before.replace(into_batch=node.batch_size))

@@ -32,4 +32,6 @@ class InjectEpochControl(TreePass, kind="epoch_control", internal=True):
             return None
         served = "endless" if self.epochs == -1 else self.epochs
         self.note(f"Injected epoch control, so that one tree serves {served} epochs.")
-        return rewrite(plan, lambda node: EpochControl(self.epochs).over(node) if node is finder.point else node)
+        return rewrite(
+            plan, lambda node: EpochControl(self.epochs).over(node) if node is finder.point else node
+        )

@@ -39,12 +39,19 @@ def lines(plan: Node) -> list[Line]:
 
 def explain(pipeline: Pipeline, epochs: int = -1) -> str:
     stages = pipeline.stages(epochs)
-    text = ["Plan:", *(f"  {line}" for line in lines(drop_default_streams(stages[0].result.plan))), "", "Passes:"]
+    text = [
+        "Plan:",
+        *(f"  {line}" for line in lines(drop_default_streams(stages[0].result.plan))),
+        "",
+        "Passes:",
+    ]
     for stage in stages:
         outcome = (stage.result.note or "Changed the plan.") if stage.result.modified else "No change."
         text.append(f"  {stage.applied.kind}{' (approximate)' * stage.applied.approximate}: {outcome}")
     text += ["", "Runs as:", *(f"  {line}" for line in lines(stages[-1].result.plan))]
-    return "\n".join([*text, "", "Columns:", *(f"  {name}: {spec}" for name, spec in pipeline.plan.schema.items())])
+    return "\n".join(
+        [*text, "", "Columns:", *(f"  {name}: {spec}" for name, spec in pipeline.plan.schema.items())]
+    )
 
 
 def _title(node: Node) -> str:

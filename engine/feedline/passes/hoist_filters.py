@@ -20,7 +20,9 @@ class HoistFilters(NodePass):
             if cut < len(below.steps):
                 passed.insert(0, below.replace(steps=below.steps[cut:]))
             if cut:
-                below = below.replace(steps=below.steps[:cut], into_batch=0) if cut < len(below.steps) else below
+                below = (
+                    below.replace(steps=below.steps[:cut], into_batch=0) if cut < len(below.steps) else below
+                )
                 break
             below = below.input
         if not passed:

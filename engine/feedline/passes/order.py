@@ -20,6 +20,7 @@ ORDER = (
     "scaled_decode",
     "pointwise_table",
     "whole_chunks",
+    "defer_reads",
     "parse_by_chunk",
     "batch_in_place",
     "autotune",

@@ -47,7 +47,9 @@ class Pipeline:
             except FeedlineError as error:
                 raise error.at(each.kind) from error.__cause__
             except Exception as error:
-                raise PlanError(f"the pass failed with {type(error).__name__}: {error}", node=each.kind) from error
+                raise PlanError(
+                    f"the pass failed with {type(error).__name__}: {error}", node=each.kind
+                ) from error
             stages.append(Stage(each, plan, PassResult(*result)))
             plan = result[0]
         return stages

@@ -35,7 +35,9 @@ class PruneColumns(TreePass):
                 wanted.setdefault(id(child), set()).update(needed)
         rebuilt: dict[int, Node] = {}
         for node in order:
-            rebuilt[id(node)] = self._pruned(node, [rebuilt[id(child)] for child in node.inputs], wanted[id(node)])
+            rebuilt[id(node)] = self._pruned(
+                node, [rebuilt[id(child)] for child in node.inputs], wanted[id(node)]
+            )
         return rebuilt[id(plan)]
 
     def _pruned(self, node: Node, inputs: list[Node], wanted: set[str]) -> Node:
@@ -55,9 +57,13 @@ class PruneColumns(TreePass):
         elif isinstance(node, Project) and len(kept) < len(node.columns):
             node = node.replace(columns=kept)
         elif isinstance(node, Rename) and not node.names.keys() <= inputs[0].schema.keys():
-            node = node.replace(names={old: new for old, new in node.names.items() if old in inputs[0].schema})
+            node = node.replace(
+                names={old: new for old, new in node.names.items() if old in inputs[0].schema}
+            )
         elif isinstance(node, WithRoles) and not node.roles.keys() <= inputs[0].schema.keys():
-            node = node.replace(roles={name: role for name, role in node.roles.items() if name in inputs[0].schema})
+            node = node.replace(
+                roles={name: role for name, role in node.roles.items() if name in inputs[0].schema}
+            )
         return node.over(*inputs)
 
 

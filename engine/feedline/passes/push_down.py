@@ -3,6 +3,7 @@ from __future__ import annotations
 from feedline.errors import PlanError
 from feedline.passes.base import NodePass
 from feedline.plan import IndexedReader, Map, Node, Repeat, Source
+from feedline.plan.deferring import Redeem
 from feedline.plan.node import chain
 from feedline.plan.selecting import Selection
 
@@ -27,15 +28,26 @@ class PushDown(NodePass):
             passed, below = [reading, *passed], reading.input
         if not passed or not _same_columns(result := chain(below, [node, *passed]), node):
             return None
-        names = [step.name for each in passed for step in each.steps] if all(isinstance(p, Map) for p in passed) else []
-        self.note(f"Moved {node.kind} ahead of {', '.join(names) or ', '.join(each.kind for each in passed)}.")
+        names = (
+            [step.name for each in passed for step in each.steps]
+            if all(isinstance(p, Map) for p in passed)
+            else []
+        )
+        self.note(
+            f"Moved {node.kind} ahead of {', '.join(names) or ', '.join(each.kind for each in passed)}."
+        )
         return result
 
 
 def movable(node: Node, past_random: bool = True) -> tuple[list[Node], Node]:
     """The row-wise nodes that end at `node` and may run later instead, in order, and what lies before them."""
     passed: list[Node] = []
-    while node.row_wise and node.is_pure and (past_random or not node.is_random):
+    while (
+        node.row_wise
+        and node.is_pure
+        and (past_random or not node.is_random)
+        and not isinstance(node, Redeem)
+    ):
         passed.append(node)
         node = node.input
     return passed[::-1], node

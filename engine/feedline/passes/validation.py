@@ -16,9 +16,13 @@ class Validation(TreePass, internal=True):
         paths: dict[int, int] = {}
         for node in walk(plan):
             if not node.inputs and node.input_count != 0:
-                raise PlanError("it has no input. Connect a dataset to it.", node=node.kind, origin=node.origin)
+                raise PlanError(
+                    "it has no input. Connect a dataset to it.", node=node.kind, origin=node.origin
+                )
             if isinstance(node, DeviceQueue) and node is not plan:
-                raise PlanError("it must be the last op. Move it to the end.", node=node.kind, origin=node.origin)
+                raise PlanError(
+                    "it must be the last op. Move it to the end.", node=node.kind, origin=node.origin
+                )
             paths[id(node)] = 1 + sum(paths[id(child)] for child in node.inputs)
             if paths[id(node)] > MAX_PLAN_NODES:
                 raise PlanError(f"the pipeline unfolds into more than {MAX_PLAN_NODES} ops.", node=node.kind)

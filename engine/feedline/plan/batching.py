@@ -28,7 +28,9 @@ class Batching(Node, internal=True):
     def infer_schema(self) -> Schema:
         for name, spec in self.input.schema.items():
             if spec.ragged:
-                raise PlanError(f"{name!r} is a ragged batch already. Use padded_batch for the first batching.")
+                raise PlanError(
+                    f"{name!r} is a ragged batch already. Use padded_batch for the first batching."
+                )
         return self.input.schema
 
 
@@ -69,7 +71,9 @@ class Batch(_EvenBatching, kind="batch"):
                 varies = spec.role in ("boxes", "label", "tokens") and -1 in spec.shape[spec.batch_dims :]
             return varies or name in self.ragged
 
-        return Schema((name, _batched(s, self.leading_size, is_ragged(name, s))) for name, s in schema.items())
+        return Schema(
+            (name, _batched(s, self.leading_size, is_ragged(name, s))) for name, s in schema.items()
+        )
 
 
 class Padding(Batching, internal=True):
@@ -134,7 +138,9 @@ class BucketByLength(Padding, kind="bucket_by_length"):
         initial=(8, 16, 32),
         minimum=1,
     )
-    batch_sizes: int | Sequence[int] = param("Rows per batch: one number, or one per bucket.", initial=32, minimum=1)
+    batch_sizes: int | Sequence[int] = param(
+        "Rows per batch: one number, or one per bucket.", initial=32, minimum=1
+    )
     drop_remainder: bool = param(_DROP_HELP, default=False)
     pad_to_boundary: bool = param("Pad the column to its bucket's boundary, less one.", default=False)
 
@@ -142,7 +148,9 @@ class BucketByLength(Padding, kind="bucket_by_length"):
         if not self.boundaries or any(a >= b for a, b in pairwise(self.boundaries)):
             raise PlanError("boundaries must be one or more rising lengths.")
         if len(self.sizes) != len(self.boundaries) + 1:
-            raise PlanError(f"batch_sizes needs {len(self.boundaries) + 1} numbers, one more than boundaries.")
+            raise PlanError(
+                f"batch_sizes needs {len(self.boundaries) + 1} numbers, one more than boundaries."
+            )
 
     @property
     def sizes(self) -> Sequence[int]:

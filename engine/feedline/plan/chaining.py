@@ -18,13 +18,18 @@ def steps_for(
     """A step per transform. From the first that may change the number of columns, the rest form one Compose."""
     if not all(isinstance(name, str) for name in columns + outputs):
         raise PlanError("columns and output_columns take a name or a list of names.", node="map")
-    transforms = list(_flattened(operations if isinstance(operations, list | tuple) else [operations], settings))
+    transforms = list(
+        _flattened(operations if isinstance(operations, list | tuple) else [operations], settings)
+    )
     if not transforms:
         raise PlanError("give it at least one transform or function.", node="map")
     count = len(columns) or 1
     keeps_count = len(outputs) in (0, count)
     steps = []
-    while len(transforms) > 1 and transforms[0].output_count(count) in (count, None if keeps_count else count):
+    while len(transforms) > 1 and transforms[0].output_count(count) in (
+        count,
+        None if keeps_count else count,
+    ):
         steps.append(Step(transforms.pop(0), columns))
     last = transforms[0] if len(transforms) == 1 else Compose(transforms)
     return [*steps, Step(last, columns, () if outputs == columns else outputs)]
@@ -37,7 +42,9 @@ def _flattened(operations: Sequence[Any], settings: Mapping[str, Any]) -> Iterat
         elif isinstance(operation, Transform):
             yield operation
         elif isinstance(operation, type) and issubclass(operation, Transform):
-            raise PlanError(f"{operation.kind} is a class. Write {operation.kind}(...) to make one.", node="map")
+            raise PlanError(
+                f"{operation.kind} is a class. Write {operation.kind}(...) to make one.", node="map"
+            )
         elif callable(operation):
             yield Python(operation, **settings)
         else:

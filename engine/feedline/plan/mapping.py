@@ -164,7 +164,9 @@ class FlatMap(FunctionNode, kind="flat_map"):
     Columns that it does not get are repeated.
     """
 
-    output_columns: Sequence[str] = param("Names for each item's values. Empty to keep the names.", default=())
+    output_columns: Sequence[str] = param(
+        "Names for each item's values. Empty to keep the names.", default=()
+    )
 
     @property
     def written(self) -> tuple[str, ...]:
@@ -212,4 +214,6 @@ class WithRoles(Node, kind="with_roles"):
     def infer_schema(self) -> Schema:
         schema = self.input.schema
         schema.require(self.roles)
-        return Schema({**schema, **{name: schema[name].replace(role=role) for name, role in self.roles.items()}})
+        return Schema(
+            {**schema, **{name: schema[name].replace(role=role) for name, role in self.roles.items()}}
+        )

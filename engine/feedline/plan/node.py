@@ -45,7 +45,9 @@ class Node(Op, internal=True):
 
     def over(self, *inputs: Node) -> Self:
         """This op on other inputs."""
-        same = len(inputs) == len(self.inputs) and all(a is b for a, b in zip(inputs, self.inputs, strict=True))
+        same = len(inputs) == len(self.inputs) and all(
+            a is b for a, b in zip(inputs, self.inputs, strict=True)
+        )
         return self if same else self.replace(inputs=inputs)
 
     def infer_schema(self) -> Schema:

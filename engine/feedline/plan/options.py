@@ -15,8 +15,12 @@ class Options(Op, kind="with_options", internal=True):
         "Worker threads. Empty for as many as there are CPUs to use.", default=None, minimum=1, maximum=1024
     )
     on_error: Literal["raise", "skip"] = param("What to do with a row that cannot be read.", default="raise")
-    max_skipped: int | None = param("Fail once an epoch has skipped more rows than this.", default=None, minimum=0)
-    purpose: Literal["train", "eval"] = param("An evaluation output is checked for randomness.", default="train")
+    max_skipped: int | None = param(
+        "Fail once an epoch has skipped more rows than this.", default=None, minimum=0
+    )
+    purpose: Literal["train", "eval"] = param(
+        "An evaluation output is checked for randomness.", default="train"
+    )
     memory_mb: int = param("The memory that rows made ahead of use may take.", default=512, minimum=1)
     processes: bool = param("Run all your Python functions in worker processes.", default=False)
     timeout: float | None = param(

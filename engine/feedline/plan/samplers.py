@@ -123,7 +123,9 @@ class PKSampler(Sampler, RandomNode):
     """The same number of rows from every class. A class that is too small repeats its rows."""
 
     num_val: int = param("How many rows to give of each class.", initial=4, minimum=1)
-    shuffle: bool = param("Mix the classes, rather than give them one after another.", default=False, kw_only=True)
+    shuffle: bool = param(
+        "Mix the classes, rather than give them one after another.", default=False, kw_only=True
+    )
     class_column: str = param("The column with the class.", default="label", editor="column", kw_only=True)
     num_samples: int | None = param(_CAP_HELP, default=None, minimum=1, kw_only=True)
 

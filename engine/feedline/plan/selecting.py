@@ -39,7 +39,9 @@ class Selection(Node, internal=True):
 
     def finite_input_size(self) -> int | None:
         if self.input.size == ENDLESS:
-            raise PlanError("it needs all rows of its input, which never ends. Put it before the endless repeat.")
+            raise PlanError(
+                "it needs all rows of its input, which never ends. Put it before the endless repeat."
+            )
         return self.input.size
 
 
@@ -90,7 +92,9 @@ class Shard(Selection, kind="shard"):
         default="pad",
     )
     contiguous: bool = param("Give each shard one block of rows, not every n-th row.", default=False)
-    mark: str | None = param("The name of a new column that is True in the rows added as padding.", default=None)
+    mark: str | None = param(
+        "The name of a new column that is True in the rows added as padding.", default=None
+    )
 
     def validate(self) -> None:
         if self.index >= self.count:
@@ -147,7 +151,10 @@ class Split(Selection, kind="split"):
         def shares(total: int) -> Sequence[int]:
             return [round(b * total) - round(a * total) for a, b in pairwise(self.edges)]
 
-        sizes = [max(after - before, 0) for before, after in zip(shares(offset), shares(offset + rows), strict=True)]
+        sizes = [
+            max(after - before, 0)
+            for before, after in zip(shares(offset), shares(offset + rows), strict=True)
+        ]
         sizes[sizes.index(max(sizes))] += rows - sum(sizes)
         while 0 in sizes and max(sizes) > 1:
             sizes[sizes.index(max(sizes))] -= 1

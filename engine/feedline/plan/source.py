@@ -75,6 +75,8 @@ class Source(Node, internal=True):
     only: tuple[str, ...] | None = param(default=None, hidden=True)
     """The columns to read, where a pass found that the rest are not used."""
     by_chunk: bool = param(default=False, hidden=True)
+    isolated: bool = param(default=False, hidden=True)
+    """Any code of the user's that it runs must run in a worker process."""
 
     @classmethod
     def recognize(cls, path: Path) -> dict[str, Any] | None:
@@ -93,7 +95,9 @@ class Source(Node, internal=True):
             return self.open()
         except OSError as error:
             reason = f"{error.strerror or error}. Check the path."
-            raise DataError(reason, node=self.kind, origin=self.origin, place=str(error.filename or "")) from None
+            raise DataError(
+                reason, node=self.kind, origin=self.origin, place=str(error.filename or "")
+            ) from None
         except FeedlineError as error:
             raise error.at(self.kind, self.origin) from error.__cause__
 

@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 
 class VocabularyBuilder(Node, internal=True):
     category = "Vocabulary"
-    columns: Sequence[str] = param("The text columns to read. Empty for all of them.", default=(), editor="column")
+    columns: Sequence[str] = param(
+        "The text columns to read. Empty for all of them.", default=(), editor="column"
+    )
 
     def build(self, rows: Iterable[Row]) -> Any:
         """The vocabulary, from rows that hold just the chosen columns."""
@@ -53,7 +55,9 @@ class BuildSentencePieceVocab(VocabularyBuilder, kind="build_sentencepiece_vocab
     """Train a SentencePiece model on the text."""
 
     vocab_size: int = param("How many pieces to learn at most.", default=8000, minimum=1)
-    character_coverage: float = param("The share of characters to cover.", default=0.9995, minimum=0.98, maximum=1)
+    character_coverage: float = param(
+        "The share of characters to cover.", default=0.9995, minimum=0.98, maximum=1
+    )
     model_type: Literal["unigram", "bpe", "char", "word"] = param("The algorithm.", default="unigram")
 
     def build(self, rows: Iterable[Row]) -> SentencePieceVocab:

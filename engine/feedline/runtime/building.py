@@ -8,17 +8,21 @@ from feedline import plan as nodes
 from feedline.errors import PlanError
 from feedline.limits import MAX_PLAN_DEPTH
 from feedline.passes.remove_no_ops import does_nothing
+from feedline.plan.deferring import Redeem, Ticket
 from feedline.plan.samplers import Sampler
 from feedline.plan.source import Indices
 from feedline.plan.vocabulary import VocabularyBuilder
 from feedline.runtime.context import Context
 from feedline.runtime.operators import batching, combining, control, functions, mapping, selecting, shuffling
 from feedline.runtime.operators.base import Operator
+from feedline.runtime.operators.deferring import RedeemOperator, TicketOperator
 from feedline.runtime.operators.sources import IndicesOperator, StreamOperator
 
 _OPERATORS: dict[type[nodes.Node], type[Operator[Any]]] = {
     Indices: IndicesOperator,
     nodes.Source: StreamOperator,
+    Ticket: TicketOperator,
+    Redeem: RedeemOperator,
     nodes.Map: mapping.MapOperator,
     nodes.Project: mapping.ProjectOperator,
     nodes.Rename: mapping.RenameOperator,

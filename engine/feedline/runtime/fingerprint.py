@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dis
 import hashlib
 import os
 import sys
@@ -10,6 +11,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from enum import Enum
 from functools import partial
+from itertools import count
 from pathlib import Path
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -17,7 +19,7 @@ from typing import Any
 import numpy as np
 
 from feedline.ops import Op
-from feedline.plan import Cache, DeviceQueue, Map, Node, Source, Split, walk
+from feedline.plan import Cache, DeviceQueue, Map, Node, Source, Split, Step, walk
 from feedline.plan.source import Indices
 
 _HOW_NOT_WHAT = ("pure", "processes")
@@ -37,12 +39,15 @@ class Fingerprint:
         self._strict = strict
         self._data, self._code = hashlib.sha256(), hashlib.sha256()
         self._seen: dict[int, Any] = {}
+        self._arrays: dict[int, tuple[Any, str]] = {}
+        self.has_code = False
         numbers: dict[int, int] = {}
+        fresh = count()
         for node in walk(plan):
             inputs = [numbers[id(child)] for child in node.inputs]
-            # Joining or dividing maps, or adding a cache or a device, does not renumber what follows.
+            # Joining or dividing maps, or adding a device, does not renumber what follows.
             is_link = isinstance(node, Map | DeviceQueue)
-            numbers[id(node)] = inputs[0] if is_link else len(set(numbers.values()))
+            numbers[id(node)] = inputs[0] if is_link else next(fresh)
             for part in self._node(node, inputs):
                 self._data.update(part.encode("utf-8", "backslashreplace") + b"\0")
 
@@ -57,7 +62,7 @@ class Fingerprint:
     def _node(self, node: Node, inputs: list[int]) -> Iterator[str]:
         if isinstance(node, Map):
             for step in node.steps:
-                yield from self._value((step.transform, step.columns, step.written))
+                yield from self._value(step)
         elif isinstance(node, Cache):
             yield node.kind
         elif not isinstance(node, DeviceQueue):
@@ -86,7 +91,9 @@ class Fingerprint:
         elif isinstance(value, Path):
             yield self._file(value) if self._strict and value.is_file() else str(value) * self._strict
         elif isinstance(value, np.ndarray):
-            yield from self._array(value)
+            if id(value) not in self._arrays:
+                self._arrays[id(value)] = value, " ".join(self._array(value))
+            yield self._arrays[id(value)][1]
         elif depth > 50 or id(value) in self._seen:
             yield "again"
         else:
@@ -96,7 +103,9 @@ class Fingerprint:
                     yield from nested(item)
                 yield "end"
             finally:
-                if isinstance(value, Op | tuple | list | Mapping):  # sharing one of these changes nothing
+                if isinstance(
+                    value, Op | Step | tuple | list | Mapping
+                ):  # sharing one of these changes nothing
                     del self._seen[id(value)]
 
     def _array(self, array: np.ndarray[Any, Any]) -> Iterator[str]:
@@ -109,6 +118,8 @@ class Fingerprint:
             yield hashlib.sha256(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data).hexdigest()
 
     def _contents(self, value: Any) -> list[Any]:
+        if isinstance(value, Step):
+            return [value.transform, value.columns, value.written, value.parts]
         if isinstance(value, Op):
             arguments = {k: v for k, v in sorted(value.arguments().items()) if k not in _HOW_NOT_WHAT}
             ours = type(value).__module__.startswith("feedline.")
@@ -116,7 +127,9 @@ class Fingerprint:
         if isinstance(value, Mapping):
             return list(value.items())
         if isinstance(value, list | tuple):
-            return list(value if self._strict or isinstance(value, tuple) else value[:: len(value) // _SAMPLES + 1])
+            return list(
+                value if self._strict or isinstance(value, tuple) else value[:: len(value) // _SAMPLES + 1]
+            )
         if isinstance(value, set | frozenset):
             return sorted(map(repr, value))
         if hasattr(value, "to_json"):  # a vocabulary
@@ -126,6 +139,7 @@ class Fingerprint:
 
     def _behaviour(self, value: Any) -> list[Any]:
         """A function, a class or an object of the user's: digested as code."""
+        self.has_code = True
         for part in self._value(self._workings(value), 1):
             self._code.update(part.encode("utf-8", "backslashreplace") + b"\0")
         return ["code"]
@@ -141,16 +155,22 @@ class Fingerprint:
             file = getattr(value, "__file__", None)
             return [value.__name__, Path(file) if file and self._strict and not _is_library(value) else None]
         if isinstance(value, type | FunctionType | BuiltinFunctionType | np.ufunc):
-            if isinstance(value, BuiltinFunctionType | np.ufunc) or _is_library(sys.modules.get(value.__module__)):
+            if isinstance(value, BuiltinFunctionType | np.ufunc) or _is_library(
+                sys.modules.get(value.__module__)
+            ):
                 return [value.__name__]
             if isinstance(value, type):
-                return [[f for f in vars(base).values() if isinstance(f, FunctionType)] for base in value.__mro__]
-            return [value.__code__, self._settled([*(value.__defaults__ or ()), *_captured(value)])]
+                return [
+                    [f for f in vars(base).values() if isinstance(f, FunctionType)] for base in value.__mro__
+                ]
+            return [value.__code__, self._settled([*(value.__defaults__ or ()), *_captured(value)], int)]
         return [type(value), self._settled(_state_of(value))]
 
-    def _settled(self, values: list[Any]) -> list[Any]:
+    def _settled(self, values: list[Any], also: type = str) -> list[Any]:
         """A loose digest leaves out what may change while the pipeline runs, such as a list of calls."""
-        return [v for v in values if self._strict or isinstance(v, str | float | tuple | FunctionType | Op)]
+        return [
+            v for v in values if self._strict or isinstance(v, (str, float, tuple, FunctionType, Op, also))
+        ]
 
 
 def _is_library(module: ModuleType | None) -> bool:
@@ -161,15 +181,17 @@ def _is_library(module: ModuleType | None) -> bool:
 
 
 def _captured(function: FunctionType) -> list[Any]:
-    """The values that a function reads from outside itself."""
-    codes, values = [function.__code__], list((function.__kwdefaults__ or {}).values())
+    """The values that a function reads from outside itself. Those that it assigns to are its counters."""
+    codes, values = [function.__code__], dict(function.__kwdefaults__ or {})
     for code in codes:
         codes += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
-        values += [function.__globals__[name] for name in code.co_names if name in function.__globals__]
-    for cell in function.__closure__ or ():
+        values |= {name: function.__globals__[name] for name in code.co_names if name in function.__globals__}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):  # not yet assigned
-            values.append(cell.cell_contents)
-    return values
+            values[name] = cell.cell_contents
+    steps = (step for code in codes for step in dis.get_instructions(code))
+    assigned = {step.argval for step in steps if step.opname in ("STORE_DEREF", "STORE_GLOBAL")}
+    return [value for name, value in values.items() if name not in assigned]
 
 
 def _state_of(value: Any) -> list[Any]:

@@ -73,7 +73,9 @@ class WorkerPool:
     def submit(self, task: Task[T]) -> None:
         self._tasks.put(task)  # type: ignore[arg-type]
         if len(self.threads) < self.size:
-            thread = threading.Thread(target=self._serve, name=f"feedline-worker-{len(self.threads)}", daemon=True)
+            thread = threading.Thread(
+                target=self._serve, name=f"feedline-worker-{len(self.threads)}", daemon=True
+            )
             thread.start()
             self.threads.append(thread)
 

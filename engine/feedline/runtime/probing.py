@@ -85,7 +85,9 @@ def size(pipeline: Pipeline) -> int | None:
             for thread in context.pool.threads:
                 thread.join()
         if isinstance(node, Split):
-            return _Counted(int(found.counts[Membership(node, found).of_surveyed == node.part].sum())).over(node)
+            return _Counted(int(found.counts[Membership(node, found).of_surveyed == node.part].sum())).over(
+                node
+            )
         classes = np.repeat(found.classes, found.counts)
         return _Counted(len(node.positions(len(classes), 0, classes))).over(node)
 

@@ -26,7 +26,9 @@ class ProcessPool:
         self._idle: list[Worker] = []
         self._busy: dict[Worker, Context] = {}
         self._closed = False
-        self._stand_ins: weakref.WeakKeyDictionary[Context, dict[int, Transform]] = weakref.WeakKeyDictionary()
+        self._stand_ins: weakref.WeakKeyDictionary[Context, dict[int, Transform]] = (
+            weakref.WeakKeyDictionary()
+        )
 
     def warm(self, processes: int = 1) -> None:
         """Start processes ahead of need."""

@@ -36,7 +36,9 @@ class Run:
         monitor: Monitor | None = None,
     ) -> None:
         if not (isinstance(count, Integral) and isinstance(start, Integral) and count >= -1 and start >= 0):
-            raise PlanError("the count must be a whole number, or -1 for no end, and start 0 or more.", node="epochs")
+            raise PlanError(
+                "the count must be a whole number, or -1 for no end, and start 0 or more.", node="epochs"
+            )
         self.skip_log = SkipLog()
         self._pipeline, self._monitor = pipeline, monitor
         self._first = self._epoch = int(start)
@@ -144,7 +146,12 @@ class Run:
     def _start(self) -> ExecutionTree:
         left = -1 if self._stop is None else self._stop - self._epoch
         self._tree = ExecutionTree(
-            self._pipeline, left, self._epoch, position=self._position, monitor=self._monitor, skip_log=self.skip_log
+            self._pipeline,
+            left,
+            self._epoch,
+            position=self._position,
+            monitor=self._monitor,
+            skip_log=self.skip_log,
         )
         self._finalizer = weakref.finalize(self, self._tree.close)  # also runs at exit
         return self._tree

@@ -85,7 +85,11 @@ def _fatal(failure: Failure, options: Options, log: SkipLog, epoch: int, in_a_ro
     skipped = log.add(failure, epoch)
     if options.max_skipped is not None:
         over = skipped > options.max_skipped
-        return _with_remark(failure, f"That is more bad rows than max_skipped, {options.max_skipped}.") if over else None
+        return (
+            _with_remark(failure, f"That is more bad rows than max_skipped, {options.max_skipped}.")
+            if over
+            else None
+        )
     if in_a_row >= MAX_BAD_ROWS_IN_A_ROW:
         return _with_remark(failure, f"That is {in_a_row} bad rows in a row; set max_skipped to allow more.")
     return None

@@ -54,7 +54,11 @@ class StateFormat:
             }
             for key, difference in differences.items():
                 if difference and state[key] != self._identity[key]:
-                    raise StateError(f"the state is from another pipeline: {difference}. Start with resume=None.")
+                    raise StateError(
+                        f"the state is from another pipeline: {difference}. Start with resume=None."
+                    )
             return first, epoch, Position(delivered, tuple(cursor), str(state["layout"]))
         except (KeyError, TypeError, IndexError):
-            raise StateError("this is not a whole resume state. Pass what run.state_dict() returned.") from None
+            raise StateError(
+                "this is not a whole resume state. Pass what run.state_dict() returned."
+            ) from None

@@ -90,11 +90,19 @@ def _call(step: Step, schema: Schema, chunk: Chunk, context: Context, lap: Lap, 
     dice = None
     if step.transform.is_random:
         dice = lap.dice(context.options.seed, getattr(step.transform, "stream", None) or 0, chunk.identities)
-    return Call(schema.require(step.columns), dice, outputs=len(step.written), check_stop=context.check_stop, **more)
+    return Call(
+        schema.require(step.columns), dice, outputs=len(step.written), check_stop=context.check_stop, **more
+    )
 
 
 def _run(
-    step: Step, schema: Schema, chunk: Chunk, context: Context, lap: Lap, whole_chunks: bool, out: Array | None
+    step: Step,
+    schema: Schema,
+    chunk: Chunk,
+    context: Context,
+    lap: Lap,
+    whole_chunks: bool,
+    out: Array | None,
 ) -> list[Column]:
     transform = step.transform
     if runs_in_process(transform, context.options):
@@ -110,7 +118,9 @@ def _run(
     return [[cell(row[k], 0) for row in rows] for k in range(len(step.written))]
 
 
-def _settle_failures(made: list[Column], step: Step, schema: Schema, chunk: Chunk, context: Context, lap: Lap) -> None:
+def _settle_failures(
+    made: list[Column], step: Step, schema: Schema, chunk: Chunk, context: Context, lap: Lap
+) -> None:
     """Say where each new failure is. Where a fused step failed, its parts have the last word."""
     for row in chunk.with_columns(dict(zip(step.written, made, strict=True))).failures():
         if step.parts:
@@ -131,10 +141,14 @@ def located(value: Any, step: Step, tags: Array, context: Context) -> Any:
     row, place = context.place(tags), value.place
     if place and row and place not in row and row not in place and not step.columns[0].startswith("#"):
         place = f"{row}: {place}"  # a file that the row names, as in ReadFile
-    return replace(value, node=value.node or step.name, origin=value.origin or step.origin, place=place or row)
+    return replace(
+        value, node=value.node or step.name, origin=value.origin or step.origin, place=place or row
+    )
 
 
-def _shares(monitor: Monitor, step: Step, schema: Schema, chunk: Chunk, context: Context, lap: Lap) -> list[float]:
+def _shares(
+    monitor: Monitor, step: Step, schema: Schema, chunk: Chunk, context: Context, lap: Lap
+) -> list[float]:
     """A fused step's time is divided as its parts' times are on one row."""
     if not step.parts:
         return [1.0]

@@ -65,9 +65,13 @@ def survey(node: Selection, context: Context) -> Survey:
 def _labels(column: Column, name: str) -> list[Any]:
     """Rows that failed, or have NaN, form a class of their own."""
     if isinstance(column, list):
-        return [label for c in column for label in ([None] if isinstance(c, Failure) else _labels(c[None], name))]
+        return [
+            label for c in column for label in ([None] if isinstance(c, Failure) else _labels(c[None], name))
+        ]
     if column.size != len(column):
-        raise PlanError(f"{name!r} has several values in a row, so it cannot name a class. Choose a label column.")
+        raise PlanError(
+            f"{name!r} has several values in a row, so it cannot name a class. Choose a label column."
+        )
     return [label if label == label else None for label in column.ravel().tolist()]
 
 
@@ -82,7 +86,9 @@ class Membership:
             sizes += split.part_sizes(in_class, offset)
             offset += in_class
         self.of_surveyed = np.zeros(len(order), np.int64)
-        self.of_surveyed[order] = np.repeat(np.arange(len(sizes)) % len(split.fractions), np.array(sizes, np.int64))
+        self.of_surveyed[order] = np.repeat(
+            np.arange(len(sizes)) % len(split.fractions), np.array(sizes, np.int64)
+        )
 
     def parts(self, homes: Array) -> Array:
         positions, known = self._rows.find(homes)

@@ -11,6 +11,7 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any, Self
 
 from feedline.data import Chunk
+from feedline.ops.stopping import STOP_WANTED
 from feedline.passes.pipeline import Pipeline
 from feedline.plan import DeviceQueue, EpochControl, walk
 from feedline.runtime.building import build_operator
@@ -59,7 +60,9 @@ class ExecutionTree:
     ) -> None:
         plan = pipeline.optimized(epochs)
         tuned = any(node.tuned for node in walk(plan))
-        self.context = Context(pipeline.options, tuned=tuned, monitor=monitor, processes=processes, skip_log=skip_log)
+        self.context = Context(
+            pipeline.options, tuned=tuned, monitor=monitor, processes=processes, skip_log=skip_log
+        )
         if monitor is not None:
             monitor.workers = self.context.pool.size
         device = plan if isinstance(plan, DeviceQueue) else None
@@ -83,7 +86,9 @@ class ExecutionTree:
             transfer = DeviceTransfer(device)
             items, self.row_of = transfer.moved(items), transfer.row
             self._channel = Channel(self.context, device.prefetch)
-        self._driver = threading.Thread(target=_drive, args=(items, self._channel), name="feedline-tree", daemon=True)
+        self._driver = threading.Thread(
+            target=_drive, args=(items, self._channel, self.context), name="feedline-tree", daemon=True
+        )
         self._ended = False
 
     def next_chunk(self) -> Chunk | None:
@@ -117,7 +122,9 @@ class ExecutionTree:
         workers, deadline = self.context.pool.threads, time.monotonic() + _JOIN_SECONDS
         if threading.current_thread() in (self._driver, *workers):
             return  # the garbage collector can bring us here
-        for thread in chain([self._driver], workers):  # only once the driver is gone does the list stop growing
+        for thread in chain(
+            [self._driver], workers
+        ):  # only once the driver is gone does the list stop growing
             if thread.is_alive():
                 thread.join(max(deadline - time.monotonic(), 0))
 
@@ -128,7 +135,8 @@ class ExecutionTree:
         self.close()
 
 
-def _drive(items: Generator[Chunk | Marker, None, None], channel: Channel) -> None:
+def _drive(items: Generator[Chunk | Marker, None, None], channel: Channel, context: Context) -> None:
+    STOP_WANTED.set(lambda: context.stopped)
     with suppress(Stopped), closing(items):
         try:
             for item in items:

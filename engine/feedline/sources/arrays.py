@@ -106,5 +106,7 @@ def _gather(column: Column, indices: Array) -> Column:
     if isinstance(column, list):
         return col.take(column, indices)
     # take() would first copy the whole of an array that is not contiguous.
-    rows = column.take(indices, axis=0) if column.flags.c_contiguous else np.ascontiguousarray(column[indices])
+    rows = (
+        column.take(indices, axis=0) if column.flags.c_contiguous else np.ascontiguousarray(column[indices])
+    )
     return rows.astype(object) if rows.dtype.kind == "U" else rows

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import islice
 from typing import Any
 
 from feedline.data import Array, Failure, Schema, TensorSpec
@@ -24,18 +26,24 @@ class Generator(Source, kind="generator"):
     """
 
     source: Callable[..., Any] | Any = param("A function without arguments that yields rows.")
-    columns: str | Sequence[str] = param("Names for the values of a tuple. Dicts bring their own.", default=())
+    columns: str | Sequence[str] = param(
+        "Names for the values of a tuple. Dicts bring their own.", default=()
+    )
 
     def validate(self) -> None:
         if isinstance(self.source, Iterator):
-            raise PlanError("an iterator runs out after one epoch. Pass the function that makes it, uncalled.")
+            raise PlanError(
+                "an iterator runs out after one epoch. Pass the function that makes it, uncalled."
+            )
         if not (callable(self.source) or isinstance(self.source, Iterable) or _is_indexable(self.source)):
             raise PlanError("source must be a function that yields rows, or something to iterate or index.")
 
     def open(self) -> Reader:
         names = (self.columns,) if isinstance(self.columns, str) else tuple(self.columns)
         try:
-            return (_Indexed if _is_indexable(self.source) else _Stream)(self.source, names)
+            if _is_indexable(self.source):
+                return _Indexed(self.source, names)
+            return _Stream(partial(_rows_from_worker, self.source) if self.isolated else self.source, names)
         except FeedlineError:
             raise
         except Exception as error:
@@ -44,6 +52,31 @@ class Generator(Source, kind="generator"):
 
 def _is_indexable(source: Any) -> bool:
     return hasattr(source, "__len__") and hasattr(source, "__getitem__")
+
+
+def _rows_of(source: Any) -> Iterator[Any]:
+    yield from source() if callable(source) else source
+
+
+class _NextRow:
+    """Lives in a worker process, and gives a list of the next row, or an empty one at the end."""
+
+    def __init__(self, source: Any) -> None:
+        self._source = source
+        self._rows: Iterator[Any] | None = None
+
+    def __call__(self) -> list[Any]:
+        self._rows = self._rows or _rows_of(self._source)
+        return list(islice(self._rows, 1))
+
+
+def _rows_from_worker(source: Any) -> Iterator[Any]:
+    from feedline.ops.worker import pack, watched_worker
+
+    with watched_worker() as worker:
+        worker.define(0, pack(_NextRow(source)))
+        while rows := worker.call(0, ()):
+            yield rows[0]
 
 
 def _schema(first: Sequence[Any], names: tuple[str, ...]) -> Schema:
@@ -93,14 +126,11 @@ class _Indexed(IndexedReader):
 class _Stream(StreamReader):
     def __init__(self, source: Any, names: tuple[str, ...]) -> None:
         self._source = source
-        first = [] if names else [row for _, row in zip(range(1), self._rows(), strict=False)]
+        first = [] if names else list(islice(_rows_of(source), 1))
         self.schema = _schema(first, names)
 
-    def _rows(self) -> Iterator[Any]:
-        yield from self._source() if callable(self._source) else self._source
-
     def scan(self, columns: Sequence[str], by_chunk: bool) -> Iterator[Columns]:
-        names, rows, number = list(self.schema), self._rows(), 0
+        names, rows, number = list(self.schema), _rows_of(self._source), 0
         run: list[Sequence[Any] | Failure] = []
         size, due = 0, 0.0
         try:
@@ -116,6 +146,7 @@ class _Stream(StreamReader):
         except (Exception, SystemExit) as error:
             if run:
                 yield _columns(run, self.schema, columns)
-            raise DataError(failure_from(error).reason, place=f"row {number}") from error
+            failure = failure_from(error)
+            raise DataError(failure.reason, place=f"row {number}") from failure.cause
         if run:
             yield _columns(run, self.schema, columns)

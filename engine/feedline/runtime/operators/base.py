@@ -67,7 +67,9 @@ class Operator(ABC, Generic[N]):
     def good_input(self, lap: Lap, cursor: Cursor | None) -> Iterator[Chunk]:
         """The input's rows, with tombstones raised or dropped."""
         options, log = self.context.options, self.context.skip_log
-        return good_rows(self.input.chunks(lap, cursor), options, log, lap.epoch, from_start=not any(cursor or ()))
+        return good_rows(
+            self.input.chunks(lap, cursor), options, log, lap.epoch, from_start=not any(cursor or ())
+        )
 
     def pass_key(self, lap: Lap) -> int:
         return lap.key(self.context.options.seed, getattr(self.node, "stream", None) or 0)

@@ -52,7 +52,9 @@ def _check_alike(name: str, values: list[Array], rows: Chunk, context: Context, 
         if isinstance(value, TensorList):
             problem = "is a TensorList, which cannot be batched again. Pad it first."
         elif plain_dtype(value.dtype) != plain_dtype(first.dtype):
-            problem = f"is {value.dtype} here and {first.dtype} earlier in the batch. Give all rows one dtype."
+            problem = (
+                f"is {value.dtype} here and {first.dtype} earlier in the batch. Give all rows one dtype."
+            )
         elif value.ndim != first.ndim or (shapes and value.shape != first.shape):
             problem = f"has the shape {value.shape} here and {first.shape} earlier in the batch. " + (
                 f"Resize, crop or pad it to one shape, use padded_batch, or batch(..., ragged=[{name!r}])."

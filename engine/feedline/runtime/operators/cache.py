@@ -16,6 +16,7 @@ from feedline.errors import DataError
 from feedline.formats import cache_file
 from feedline.formats.atomic import atomic_path, write_atomically
 from feedline.plan import ENDLESS, Cache, Node, walk
+from feedline.plan.deferring import Redeem
 from feedline.runtime.context import Context
 from feedline.runtime.fingerprint import Fingerprint
 from feedline.runtime.lap import Lap
@@ -34,19 +35,27 @@ class CacheOperator(Replaying[Cache]):
         self._last_source = len(context.sources)
 
     @cached_property
-    def _key(self) -> str:
-        return self._digest()
+    def _fingerprint(self) -> Fingerprint:
+        return Fingerprint(self.node.input, strict=True)
 
-    def _digest(self) -> str:
-        plan, options = self.node.input, self.context.options
-        digest = Fingerprint(plan, strict=True)
-        seed = options.seed if any(node.is_random for node in walk(plan)) else None
-        return hashlib.sha256(f"{digest.data} {digest.code} {seed} {options.on_error}".encode()).hexdigest()[:32]
+    @property
+    def _key(self) -> str:
+        return self._key_of(self._fingerprint)
+
+    def _key_of(self, digest: Fingerprint) -> str:
+        options = self.context.options
+        may_draw = any(node.is_random or isinstance(node, Redeem) for node in walk(self.node.input))
+        seed = options.seed if may_draw else None
+        return hashlib.sha256(f"{digest.data} {digest.code} {seed} {options.on_error}".encode()).hexdigest()[
+            :32
+        ]
 
     def _key_after_filling(self) -> str:
         """Only functions can have changed it harmlessly: a file edited meanwhile must not be taken as read."""
-        plan = self.node.input
-        return self._digest() if Fingerprint(plan, strict=True).data == self._data_before else self._key
+        if not self._fingerprint.has_code:
+            return self._key
+        now = Fingerprint(self.node.input, strict=True)
+        return self._key_of(now) if now.data == self._fingerprint.data else self._key
 
     def whole_pass(self, lap: Lap) -> Iterator[Chunk]:
         if self.node.input.size == ENDLESS:
@@ -54,10 +63,6 @@ class CacheOperator(Replaying[Cache]):
         if self.node.directory is None:
             return self._from_memory()
         return self._from_disk(Path(self.node.directory))
-
-    def _filling(self) -> Iterator[Chunk]:
-        self._data_before = Fingerprint(self.node.input, strict=True).data
-        return self.input.chunks(Lap())
 
     def _from_memory(self) -> Iterator[Chunk]:
         memory = self.node.memory
@@ -68,7 +73,7 @@ class CacheOperator(Replaying[Cache]):
                 yield from (self._renumbered(rows.slice(s, s + step), 1) for s in range(0, len(rows), step))
             return
         parts = []
-        for chunk in self._filling():
+        for chunk in self.input.chunks(Lap()):
             parts.append(self._renumbered(chunk, -1))
             yield chunk
         kept = [] if (rows := gathered(parts)) is None else [rows]
@@ -95,7 +100,7 @@ class CacheOperator(Replaying[Cache]):
         path.parent.mkdir(parents=True, exist_ok=True)
         with atomic_path(path) as partial, partial.open("wb") as file:
             file.write(cache_file.MAGIC)
-            for chunk in self._filling():
+            for chunk in self.input.chunks(Lap()):
                 cache_file.write_chunk(file, self._renumbered(chunk, -1))
                 yield chunk
             cache_file.write_chunk(file, None)

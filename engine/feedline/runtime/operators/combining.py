@@ -48,7 +48,10 @@ class _Combining(Operator[N]):
         return [slice(a, b) for a, b in pairwise(accumulate((each.width for each in self.inputs), initial=0))]
 
     def feeds(self, lap: Lap, cursor: Cursor) -> list[_Feed]:
-        return [_Feed(each.chunks(lap, cursor[span])) for each, span in zip(self.inputs, self.spans(), strict=True)]
+        return [
+            _Feed(each.chunks(lap, cursor[span]))
+            for each, span in zip(self.inputs, self.spans(), strict=True)
+        ]
 
     def adopted(self, chunk: Chunk, number: int) -> Chunk:
         """An input's rows, made distinct from the rows with the same index in the other inputs."""
@@ -99,7 +102,9 @@ class MixOperator(_Combining[Mix]):
         while (weights := np.array(self.node.shares) * (ended == 0)).any():
             given = counting(int(state[-1]), _CHOICES_AT_ONCE)
             live, edges = np.flatnonzero(weights), np.cumsum(weights[weights > 0])
-            choices = live[np.searchsorted(edges[:-1], Dice.for_rows(key, given).uniform(0, edges[-1]), "right")]
+            choices = live[
+                np.searchsorted(edges[:-1], Dice.for_rows(key, given).uniform(0, edges[-1]), "right")
+            ]
             if not feeds[choices[0]].fill():
                 if self.node.until == "first":
                     return
@@ -116,4 +121,6 @@ class MixOperator(_Combining[Mix]):
                     cursors[:, span] = np.vstack([state[span], part.cursors])[so_far]
                     parts.append(part.with_cursors(part.cursors[:, :0]))
             state[:] = cursors[-1]
-            yield Chunk.concat(parts).take(np.argsort(np.argsort(choices, kind="stable"))).with_cursors(cursors)
+            yield (
+                Chunk.concat(parts).take(np.argsort(np.argsort(choices, kind="stable"))).with_cursors(cursors)
+            )

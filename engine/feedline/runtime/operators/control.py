@@ -37,7 +37,9 @@ class RepeatOperator(Operator[Repeat]):
             for item in marked(self.input.chunks(lap.within(key) if number else lap, inner)):
                 if isinstance(item, Chunk):
                     is_empty = False
-                    yield extended(item.with_tag(IDENTITY, renewed(item.identities, key)) if number else item, number)
+                    yield extended(
+                        item.with_tag(IDENTITY, renewed(item.identities, key)) if number else item, number
+                    )
                 elif is_empty and (self.node.count == -1 or self.node.input.size == 0):
                     return  # repeating nothing must not spin
             self.context.check_stop()
@@ -52,11 +54,15 @@ class OutputOperator(Operator[Node]):
     def produce(self, lap: Lap, cursor: Cursor) -> Iterator[Chunk]:
         for chunk in self.good_input(lap, cursor):
             if not self.input.owns_arrays:
-                chunk = chunk.with_columns({name: col.copied(column) for name, column in chunk.columns.items()})
+                chunk = chunk.with_columns(
+                    {name: col.copied(column) for name, column in chunk.columns.items()}
+                )
             yield chunk
 
 
-def epochs(root: Operator[Node], start: int, total: int, first_pass: Iterator[Chunk]) -> Generator[Chunk | Marker, None, None]:
+def epochs(
+    root: Operator[Node], start: int, total: int, first_pass: Iterator[Chunk]
+) -> Generator[Chunk | Marker, None, None]:
     """Epoch control: a repeat that forwards every end of pass, and ends with the end of data."""
     for number in _numbers(start, None if total == -1 else start + total):
         yield from marked(first_pass if number == start else root.chunks(Lap(number)))

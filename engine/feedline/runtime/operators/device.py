@@ -22,7 +22,9 @@ def as_tensor(value: Value) -> Any:
         return [as_tensor(element) for element in value]
     if value.dtype.kind not in "biufc":
         return value.tolist()
-    return require("torch").from_numpy(value if value.dtype.isnative else value.astype(value.dtype.newbyteorder()))
+    return require("torch").from_numpy(
+        value if value.dtype.isnative else value.astype(value.dtype.newbyteorder())
+    )
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,9 @@ class DeviceTransfer:
                     continue
                 for position in range(len(item)):
                     with nullcontext() if self._stream is None else self._torch.cuda.stream(self._stream):
-                        row = {name: self._move(as_tensor(value)) for name, value in item.row(position).items()}
+                        row = {
+                            name: self._move(as_tensor(value)) for name, value in item.row(position).items()
+                        }
                     copied = None if self._stream is None else self._stream.record_event()
                     yield item.slice(position, position + 1).with_columns({_MOVED: [_Moved(row, copied)]})
 

@@ -74,7 +74,9 @@ class FilterOperator(_Calling[Filter]):
 
     def produce(self, lap: Lap, cursor: Cursor) -> Iterator[Chunk]:
         judged, options, log = self.transformed(lap, cursor), self.context.options, self.context.skip_log
-        for chunk in good_rows(judged, options, log, lap.epoch, from_start=not any(cursor), columns=[_RESULT]):
+        for chunk in good_rows(
+            judged, options, log, lap.epoch, from_start=not any(cursor), columns=[_RESULT]
+        ):
             yield chunk.where(np.array(chunk.columns.pop(_RESULT), bool))
 
 

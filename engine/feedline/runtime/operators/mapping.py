@@ -74,8 +74,12 @@ class MapOperator(Pooled[Map]):
             start = 0
             while start < len(chunk):
                 if room is None:
-                    room = self.context.arena.empty((max(self.stage.rows // size, 1) * size, *spec.shape), spec.dtype)
-                even = -(-len(room) // -(-len(room) // self.stage.rows))  # leaves no sliver at the block's end
+                    room = self.context.arena.empty(
+                        (max(self.stage.rows // size, 1) * size, *spec.shape), spec.dtype
+                    )
+                even = -(
+                    -len(room) // -(-len(room) // self.stage.rows)
+                )  # leaves no sliver at the block's end
                 part = chunk.slice(start, start + even)
                 start += len(part)
                 job = partial(self.work, part, lap, room[: len(part)])

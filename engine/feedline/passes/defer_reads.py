@@ -1,0 +1,64 @@
+from __future__ import annotations
+
+from feedline.passes.base import NodePass, PassResult
+from feedline.passes.push_down import movable
+from feedline.plan import IndexedReader, Map, Node, Rename, Repeat, Source, Zip, walk
+from feedline.plan.combining import Combining
+from feedline.plan.deferring import Branches, Redeem, Ticket, ticket_column
+from feedline.plan.selecting import Selection, Shard
+from feedline.plan.source import INDEX_COLUMN
+
+
+class DeferReads(NodePass):
+    """Where rows are chosen after a zip, concat or mix of sources with random access, choose first and read after."""
+
+    def run(self, plan: Node) -> PassResult:
+        self._branches = sum(isinstance(node, Ticket) for node in walk(plan))
+        return super().run(plan)
+
+    def leave_selection(self, node: Selection) -> Node | None:
+        if isinstance(node, Shard) and node.mark:
+            return None
+        repeats, below = [], node.input
+        while isinstance(below, Repeat):
+            repeats.append(below)
+            below = below.input
+        if not isinstance(below, Combining | Redeem) or (found := self._ticketed(below)) is None:
+            return None
+        tickets, groups = found
+        for repeat in reversed(repeats):
+            tickets = repeat.over(tickets)
+        self.note(f"Moved {node.kind} ahead of the reading in the branches that it combines.")
+        return Redeem(groups, result=node.schema, inputs=(node.over(tickets),))
+
+    def _ticketed(self, node: Node) -> tuple[Node, list[Branches]] | None:
+        """A plan that gives tickets in place of the node's rows, and what redeems each of its columns."""
+        if isinstance(node, Redeem):
+            return node.input, list(node.groups)
+        if not isinstance(node, Combining):
+            return self._branch(node)
+        children = [found for child in node.inputs if (found := self._ticketed(child)) is not None]
+        if len(children) < len(node.inputs):
+            return None
+        if not isinstance(node, Zip):
+            if any(len(groups) > 1 for _, groups in children):
+                return None
+            merged = {number: nodes for _, (group,) in children for number, nodes in group.items()}
+            return node.over(*(tickets for tickets, _ in children)), [merged]
+        inputs: list[Node] = []
+        all_groups: list[Branches] = []
+        for tickets, groups in children:
+            names = {ticket_column(k): ticket_column(len(all_groups) + k) for k in range(len(groups))}
+            inputs.append(Rename(names).over(tickets) if all_groups else tickets)
+            all_groups += groups
+        return node.over(*inputs), all_groups
+
+    def _branch(self, node: Node) -> tuple[Node, list[Branches]] | None:
+        nodes, below = movable(node)
+        if isinstance(below, Source) and isinstance(below.reader, IndexedReader):
+            nodes.insert(0, Map.reading(below))
+            below = nodes[0].input
+        if list(below.schema) != [INDEX_COLUMN]:
+            return None
+        self._branches += 1
+        return Ticket(self._branches).over(below), [{self._branches: nodes}]
