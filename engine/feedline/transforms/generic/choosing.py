@@ -39,8 +39,8 @@ def _leaves(transform: Transform) -> Iterator[Transform]:
 
 class _Choosing(Container):
     category = "Combine transforms"
-    geometric = _FromParts(lambda parts: any(part.geometric for part in parts))  # type: ignore[assignment]
-    accepts = _FromParts(lambda parts: next((p.accepts for p in parts if p.accepts), ()))  # type: ignore[assignment]
+    geometric = _FromParts(lambda parts: any(part.geometric for part in parts))
+    accepts = _FromParts(lambda parts: next((p.accepts for p in parts if p.accepts), ()))
 
     def route(self, draw: Draws) -> tuple[int, ...]:
         """The numbers of the parts that a row with this draw goes through."""

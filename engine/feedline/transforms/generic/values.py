@@ -99,7 +99,7 @@ class OneHot(ColumnTransform):
             may_be_one = -1 in shape[spec.batch_dims :] and not _is_list_of_labels(spec)
             shape = None if may_be_one else (*_squeezed(shape, spec), self.num_classes)
         dtype = np.dtype(np.float64) if self.smoothing_rate else spec.dtype
-        role = "label" if spec.role == "label" else None
+        role = spec.role if spec.role == "label" else None
         return TensorSpec(dtype, shape, role, class_names=spec.class_names, batch_dims=spec.batch_dims)
 
     def compute(self, rows: Array, spec: TensorSpec) -> Array:
@@ -180,7 +180,7 @@ class Mask(ColumnTransform):
         if spec.dtype is not None and spec.is_text != isinstance(self.constant, str):
             wanted = "text" if spec.is_text else "a number"
             raise PlanError(f"the column is {spec}, so constant must be {wanted}, not {self.constant!r}.")
-        role = "mask" if spec.role == "mask" else None
+        role = spec.role if spec.role == "mask" else None
         return TensorSpec(np.dtype(self.dtype), spec.shape, role, spec.layout, batch_dims=spec.batch_dims)
 
     def compute(self, rows: Array, spec: TensorSpec) -> Array:

@@ -46,7 +46,7 @@ class _Policy(GeometricTransform, RandomTransform):
     """Subclasses declare `interpolation` and `fill_value`, each in MindSpore's place for it."""
 
     category = "Auto-augment"
-    accepts = ("image",)
+    accepts = ("image",)  # type: ignore[assignment]
     loses_boxes = True
 
     # What each kind of operation does at full strength.

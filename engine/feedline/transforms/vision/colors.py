@@ -99,7 +99,7 @@ class GaussianBlur(ColorTransform):
         "An odd size in pixels, or the width and the height.", initial=5, minimum=1, maximum=2047
     )
     sigma: float | tuple[float, float] | None = param(
-        "The standard deviation, or one for x and one for y. None or 0 suits it to the kernel size.",
+        "The standard deviation, or one for x and one for y. None or 0 suits it to the kernel's width.",
         default=None,
         minimum=0,
     )
@@ -112,8 +112,10 @@ class GaussianBlur(ColorTransform):
     @property
     def sigmas(self) -> list[float]:
         """The standard deviations in use, along x and y."""
-        given = self.sigma if isinstance(self.sigma, tuple) else (self.sigma,) * 2
-        return [sigma or 0.15 * size + 0.35 for sigma, size in zip(given, self.sizes, strict=True)]
+        suited = [0.15 * size + 0.35 for size in self.sizes]
+        if isinstance(self.sigma, tuple):
+            return [self.sigma[0] or suited[0], self.sigma[1] or suited[1]]
+        return [self.sigma or suited[0]] * 2
 
     def validate(self) -> None:
         if not all(size % 2 for size in self.sizes):

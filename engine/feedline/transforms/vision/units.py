@@ -182,6 +182,6 @@ class ToTensor(_ChannelsFirst):
 
     def compute(self, images: Array, layout: Layout, draw: Draws, spec: TensorSpec) -> Array:
         planes = images[..., np.newaxis, :, :] if layout == "HW" else np.moveaxis(images, -1, -3)
-        result = planes.astype(np.float64 if self.output_type == "float64" else np.float32, order="C")
+        result: Array = planes.astype(np.float64 if self.output_type == "float64" else np.float32, order="C")
         result /= 255
         return cast(result, self.output_type)
