@@ -28,7 +28,7 @@ def decode_image(data: Array, *, upright: bool = True, keep_16_bit: bool = False
     pixels = None if header is None else jpeg.decode(data, header)
     orientation = 1 if header is None else header.orientation
     if pixels is None:
-        image, orientation = _load(data)
+        image, orientation = _load(data, header)
         pixels = _rgb(image, data)
     if keep_16_bit and pixels.dtype == np.uint8:
         pixels = pixels.astype(np.uint16) * np.uint16(_STEP_16_TO_8)
@@ -39,8 +39,7 @@ def decode_image(data: Array, *, upright: bool = True, keep_16_bit: bool = False
 
 def decode_mask(data: Array, *, upright: bool = True, keep_16_bit: bool = False) -> Array:
     """Class numbers as (height, width): a palette's indices or the grey levels, never scaled."""
-    whole_jpeg_header(data)
-    image, orientation = _load(data)
+    image, orientation = _load(data, whole_jpeg_header(data))
     numbers = np.asarray(image)
     if numbers.ndim == 3:
         colours = numbers[..., : 1 if numbers.shape[2] == 2 else 3]
@@ -79,7 +78,7 @@ def turned_upright(pixels: Array, orientation: int) -> Array:
     return pixels[:: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1]
 
 
-def _load(data: Array) -> tuple[Image, int]:
+def _load(data: Array, header: jpeg.Header | None) -> tuple[Image, int]:
     """The first frame, and its EXIF orientation."""
     from PIL import Image, UnidentifiedImageError
 
@@ -89,7 +88,7 @@ def _load(data: Array) -> tuple[Image, int]:
         image = Image.open(io.BytesIO(data.data), formats=_FORMATS)
         require_within_limit(image.height, image.width)
         image.load()
-        orientation = image.getexif().get(_ORIENTATION_TAG)
+        orientation = image.getexif().get(_ORIENTATION_TAG, 1) if header is None else header.orientation
     except DataError:
         raise
     except Image.DecompressionBombError as error:
@@ -101,7 +100,9 @@ def _load(data: Array) -> tuple[Image, int]:
         ) from None
     except Exception as error:  # each of Pillow's readers raises kinds of its own
         raise DataError(f"the image is damaged or cut off ({error}). Replace or remove it.") from error
-    return image, orientation if orientation in range(1, 9) else 1
+    if header is not None and image.size != (header.width, header.height):  # crops are drawn from the header
+        raise DataError("the JPEG file gives two sizes for its image. Replace or remove it.")
+    return image, int(orientation) if orientation in range(1, 9) else 1
 
 
 def _rgb(image: Image, data: Array) -> Array:

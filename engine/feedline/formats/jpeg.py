@@ -61,7 +61,7 @@ def read_header(data: Array) -> Header:
                 if frame or end < at + 10:
                     raise DataError(_DAMAGED)
                 frame, frame_kind = at + 5, marker
-            elif marker == _EXIF and not orientation and view[at + 4 : at + 10] == b"Exif\0\0":
+            elif marker == _EXIF and not orientation and bytes(view[at + 4 : at + 10]) == b"Exif\0\0":
                 orientation = _orientation(view[at + 10 : end])
             at = end
         height, width, components = struct.unpack_from(">HHB", view, frame)
@@ -75,7 +75,7 @@ def read_header(data: Array) -> Header:
 
 def _orientation(tiff: memoryview) -> int:
     """Damaged EXIF data counts as upright, as it does in viewers."""
-    order = "<" if tiff[:2] == b"II" else ">"
+    order = "<" if bytes(tiff[:2]) == b"II" else ">"
     try:
         (directory,) = struct.unpack_from(order + "I", tiff, 4)
         (count,) = struct.unpack_from(order + "H", tiff, directory)
@@ -144,7 +144,7 @@ def _fill(memory: Array, data: Array, size: tuple[int, int]) -> bool:
         last[:] = mark
         with suppress(ValueError, KeyError):
             simplejpeg.decode_jpeg(data, min_height=size[0], min_width=size[1], buffer=memory, strict=False)
-        if last != mark:
+        if bytes(last) != mark:
             return True
     return False
 

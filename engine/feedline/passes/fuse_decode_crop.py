@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 from feedline.data import Schema
 from feedline.passes.base import NodePass
@@ -74,6 +75,6 @@ def _fused(steps: Sequence[Step], schema: Schema, scaled: bool) -> tuple[int, St
     ):
         return 1, first
     parts = tuple(steps[: 3 if follows(1, [Resize]) and follows(2, crops) else 2])
-    geometry = [part.transform for part in parts[1:]]
+    geometry: list[Any] = [part.transform for part in parts[1:]]
     fused = DecodeAndCrop(decode, geometry, scaled, stream=getattr(geometry[-1], "stream", None))
     return len(parts), Step(fused, first.columns, first.outputs, first.origin, parts)

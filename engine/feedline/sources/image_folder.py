@@ -267,7 +267,7 @@ class _Reader(IndexedReader):
     def locate(self, index: int) -> str:
         group = int(self._starts.searchsorted(index, side="right")) - 1
         prefix, names, _ = self._groups[group]
-        return self._root + prefix + names[index - self._starts[group]]
+        return self._root + prefix + names[index - int(self._starts[group])]
 
     def files(self) -> Sequence[str | Path]:
         names = [(group.prefix, name) for group in self._groups for name in group.names]

@@ -128,7 +128,7 @@ class RandomCrop(RandomPlacement):
             images = padding.stack(images)
         (count, height, _, channels), (tall, wide) = images.shape, pair(self.size)
         # With the channels folded into the width, NumPy copies a whole row of a window at a time.
-        windows = sliding_window_view(images.reshape(count, height, -1), (tall, wide * channels), (1, 2))  # type: ignore[call-overload]
+        windows = sliding_window_view(images.reshape(count, height, -1), (tall, wide * channels), (1, 2))
         chosen: Array = windows[np.arange(count), draws["top"], draws["left"] * channels]
         return chosen.reshape(count, tall, wide, channels)
 

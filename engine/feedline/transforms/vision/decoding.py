@@ -37,7 +37,7 @@ class Decode(Transform):
         if not any(encoded):
             raise PlanError(_not_encoded(specs[0]))
         known = any(spec.role == "encoded_image" for spec in specs)
-        inferred = []
+        inferred: list[TensorSpec] = []
         for spec, may_be in zip(specs, encoded, strict=True):
             is_unsure = spec.role is None and (spec.dtype is None or spec.shape is None)
             if may_be and is_unsure and (known or inferred):
@@ -50,7 +50,7 @@ class Decode(Transform):
         dtype = np.dtype(np.uint16 if self.keep_16_bit else np.uint8)
         if spec.role == "mask":
             return spec.replace(dtype=dtype, shape=(-1, -1), layout="HW")
-        return TensorSpec(dtype, (-1, -1, 3), "image", "HWC", "RGB", (0.0, float(np.iinfo(dtype).max)))
+        return TensorSpec(dtype, (-1, -1, 3), "image", "HWC", "RGB", (0.0, 256.0**dtype.itemsize - 1))
 
     def apply(self, values: Sequence[Any], draw: Draws, specs: Sequence[TensorSpec]) -> Sequence[Any]:
         results = list(values)

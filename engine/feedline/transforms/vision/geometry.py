@@ -7,7 +7,7 @@ from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
-from feedline.data import Array, Column, TensorList, TensorSpec, Value
+from feedline.data import Array, Column, Role, TensorList, TensorSpec, Value
 from feedline.errors import DataError, PlanError
 from feedline.ops import Call, Dice, Draws, RandomTransform, Transform
 from feedline.transforms.vision.images import (
@@ -44,7 +44,7 @@ def require_range(name: str, bounds: Sequence[float]) -> None:
 class GeometricTransform(Transform, internal=True):
     """Write `moves`, and `size_after` if the size changes. A batch gets one draw for all its images."""
 
-    accepts = ("image", "mask")
+    accepts: ClassVar[tuple[Role, ...]] = ("image", "mask")
     geometric = True
     loses_boxes: ClassVar[bool] = False
     """Boxes are clipped to the result, and those outside it are dropped with their labels."""
@@ -108,10 +108,7 @@ class GeometricTransform(Transform, internal=True):
                 continue
             results[n] = self._moved(value, spec, draw, part == "mask")
             if size_of(spec, value) != size and (part == "mask" or isinstance(self, RandomPlacement)):
-                raise DataError(
-                    f"the image is {size[0]} x {size[1]}, but the {part} listed with it is "
-                    "{} x {}. Resize each to one size first.".format(*size_of(spec, value))
-                )
+                raise _unequal_sizes(size, size_of(spec, value), part)
         if "boxes" in parts:
             boxes = [n for n, part in enumerate(parts) if part == "boxes"]
             self._move_boxes(results, boxes, per_box, self.moves(*size, draw))
@@ -181,6 +178,16 @@ class RandomPlacement(GeometricTransform, RandomTransform, internal=True):
 
 
 _BOXES_SHAPE = "boxes must have the shape (n, 4), as x1, y1, x2, y2 in pixels, not {}."
+
+
+def _unequal_sizes(image: tuple[int, int], other: tuple[int, int], part: str) -> DataError:
+    advice = "Resize each to one size first."
+    if image == other[::-1]:
+        advice = "If EXIF turned only one of them, set upright=False in Decode."
+    return DataError(
+        f"the image is {image[0]} x {image[1]}, but the {part} listed with it is {other[0]} x {other[1]}. "
+        + advice
+    )
 
 
 def _box_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:

@@ -132,25 +132,33 @@ def parts_of(specs: Sequence[TensorSpec], values: Sequence[Any] | None = None) -
     row: Sequence[Any] = [None] * len(specs) if values is None else values
     first = parts.index("image")
     size = size_of(specs[first], row[first])
-    return [part or _by_shape(spec, value, size) for part, spec, value in zip(parts, specs, row, strict=True)]
+    for n in [n for n, part in enumerate(parts) if part is None]:
+        parts[n] = _not_pixels(specs[n], row[n], size)
+    with_boxes = "boxes" in parts or any(item_shape(*each) is None for each in zip(specs, row, strict=True))
+    return [part or _kind_of_pixels(specs[n], row[n], size, with_boxes) for n, part in enumerate(parts)]
 
 
-def _by_shape(spec: TensorSpec, value: Value | None, image_size: tuple[int, int]) -> Part | None:
+def _not_pixels(spec: TensorSpec, value: Value | None, image_size: tuple[int, int]) -> Part | None:
     shape, dtype = item_shape(spec, value), spec.dtype if value is None else value.dtype
     if shape is None:
         return None
     if len(shape) < 2 or (dtype is not None and dtype.kind in "OUS"):
         return "other"
-    if len(shape) == 2 and shape[1] == 4 and image_size[1] != 4:
-        return "boxes"
-    size = size_of(spec, value)
-    if size != image_size and -1 not in (*size, *image_size):
-        return (
-            "image" if len(shape) > 2 and channel_count(spec, value) in (3, 4) and min(size) > 4 else "other"
-        )
-    if value is None and -1 in size:
+    return "boxes" if len(shape) == 2 and shape[1] == 4 and image_size[1] != 4 else None
+
+
+def _kind_of_pixels(
+    spec: TensorSpec, value: Value | None, image_size: tuple[int, int], with_boxes: bool
+) -> Part | None:
+    """Beside boxes, only what is as large as the image counts: the rest may have an entry per box."""
+    shape, size, channels = item_shape(spec, value), size_of(spec, value), channel_count(spec, value)
+    if shape is None or (value is None and (channels < 0 or (with_boxes and -1 in (*size, *image_size)))):
         return None
-    return "mask" if channel_count(spec, value) == 1 else "image"
+    if with_boxes and shape[1:] == image_size and not spec.layout:
+        return "mask"
+    if with_boxes and size != image_size:
+        return "other"
+    return "mask" if channels == 1 else "image"
 
 
 def each_image(value: Value, spec: TensorSpec, function: Callable[[Array], Array]) -> Value:

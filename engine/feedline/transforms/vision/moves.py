@@ -69,7 +69,7 @@ class Cut(Move):
         return images[:, self.top : self.top + self.height, self.left : self.left + self.width]
 
     def boxes(self, boxes: Array) -> Array:
-        return boxes - np.array([self.left, self.top] * 2)
+        return np.asarray(boxes - np.array([self.left, self.top] * 2))
 
     def rows_needed(self, rows: int, source_height: int) -> int:
         return self.top + rows
@@ -107,7 +107,7 @@ class Extend(Move):
         return result
 
     def boxes(self, boxes: Array) -> Array:
-        return boxes + np.array([self.left, self.top] * 2)
+        return np.asarray(boxes + np.array([self.left, self.top] * 2))
 
     def rows_needed(self, rows: int, source_height: int) -> int:
         is_constant = self.border is Border.CONSTANT
@@ -142,7 +142,7 @@ class Scale(Move):
         return _by_plane(image, resized, np.uint8 if image.dtype == np.uint8 else np.float32)
 
     def boxes(self, boxes: Array) -> Array:
-        return boxes * np.array([self.width / self.source_width, self.height / self.source_height] * 2)
+        return np.asarray(boxes * ([self.width / self.source_width, self.height / self.source_height] * 2))
 
     def rows_needed(self, rows: int, source_height: int) -> int:
         if self.interpolation not in _RESIZE_FLAGS:

@@ -104,10 +104,11 @@ def test_a_crop_drops_lost_boxes_with_all_that_belongs_to_them():
 
 
 @pytest.mark.parametrize("count", [0, 2, 3])
-def test_a_mask_for_each_box_goes_with_its_box(count):
+@pytest.mark.parametrize("role", ["mask", None])
+def test_a_mask_for_each_box_goes_with_its_box(count, role):
     boxes = np.array([[0, 0, 5, 5], [12, 12, 20, 20], [0, 0, 5, 5]], np.float32)[:count]
     masks = np.arange(count, dtype=np.uint8)[:, None, None] * np.ones((40, 60), np.uint8)
-    dataset = fl.arrays({"image": [IMAGE], "boxes": [boxes], "masks": [masks]}).with_roles(masks="mask")
+    dataset = fl.arrays({"image": [IMAGE], "boxes": [boxes], "masks": [masks]}).with_roles(masks=role)
     (row,) = dataset.map(v.Crop((10, 10), 20), ["image", "boxes", "masks"])
     assert row["masks"].tolist() == np.ones((min(count, 1), 20, 20)).tolist()
 
@@ -159,6 +160,8 @@ def test_a_ragged_batch_is_resized_image_by_image():
         (lambda: v.CenterCrop(8)(IMAGE, np.zeros((2, 4)), [1, 2, 3]), "one entry per box"),
         (lambda: v.RandomCrop(8)(IMAGE, picture(50, 70)), "one size"),
         (lambda: v.RandomResizedCrop(8, scale=(1, 0.5)), "lower bound first"),
+        (lambda: v.HorizontalFlip()(IMAGE, np.zeros((20, 30), np.uint8)), "one size"),
+        (lambda: v.HorizontalFlip()(IMAGE, np.zeros((60, 40), np.uint8)), "upright=False"),
         (lambda: v.RandomRotation(-5), "negative"),
         (lambda: v.Perspective([(0, 0)] * 4, [(0, 0)] * 4), "one line"),
     ],
