@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from feedline.data import TEXT, Array, Column, Failure
+from feedline.data import TEXT, Array, Column, Failure, TensorList
+from feedline.errors import DataError
 from feedline.formats.cells import CellType
 
 BYTES: np.dtype[Any] = np.dtype(np.uint8)
@@ -74,6 +75,7 @@ def to_column(
     cells: CellType,
     place: Callable[[int], str],
     shape: tuple[int, ...] | None = None,
+    ragged: bool = False,
 ) -> Column:
     """The leaf under `keys`. A row with a bad value gets a Failure. Rows are made to fit `shape`."""
     values, levels, null_rows = _unnest(array, keys)
@@ -85,6 +87,8 @@ def to_column(
         flat = np.frombuffer(data or b"", np.uint8)
         if len(levels) == 1:
             null_rows = _null_rows(values)
+    elif cells.dtype.kind == "S":
+        flat = values.fill_null(b"").to_numpy(zero_copy_only=False)
     else:
         flat, bad = cells.convert(values)
     for offsets in reversed(levels):
@@ -93,16 +97,28 @@ def to_column(
     if cells.fill is None:
         reason = f"the column {cells.name!r} has no value here. With fill={{{cells.name!r}: 0}} it is empty."
         bad |= dict.fromkeys(null_rows, reason)
-    if not bad and (whole := _as_one_array(flat, levels, len(array), shape)) is not None:
+    is_regular = not (bad or ragged or cells.dtype.kind == "S")
+    if is_regular and (whole := _as_one_array(flat, levels, len(array), shape)) is not None:
         return whole
+
+    def finished(value: Array) -> Array:
+        return np.array(value.tolist(), bytes).reshape(value.shape) if cells.dtype.kind == "S" else value
+
     column: list[Any] = []
     for row in range(len(array)):
         try:
-            column.append(Failure(bad[row], place(row)) if row in bad else _row(flat, levels, row, shape))
-        except ValueError:
+            if row in bad:
+                column.append(Failure(bad[row], place(row)))
+            elif ragged and shape:
+                elements = (_row(flat, levels[1:], k, shape[1:]) for k in range(*levels[0][row : row + 2]))
+                column.append(TensorList(map(finished, elements), cells.dtype, shape[1:]))
+            else:
+                column.append(finished(_row(flat, levels, row, shape)))
+        except (ValueError, DataError):
             reason = (
                 f"the lists in the column {cells.name!r} do not make one array: their lengths differ"
-                f"{f' from {shape}' if shape and -1 not in shape else ''}. Leave the column out with project()."
+                f"{f' from {shape}' if shape and -1 not in shape else ''}. "
+                "Leave the column out with project()."
             )
             column.append(Failure(reason, place(row)))
     return column
@@ -120,7 +136,8 @@ def _unnest(array: pa.Array, keys: tuple[str, ...]) -> tuple[pa.Array, list[Arra
         elif pa.types.is_struct(array.type):
             array, keys = array.flatten()[array.type.get_all_field_indices(keys[0])[0]], keys[1:]
         elif _is_list(array.type):
-            array = array.cast(pa.list_(array.type.field(0).type)) if pa.types.is_map(array.type) else array
+            if pa.types.is_map(array.type):
+                array = pa.ListArray.from_arrays(array.offsets, array.values)
             null_rows = null_rows if levels else _null_rows(array)
             lengths = array.value_lengths().fill_null(0).to_numpy()
             levels.append(np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)]))

@@ -22,6 +22,7 @@ _REAL = re.compile(r"[+-]?(([0-9]++\.?[0-9]*+|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infin
 _CODE = re.compile(r"(0[0-9]|\+[0-9]{7})[0-9]*")  # ids and phone numbers, which a number would change
 # Numbers with thousands marks, a decimal comma, or an accountant's minus.
 _DRESSED = re.compile(r"[-+(]?([0-9]{1,3}([,. '\xa0\u202f])[0-9]{3}(\2[0-9]{3})*|[0-9]+)([.,][0-9]+)?[-)]?")
+_UNITS = "$€£¥% \xa0"
 _ABSENT = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"}
 _TRUTH = {"true": True, "false": False, "1": True, "0": False}
 
@@ -181,13 +182,15 @@ def infer_dtype(texts: Sequence[str], cells: CellType) -> np.dtype[Any]:
 
 
 def is_number_like(text: str) -> bool:
-    text = text.strip().replace("−", "-")
+    text = text.strip().strip(_UNITS).replace("−", "-")
     return bool(_REAL.fullmatch(text) or _DRESSED.fullmatch(text))
 
 
 def _advice(text: str) -> str:
     if text.strip().lower() in _ABSENT:
         return f"If it means no value, set missing=['', {text!r}]. "
+    if is_number_like(text) and text.strip() != text.strip().strip(_UNITS):
+        return "Take the unit out of the file, or out of the text with RegexReplace before ToNumber. "
     if is_number_like(text):
         return "Set decimal and thousands to the marks that the file uses; a minus goes in front. "
     return ""

@@ -71,7 +71,7 @@ def read_coco(path: Path, encoding: str, segmentations: bool) -> tuple[list[Pict
                 picture.fault = picture.fault or f"annotations[{number}] {error}. Correct or remove it."
     except ValueError as error:
         raise DataError(f"{error}. Correct the file, or export it again as COCO.", place=str(path)) from None
-    return list(pictures.values()), {key: categories[key]["name"] for key in order}
+    return list(pictures.values()), {key: categories[key]["name"].strip() for key in order}
 
 
 def _load(path: Path, encoding: str, segmentations: bool) -> Any:

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, pairwise
 from pathlib import Path
 
 from feedline.errors import DataError
@@ -17,6 +18,7 @@ _DELIMITERS = "\t;,|"
 _HEAD_ROWS = 100
 _HEAD_CHARACTERS = 2**22
 _HINT = re.compile(r"sep=([^\w\"\r\n])\s*", re.I | re.A)  # spreadsheets read and write this first line
+_TOTAL = re.compile(r"(Grand [Tt]otal|GRAND TOTAL|Totals?|TOTALS?):?")
 
 _Row = tuple[int, list[str]]
 """A line number, and the cells without the empty ones at their end."""
@@ -38,7 +40,19 @@ class Layout:
 
     def blocks(self) -> Iterator[Block]:
         """The rows under the header, checked against it."""
-        return (self.dialect.checked(block, len(self.header)) for block in self.rows())
+        blocks = (self.dialect.checked(block, len(self.header)) for block in self.rows())
+        for block, following in pairwise(chain((block for block in blocks if block.texts), [None])):
+            assert block is not None
+            last = len(block.texts) - 1
+            if following is None and last not in block.faults and self._is_total(block.texts[last]):
+                block.faults[last] = (
+                    "this last row looks like a total. Remove it or, if it is data, set tidy=False."
+                )
+            yield block
+
+    def _is_total(self, row: str) -> bool:
+        cells = [cell for cell in self.dialect.cells(row) if cell] if self.dialect.tidy else []
+        return len(cells) > 1 and bool(_TOTAL.fullmatch(cells[0])) and all(map(is_number_like, cells[1:]))
 
 
 def find_layout(

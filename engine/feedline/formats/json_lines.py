@@ -16,7 +16,7 @@ from feedline.formats.arrow_columns import Leaf
 from feedline.formats.lines import Block
 from feedline.limits import MAX_NESTING
 
-MAX_COLUMNS = 10_000
+_MAX_KEYS = 10_000
 _SCALARS = {str: pa.string(), bool: pa.bool_(), int: pa.int64(), float: pa.float64()}
 _WORDS = {str: "text", bool: "true or false", int: "whole numbers", float: "numbers"}
 _PYTHON_TYPES = {kind: python for python, kind in _SCALARS.items()}
@@ -41,9 +41,15 @@ def objects(block: Block) -> list[dict[str, Any]]:
 
 
 def infer_type(
-    values: Sequence[Any], declared: Mapping[str, pa.DataType], keys: tuple[str, ...] = (), depth: int = 0
+    values: Sequence[Any],
+    declared: Mapping[str, pa.DataType | None],
+    keys: tuple[str, ...] = (),
+    depth: int = 0,
 ) -> pa.DataType:
-    """The type of most of these values, with the `declared` types at the leaves of those names."""
+    """The type of most of these values, with the `declared` types at the leaves of those names.
+
+    A key that most objects lack is left out, unless it is among the `declared`.
+    """
     if depth > MAX_NESTING:
         raise DataError(f"its values are nested more than {MAX_NESTING} deep. Flatten them.")
     kinds = Counter(float if type(value) is int else type(value) for value in values if value is not None)
@@ -53,8 +59,14 @@ def infer_type(
         for value in values:
             for key, member in value.items() if isinstance(value, dict) else ():
                 members.setdefault(key.encode(errors="replace").decode(), []).append(member)
-        if len(members) > MAX_COLUMNS:
-            raise DataError(f"its objects have more than {MAX_COLUMNS:,} keys. Use lists for such values.")
+        named = {".".join(name.split(".")[: len(keys) + 1]) for name in declared} | set(declared)
+        members = {
+            key: found
+            for key, found in members.items()
+            if 2 * len(found) >= kinds[dict] or ".".join((*keys, key)) in named
+        }
+        if len(members) > _MAX_KEYS:
+            raise DataError(f"its objects have more than {_MAX_KEYS:,} keys. Use lists for such values.")
         return pa.struct(
             [(k, infer_type(found, declared, (*keys, k), depth + 1)) for k, found in members.items()]
         )
@@ -63,7 +75,7 @@ def infer_type(
         return pa.list_(infer_type(items, declared, keys, depth + 1))
     if kind is float and float not in map(type, values):
         kind = int
-    return declared.get(".".join(keys), _SCALARS[kind])
+    return declared.get(".".join(keys)) or _SCALARS[kind]
 
 
 def parse_at_once(block: Block, kind: pa.StructType) -> pa.Table | None:

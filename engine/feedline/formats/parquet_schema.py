@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
-from contextlib import suppress
-from typing import Any, get_args
+from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
-from feedline.data import TEXT, Role, TensorSpec
+from feedline.data import TensorSpec
 from feedline.formats.arrow_columns import BYTES, Leaf, leaves
+from feedline.formats.stored import NOTE_KEY, described_columns
 
 _IMAGE_NAMES = ("image", "img", "jpg", "jpeg", "png", "photo")
 
@@ -41,22 +40,25 @@ def columns_of(schema: pa.Schema) -> Iterator[tuple[str, Leaf, TensorSpec]]:
                 spec = spec.replace(role="label", class_names=names) if names else spec
             if isinstance(field.type, pa.FixedShapeTensorType) and not field.type.permutation:
                 spec = spec.replace(shape=tuple(field.type.shape))
-            yield ".".join(keys), leaf, _noted(spec, _parsed(field.metadata, b"feedline"))
+            yield ".".join(keys), leaf, _noted(leaf, spec, _parsed(field.metadata, b"feedline"))
 
 
-def _noted(spec: TensorSpec, note: Any) -> TensorSpec:
-    """What does not make sense in a note is passed over: the file's own types still hold."""
-    shape, role = _member(note, "shape"), _member(note, "role")
-    if isinstance(shape, list) and all(type(size) is int and -1 <= size < 2**31 for size in shape):
-        stored = spec.shape or ()
-        if len(shape) == len(stored) or (len(stored) == 1 and shape.count(-1) < 2):
-            spec = spec.replace(shape=tuple(shape))
-    if isinstance(name := _member(note, "dtype"), str) and spec.dtype not in (TEXT, BYTES):
-        with suppress(TypeError, ValueError, SyntaxError):
-            spec = spec.replace(dtype=np.dtype(name)) if np.dtype(name).kind in "biuf" else spec
-    if role in get_args(Role):
-        spec = spec.replace(role=role)
-    return spec.replace(class_names=_names(_member(note, "class_names")) or spec.class_names)
+def _noted(leaf: Leaf, spec: TensorSpec, note: Any) -> TensorSpec:
+    """The spec that Feedline's writer noted. A note that does not fit the file's own type is passed over."""
+    if not isinstance(note, dict) or len(leaf.keys) > 1:
+        return spec
+    known = {key: value for key, value in note.items() if value is not None}
+    if not (described := described_columns(json.dumps({NOTE_KEY: {leaf.name: known}}))):
+        return spec
+    noted = described[leaf.name].spec
+    assert noted.dtype is not None and noted.shape is not None
+    if leaf.is_binary:
+        fits = noted.dtype == BYTES or noted.dtype.kind == "S"
+    else:
+        fits = noted.is_text == spec.is_text and noted.dtype.kind != "S"
+    depth = len(leaf.dims) + (leaf.is_binary and noted.dtype == BYTES)
+    is_flattened = depth == 1 and noted.shape.count(-1) < 2 and not noted.ragged
+    return noted if fits and (is_flattened or len(noted.shape) == depth >= noted.ragged) else spec
 
 
 def _parsed(metadata: dict[bytes, bytes] | None, key: bytes) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -151,7 +152,9 @@ def _classes(name: str, values: set[str]) -> list[str]:
         raise PlanError(f"the column {name!r} has no values to make classes of. Check the files.")
     spellings: dict[str, str] = {}
     for value in sorted(values):
-        if (other := spellings.setdefault(value.strip().casefold(), value)) != value and len(value) > 1:
+        if (
+            other := spellings.setdefault(unicodedata.normalize("NFKC", value).strip(" .").casefold(), value)
+        ) != value and len(value) > 1:
             raise PlanError(
                 f"the column {name!r} has both {other!r} and {value!r}. Spell them alike or, if they are two "
                 "classes, list the classes in class_names."

@@ -23,8 +23,8 @@ _SAMPLE_CHARACTERS = 2**21
 class JsonLines(Table, kind="jsonl"):
     """Rows of files with one JSON object on each line.
 
-    The keys and types of the first rows make the columns. Lists become arrays, and {"a": {"b": 1}} gives the
-    column "a.b".
+    The keys that most of the first rows have are the columns. Lists become arrays, and
+    {"a": {"b": 1}} gives the column "a.b".
     """
 
     suffixes = (".jsonl", ".ndjson", ".jsonl.gz", ".ndjson.gz")
@@ -58,7 +58,7 @@ class _Reader(LineReader):
         declared |= dict.fromkeys(source.class_names, pa.string())
         sample = self._sample()
         try:
-            self._kind = infer_type(sample, declared)
+            self._kind = infer_type(sample, dict.fromkeys(source.fill) | declared)
         except DataError as error:
             raise DataError(error.reason, place=str(self._paths[0])) from None
         seen = {name for leaf in leaves(self._kind) for name in (leaf.name, leaf.keys[0])}
@@ -89,7 +89,7 @@ class _Reader(LineReader):
                 break
         if not any(sample):
             raise problem or DataError("it has no rows to take the columns from.", place=str(self._paths[0]))
-        return sample
+        return [found for found in sample if found]
 
     def blocks(self, path: Path) -> Iterator[Block]:
         return filled_lines(path, self._encoding)

@@ -104,11 +104,13 @@ class _Reader(StreamReader):
         found: Columns = {}
         for name in columns:
             field, *keys = self._leaves[name].keys
-            array, shape = arrays[field], self.schema[name].shape
+            array, spec = arrays[field], self.schema[name]
             if not isinstance(array, Exception):
                 try:
                     array = array[rows.start : rows.stop]
-                    found[name] = to_column(array, tuple(keys), self._types[name], place, shape)
+                    found[name] = to_column(
+                        array, tuple(keys), self._types[name], place, spec.shape, spec.ragged
+                    )
                     continue
                 except pa.ArrowException as error:
                     array = error
@@ -175,4 +177,4 @@ def _spec(cells: CellType, stored: TensorSpec) -> TensorSpec:
     spec = column_spec(cells, stored.shape or ())
     if cells.classes is not None or (cells.dtype == TEXT) != stored.is_text:
         return spec
-    return spec.replace(role=stored.role or spec.role, class_names=stored.class_names)
+    return stored.replace(dtype=cells.dtype, role=stored.role or spec.role)
