@@ -1,4 +1,4 @@
-"""Automatic layout of all that is on the canvas. A frame is laid out inside, then placed as one large node."""
+"""Automatic layout with notes and frames. A frame is laid out inside, then placed as one large node."""
 
 from __future__ import annotations
 

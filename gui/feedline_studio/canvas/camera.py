@@ -40,7 +40,7 @@ class Camera(QGraphicsView):
         self.overview = Overview(self.graph)
         self.zoom = 1.0
         self._fitted = True
-        """The user has not moved the view since it was fitted, so it fits again when the window is resized."""
+        """Nothing has moved since the view was fitted, so it fits again when the window is resized."""
         self._settling = QTimer(self, singleShot=True, interval=_SETTLE_MS)
         self._settling.timeout.connect(self.redraw)
         self.setScene(self.graph)
@@ -118,7 +118,7 @@ class Camera(QGraphicsView):
         self.moved.emit()
 
     def wheelEvent(self, event: QWheelEvent) -> None:
-        """A wheel zooms. Two fingers on a trackpad pan, and zoom with Ctrl, which is how Windows sends a pinch."""
+        """A wheel zooms. Two fingers pan, and zoom with Ctrl, which is how Windows sends a pinch."""
         angle = event.angleDelta()
         is_wheel = (
             event.phase() == Qt.ScrollPhase.NoScrollPhase

@@ -148,8 +148,8 @@ def _key_params(node: DocNode, kind: NodeType) -> tuple[tuple[str, str], ...]:
         if name in node.params and name != "stream" and node.params[name] not in (None, [], "")
     }
     leading = next(iter(kind.params), None)
-    if not values and leading and isinstance(leading.default, int | float | str) and leading.default != "":
-        values = {leading.name: getattr(leading.default, "value", leading.default)}
+    if not values and leading and type(leading.default) in (int, float, str) and leading.default != "":
+        values = {leading.name: leading.default}
     shown = list(values.items())[:_MOST_PARAMS]
     return tuple((_one_line(name), _one_line(_brief(value, declared.get(name)))) for name, value in shown)
 

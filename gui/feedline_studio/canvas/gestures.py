@@ -93,7 +93,7 @@ class BoxSelect(Gesture):
 
 
 class Move(Gesture):
-    """Moves the selection. A loose node dropped on a wire goes into it; `lift` makes the selection loose first."""
+    """Moves the selection. A loose node dropped on a wire goes into it; `lift` makes it loose first."""
 
     def __init__(self, camera: Camera, start: QPointF, grabbed: str, extend: bool, lift: bool) -> None:
         super().__init__(camera, start)

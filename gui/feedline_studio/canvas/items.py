@@ -96,14 +96,14 @@ class NodeItem(BoxItem):
                 painter.drawText(bar, Qt.AlignmentFlag.AlignCenter, f"{name} {share:.0%}")
 
 
-def wire_path(start: QPointF, end: QPointF) -> QPainterPath:
-    """From an output to an input. One that runs backwards turns and crosses just above its end's row."""
+def wire_path(start: QPointF, end: QPointF, end_top: float | None = None) -> QPainterPath:
+    """From an output to an input. One that runs backwards crosses above the top of the node at its end."""
     path, run, drop = QPainterPath(start), end.x() - start.x(), end.y() - start.y()
-    if run > -WIDTH / 2 or abs(drop) < 2 * HEADER:
+    if run > -HEADER or (end_top is None and abs(drop) < 2 * HEADER):
         reach = QPointF(max(abs(run) / 2 if run > 0 else 70, min(abs(drop) / 3, 70)), 0)
         path.cubicTo(start + reach, end - reach, end)
         return path
-    lane, turn, radius = end.y() - 1.8 * HEADER, 26, 14
+    lane, turn, radius = (end.y() - HEADER / 2 if end_top is None else end_top) - 36, 26, 14
     corners = [QPointF(start.x() + turn, y) for y in (start.y(), lane)]
     corners += [QPointF(end.x() - turn, y) for y in (lane, end.y())]
     for before, corner, after in zip([start, *corners], corners, [*corners[1:], end], strict=False):
@@ -131,9 +131,8 @@ class WireItem(QGraphicsRectItem):
 
     def route(self, source: NodeItem, target: NodeItem) -> None:
         wire = self.wire
-        self.path = wire_path(
-            source.anchor(wire.source_port, True), target.anchor(wire.target_port, False, self.slot)
-        )
+        end = target.anchor(wire.target_port, False, self.slot)
+        self.path = wire_path(source.anchor(wire.source_port, True), end, target.y())
         self.setRect(self.path.controlPointRect().adjusted(-4, -4, 4, 4))
         socket = source.socket(wire.source_port, True)
         self.carried = socket.end.port.type.value if socket else ""

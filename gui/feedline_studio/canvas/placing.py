@@ -38,7 +38,7 @@ def free_spot(scene: GraphScene, document: Document, wanted: Point, ignored: Con
 
 
 def make_room(scene: GraphScene, document: Document, node_id: str) -> Document:
-    """Push a node clear of what feeds it, and what follows it to the right, widening the frames around them."""
+    """Push a node clear of what feeds it, and what follows it to the right. Frames keep their nodes."""
     x, y = document.nodes[node_id].position
 
     def in_its_row(ids: list[str]) -> list[float]:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from PySide6.QtCore import QEvent, QObject, QPoint, Qt
-from PySide6.QtGui import QKeyEvent
+from PySide6.QtCore import QEvent, QObject, QPoint, Qt, Signal
+from PySide6.QtGui import QFocusEvent, QKeyEvent
 from PySide6.QtWidgets import (
     QApplication,
     QFrame,
@@ -21,12 +21,15 @@ from feedline.document.catalog import NodeType
 from feedline_studio import plain, theme
 from feedline_studio.editing import choices
 
-_WIDTH, _HEIGHT, _INSET = 340, 330, 6
+_WIDTH, _HEIGHT, _INSET = 360, 330, 6
+_PASSING = (Qt.FocusReason.ActiveWindowFocusReason, Qt.FocusReason.PopupFocusReason)
 _LIST_KEYS = (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_PageUp, Qt.Key.Key_PageDown)
 
 
 class SearchBox(QFrame):
     """A child of the canvas rather than a window, so that no keystroke is lost while it opens."""
+
+    closed = Signal()
 
     def __init__(self, canvas: QWidget) -> None:
         super().__init__(canvas)
@@ -42,7 +45,7 @@ class SearchBox(QFrame):
         self.results.setMouseTracking(True)
         self.results.header().setStretchLastSection(False)
         self.results.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
-        self.results.header().resizeSection(1, 110)
+        self.results.header().resizeSection(1, 130)
         self._help = plain.label(role="muted", wrap=True)
         self._help.setAlignment(Qt.AlignmentFlag.AlignTop)
         self._help.setFixedHeight(2 * self._help.fontMetrics().lineSpacing() + 2)
@@ -88,7 +91,7 @@ class SearchBox(QFrame):
             if self.field.hasFocus():
                 self._canvas.setFocus()
             self.hide()
-            self._canvas.update()
+            self.closed.emit()
 
     def _list(self) -> None:
         colours = theme.current()
@@ -118,7 +121,7 @@ class SearchBox(QFrame):
             on_choice(kind.kind)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if event.type() == QEvent.Type.FocusOut:
+        if isinstance(event, QFocusEvent) and event.lostFocus() and event.reason() not in _PASSING:
             self.dismiss()
         if not isinstance(event, QKeyEvent):
             return False

@@ -32,7 +32,7 @@ class _Sprite(NamedTuple):
 
 
 class Sprites:
-    """Each frame has a budget for painting. Past it an older pixmap is stretched, and `behind` asks for more."""
+    """A frame has a budget for painting. Past it older pixmaps are stretched, and `behind` is set."""
 
     def __init__(self) -> None:
         self._kept: OrderedDict[str, _Sprite] = OrderedDict()

@@ -11,25 +11,34 @@ from feedline.document.catalog import node_type, title_of
 from feedline_studio.canvas.camera import Camera
 from feedline_studio.canvas.face import HEADER, WIDTH
 
+_ENTER = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
+
 
 class TextEditor(QPlainTextEdit):
-    """Enter keeps a title and Ctrl+Enter a note, as does a click elsewhere. Escape drops the change."""
+    """Each key goes into the document at once, so a save has it, and all of them merge into one undo step.
+
+    Enter ends a title and Ctrl+Enter a note, as does a click elsewhere. Escape puts the old text back.
+    """
 
     def __init__(self, camera: Camera) -> None:
         super().__init__(camera)
         self._camera, self._session = camera, camera.session
         self._edited: str | None = None
+        self._original = ""
+        self._step = object()
+        self._writing = False
         self.setProperty("role", "editor")
         self.setTabChangesFocus(True)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setAttribute(Qt.WidgetAttribute.WA_NoMousePropagation)
         self.hide()
-        camera.moved.connect(self.commit)
-        self._session.document_changed.connect(self._check_still_there)
-        self._session.was_reset.connect(self._close)
+        self.textChanged.connect(self._write)
+        camera.moved.connect(self._close)
+        self._session.document_changed.connect(self._close)
 
     def edit(self, item_id: str) -> None:
+        self._close()
         graph = self._camera.graph
         if item_id in graph.nodes:
             text = title_of(self._session.document.nodes[item_id])
@@ -39,67 +48,59 @@ class TextEditor(QPlainTextEdit):
             text, area = item.text, item.handle()
         self._camera.bring_into_view(area)
         is_note = item_id in graph.notes
-        box = self._camera.mapFromScene(area).boundingRect()
-        line = self.fontMetrics().lineSpacing() + 12
-        self.setGeometry(
-            box.x(), box.y(), max(box.width(), 170), max(box.height(), 4 * line) if is_note else line
-        )
+        box, line = self._camera.mapFromScene(area).boundingRect(), self.fontMetrics().lineSpacing() + 12
+        height = max(box.height(), 4 * line) if is_note else line
+        self.setGeometry(box.x(), box.y(), max(box.width(), 170), height)
         self.setLineWrapMode(self.LineWrapMode.WidgetWidth if is_note else self.LineWrapMode.NoWrap)
         self.setPlainText(text)
         if is_note:
             self.moveCursor(QTextCursor.MoveOperation.End)
         else:
             self.selectAll()
-        self._edited = item_id
+        self._edited, self._original, self._step = item_id, text, object()
         self.show()
         self.setFocus()
 
-    def commit(self) -> None:
-        key, document, changed = self._edited, self._session.document, self.document().isModified()
-        self._close()
-        if key is None or not changed:
+    def _write(self) -> None:
+        key, document = self._edited, self._session.document
+        if key is None:
             return
         if key in document.notes:
-            self._session.apply("Edit note", edits.update(document, key, text=self.toPlainText()))
-            return
-        title = " ".join(self.toPlainText().split())
-        if key in document.nodes and title == node_type(document.nodes[key].type).title:
-            title = ""
-        self._session.apply("Rename", edits.update(document, key, title=title))
-
-    def _check_still_there(self) -> None:
-        if self._edited is not None and self._edited not in self._session.document:
-            self._close()
+            name, change = "Edit note", {"text": self.toPlainText()}
+        else:
+            title = " ".join(self.toPlainText().split())
+            is_default = key in document.nodes and title == node_type(document.nodes[key].type).title
+            name, change = "Rename", {"title": "" if is_default else title}
+        self._writing = True
+        self._session.apply(name, edits.update(document, key, **change), self._step)
+        self._writing = False
 
     def _close(self) -> None:
-        if self._edited is not None:
+        if self._edited is not None and not self._writing:
             self._edited = None
             if self.hasFocus():
                 self._camera.setFocus()
             self.hide()
 
     def event(self, event: QEvent) -> bool:
-        if isinstance(event, QKeyEvent) and event.type() == QEvent.Type.ShortcutOverride:
-            if event.key() in (Qt.Key.Key_Escape, Qt.Key.Key_Return, Qt.Key.Key_Enter):
-                event.accept()
-                return True
-            if event.key() == Qt.Key.Key_S and event.modifiers() & Qt.KeyboardModifier.ControlModifier:
-                self.commit()  # so that what is on screen is what gets saved
+        is_override = event.type() == QEvent.Type.ShortcutOverride
+        if isinstance(event, QKeyEvent) and is_override and event.key() in (Qt.Key.Key_Escape, *_ENTER):
+            event.accept()
+            return True
         return super().event(event)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        one_line = self._edited not in self._session.document.notes
+        is_title = self._edited not in self._session.document.notes
         if event.key() == Qt.Key.Key_Escape:
+            self.setPlainText(self._original)
             self._close()
-        elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and (
-            one_line or event.modifiers() & Qt.KeyboardModifier.ControlModifier
-        ):
-            self.commit()
+        elif event.key() in _ENTER and (is_title or event.modifiers() & Qt.KeyboardModifier.ControlModifier):
+            self._close()
         else:
             super().keyPressEvent(event)
         event.accept()
 
     def focusOutEvent(self, event: QFocusEvent) -> None:
         super().focusOutEvent(event)
-        if event.reason() != Qt.FocusReason.PopupFocusReason:
-            self.commit()
+        if event.reason() not in (Qt.FocusReason.PopupFocusReason, Qt.FocusReason.ActiveWindowFocusReason):
+            self._close()

@@ -79,6 +79,7 @@ class Canvas(Surface):
         self.setAccessibleName("Canvas")
         self.setMinimumSize(360, 200)
         self._recognizer.finished.connect(self._add_recognized)
+        self.search.closed.connect(self.redraw)
         self.wire_let_go.connect(self._offer_for_wire)
         self.graph.about_to_change.connect(self.search.dismiss)
         session.was_reset.connect(self._recognizer.abandon)

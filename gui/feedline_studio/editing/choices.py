@@ -11,7 +11,7 @@ from feedline_studio.editing.wiring import End, port_facing
 
 
 def search(query: str, kinds: Iterable[NodeType]) -> list[NodeType]:
-    """Those that match, the best first: by the start of the title, its capitals or words, and last the help."""
+    """The matches, best first: by the start of the title, its capitals or words, and last the help."""
     words = query.lower().replace("_", " ").split()
     ranks = {kind: rank for kind in kinds if (rank := _rank(words, kind)) is not None}
     return sorted(ranks, key=ranks.__getitem__) if words else list(ranks)
@@ -30,7 +30,7 @@ def _rank(words: list[str], kind: NodeType) -> tuple[int, int] | None:
 
 
 def offered(end: End | None = None, schema: Schema | None = None) -> list[NodeType]:
-    """The types that could be wired to `end`, whose rows have this schema. With no end, all, sources first."""
+    """The types that could be wired to `end`, whose rows have this schema. With no end, all of them."""
     kinds = [kind for kind in node_types().values() if end is None or port_facing(kind, end)]
     if schema is not None:
         kinds = [kind for kind in kinds if not _wanted_roles(kind) or _has_column_for(kind, schema)]

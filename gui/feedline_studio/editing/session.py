@@ -10,6 +10,7 @@ from typing import Any
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QUndoCommand, QUndoStack
 
+from feedline.document.catalog import ports_of
 from feedline.document.model import Document
 from feedline_studio.editing.status import NodeStatus
 
@@ -130,7 +131,7 @@ class Session(QObject):
 
     def _show(self, document: Document, forget_selection: bool = False) -> None:
         """Everything is made consistent before the first signal, since any listener may read all of it."""
-        old, chosen, output = self.document, (self.selection, self.current), self.output
+        old, chosen, output = self.document, (self.selection, self.current, self.current_port), self.output
         self.document = document
         self._statuses = {key: status for key, status in self._statuses.items() if key in document.nodes}
         self.selection = (
@@ -138,13 +139,17 @@ class Session(QObject):
         )
         if forget_selection or self.current not in document.nodes:
             self.current = self.current_port = None
+        if self.current and self.current_port not in [
+            p.name for p in ports_of(document, self.current).outputs
+        ]:
+            self.current_port = None
         outputs = self._outputs()
         if forget_selection or output not in outputs:
             self.output = next(iter(outputs), None)
         self.document_changed.emit(old, document)
         if self.output != output:
             self.output_changed.emit(self.output)
-        if (self.selection, self.current) != chosen:
+        if (self.selection, self.current, self.current_port) != chosen:
             self.selection_changed.emit()
 
 
