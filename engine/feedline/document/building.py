@@ -115,7 +115,7 @@ class Builder:
             if self._cancelled:
                 raise Stopped
             if wanted is None or node_id in wanted:
-                results[node_id] = self._result(document, document.nodes[node_id], results, vocabularies)
+                results[node_id] = self.result(document, document.nodes[node_id], results, vocabularies)
         self._remembered = {key: kept for key, kept in self._remembered.items() if key in document.nodes}
         in_use = {kept.key for kept in self._remembered.values()}
         for key in [key for key in self._costly if key not in in_use][:-_KEPT_BEYOND_USE]:
@@ -123,9 +123,10 @@ class Builder:
         settings = {each.id: self._settings(document, each, results) for each in document.outputs}
         return Build(document, results, {"": (Options(**self._overrides), None), **settings})
 
-    def _result(
+    def result(
         self, document: Document, node: DocNode, results: Mapping[str, Product | Problem], vocabularies: bool
     ) -> Product | Problem:
+        """Build one node, given the results of those that feed it."""
         kind = node_type(node.type)
         try:
             wires = checked_wires(document, node, kind, results)

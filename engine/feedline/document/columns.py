@@ -21,7 +21,7 @@ def automatic_columns(transform: Transform, schema: Schema) -> tuple[str, ...]:
     if not first or schema[first[0]].role not in ("image", "encoded_image"):
         return first
     if not carries_annotations(transform):
-        return (*first, *schema.with_role("label")[:1]) if _needs_label(transform) else first
+        return (*first, *schema.with_role("label")[:1]) if "label" in transform.accepts else first
     boxes = schema.with_role("boxes")[:1]
     per_box = [name for name in schema.with_role("label") if boxes and _is_per_box(schema, name)]
     return (*first, *boxes, *per_box, *schema.with_role("mask"))
@@ -33,7 +33,3 @@ def _is_per_box(schema: Schema, name: str) -> bool:
     if spec.shape is None or boxes.shape is None:
         return spec.shape is None or -1 in spec.shape[spec.batch_dims :]
     return spec.shape[: spec.batch_dims + 1] == boxes.shape[:-1]
-
-
-def _needs_label(transform: Transform) -> bool:
-    return transform.kind in ("MixUpBatch", "CutMixBatch")

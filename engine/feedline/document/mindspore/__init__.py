@@ -1,0 +1,1 @@
+"""The JSON of `mindspore.dataset.serialize` as an ordinary document, with its quirks spelled out."""

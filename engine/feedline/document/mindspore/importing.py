@@ -1,0 +1,115 @@
+"""The tree of dataset ops."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from feedline.document.mindspore.maps import add_map
+from feedline.document.mindspore.sources import SOURCES, add_sampler, add_source
+from feedline.document.mindspore.transforms import LOST_FUNCTION
+from feedline.document.model import EVERY_PARAM, OUTPUT, Document
+from feedline.document.sketch import End, Sketch
+from feedline.errors import DocumentError, FeedlineError
+from feedline.plan import Batch
+
+_BOOKKEEPING = ("op_type", "children", "num_parallel_workers", "connector_queue_size", "callback")
+_SAME_MEANING = {
+    "Repeat": ("repeat", {"count": "count"}),
+    "Take": ("take", {"count": "count"}),
+    "Skip": ("skip", {"count": "count"}),
+    "Shuffle": ("shuffle", {"buffer_size": "buffer_size", "reset_each_epoch": "reshuffle"}),
+    "Project": ("project", {"columns": "columns"}),
+    "Zip": ("zip", {}),
+}
+_REFUSED = {"Take": ("count", 0), "Shuffle": ("buffer_size", 1)}
+"""MindSpore cannot have written these, so the file has been damaged."""
+_FIXED_SHAPES = ("ImageFolderDataset", "MnistDataset", "Cifar10Dataset", "Cifar100Dataset")
+
+
+def import_tree(root: Mapping[str, Any], folder: Path) -> Document:
+    """Relative paths start at `folder`. A source's headers are read where a quirk depends on its columns."""
+    sketch = Sketch()
+    may_vary = False
+    ends: dict[int, End] = {}
+    for node in _inputs_first(root):
+        with _reading(node):
+            inputs = [ends[id(child)] for child in node.get("children", ())]
+            may_vary = may_vary or (not inputs and node["op_type"] not in _FIXED_SHAPES)
+            ends[id(node)] = _add(sketch, node, inputs, folder, may_vary)
+    sketch.add(OUTPUT, {"name": OUTPUT}, [ends[id(root)]])
+    return sketch.finish()
+
+
+def _inputs_first(root: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+    found, pending = [], [root]
+    while pending:
+        found.append(node := pending.pop())
+        with _reading(node):
+            pending += node.get("children", ())
+    return found[::-1]
+
+
+@contextmanager
+def _reading(node: Any) -> Iterator[None]:
+    name = str(node.get("op_type", ""))[:60] if isinstance(node, dict) else ""
+    try:
+        yield
+    except FeedlineError as error:
+        raise DocumentError(error.reason, node=error.node or name) from None
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        fault = f"it lacks {error}" if isinstance(error, KeyError) else "a value has the wrong form"
+        reason = f"this is not what mindspore.dataset.serialize writes: {fault}. Serialize the dataset again."
+        raise DocumentError(reason, node=name) from None
+
+
+def _add(sketch: Sketch, node: Mapping[str, Any], inputs: Sequence[End], folder: Path, may_vary: bool) -> End:
+    op_type = node["op_type"]
+    if op_type in SOURCES:
+        return add_source(sketch, node, folder)
+    if op_type in _REFUSED and node[(refused := _REFUSED[op_type])[0]] == refused[1]:
+        raise DocumentError(
+            f"MindSpore does not allow a {refused[0]} of {refused[1]}. Serialize the dataset again."
+        )
+    if op_type in _SAME_MEANING:
+        kind, names = _SAME_MEANING[op_type]
+        return sketch.add(kind, {ours: node[theirs] for theirs, ours in names.items()}, inputs)
+    match op_type:
+        case "Map":
+            (source,) = inputs
+            return add_map(sketch, node, source)
+        case "Batch":
+            (source,) = inputs
+            return _add_batch(sketch, node, source, may_vary)
+        case "Rename":
+            names = dict(zip(node["input_columns"], node["output_columns"], strict=True))
+            return sketch.add("rename", {"names": {str(old): new for old, new in names.items()}}, inputs)
+        case "Concat":
+            return add_sampler(sketch, node.get("sampler"), sketch.add("concat", {}, inputs), pads=False)
+        case "Filter":
+            columns = {"columns": node.get("input_columns", [])}
+            return sketch.add("filter", columns, inputs, lost={"function": LOST_FUNCTION.format("predicate")})
+        case "BucketBatchByLength":
+            sentence = (
+                "MindSpore's JSON holds none of its parameters. Set column, boundaries and batch_sizes."
+            )
+            return sketch.add("bucket_by_length", {}, inputs, lost={EVERY_PARAM: sentence})
+    params = {key: value for key, value in node.items() if key not in _BOOKKEEPING}
+    sentence = f"Feedline has nothing that stands for MindSpore's {op_type}. Replace this node."
+    return sketch.add(f"mindspore.{op_type}", params, inputs, lost={EVERY_PARAM: sentence})
+
+
+def _add_batch(sketch: Sketch, node: Mapping[str, Any], source: End, may_vary: bool) -> End:
+    """MindSpore stacks tokens and labels like any column, where ours would keep them ragged."""
+    plan = sketch.plan_at(source) if may_vary else None
+    if plan is not None and not any(spec.ragged for spec in plan.schema.values()):
+        ragged = [name for name, spec in Batch(1).over(plan).schema.items() if spec.ragged]
+        source = sketch.add("with_roles", {"roles": dict.fromkeys(ragged)}, [source]) if ragged else source
+    params = {"batch_size": node["batch_size"], "drop_remainder": node["drop_remainder"]}
+    end = sketch.add("batch", params, [source])
+    if "per_batch_map" not in node:
+        return end
+    columns = {"columns": node["input_columns"], "output_columns": node["output_columns"]}
+    return sketch.add("Python", columns, [end], lost={"function": LOST_FUNCTION.format("per_batch_map")})
