@@ -24,8 +24,6 @@ from feedline.transforms.vision.images import Inter
 from feedline.transforms.vision.moves import Cut, Move, Scale
 
 _CATEGORY = "Image size"
-_JUST_UNDER_HALF = 0.5 - 1e-12
-"""As a random number it centres a region, with the odd pixel after it."""
 
 
 class Resize(GeometricTransform):
@@ -115,27 +113,21 @@ class RandomResizedCrop(RandomPlacement):
         return pair(self.size)
 
     def draw_within(self, dice: Dice, heights: Array, widths: Array) -> Draws:
-        attempts, (narrowest, widest) = self.max_attempts, self.ratio
-        # One call for all numbers: with few rows to a chunk, each call costs more than its arithmetic.
-        units = dice.uniform(size=2 + 2 * attempts)
-        area = (self.scale[0] + (self.scale[1] - self.scale[0]) * units[:, 2::2]) * (heights * widths)[
-            :, None
-        ]
-        ratio = narrowest * np.exp(math.log(widest / narrowest) * units[:, 3::2])
-        tall, wide = np.rint(np.sqrt(area / ratio)), np.rint(np.sqrt(area * ratio))
-        fits = (tall <= heights[:, None]) & (wide <= widths[:, None]) & (tall * wide > 0)
-        first = np.arange(len(fits)), fits.argmax(axis=1)
-        height, width, found = tall[first], wide[first], fits[first]
-        if not found.all():
-            height = np.where(found, height, np.rint(widths / narrowest).clip(1, heights))
-            width = np.where(found, width, np.rint(heights * widest).clip(1, widths))
-            units[~found, :2] = _JUST_UNDER_HALF
-        return {
-            "top": (units[:, 0] * (heights - height + 1)).astype(np.int64),
-            "left": (units[:, 1] * (widths - width + 1)).astype(np.int64),
-            "height": height.astype(np.int64),
-            "width": width.astype(np.int64),
-        }
+        # Plain Python: a chunk holds few photos and the first attempt mostly fits, so NumPy would cost more.
+        numbers = dice.uniform(size=2 + 2 * self.max_attempts).tolist()
+        regions = np.array(list(map(self._region, heights.tolist(), widths.tolist(), numbers)), np.int64)
+        return dict(zip(("top", "left", "height", "width"), regions.T, strict=True))
+
+    def _region(self, height: int, width: int, numbers: list[float]) -> tuple[int, int, int, int]:
+        (least, most), (narrowest, widest) = self.scale, self.ratio
+        for attempt in range(2, len(numbers), 2):
+            area = (least + (most - least) * numbers[attempt]) * height * width
+            ratio = narrowest * (widest / narrowest) ** numbers[attempt + 1]
+            tall, wide = round(math.sqrt(area / ratio)), round(math.sqrt(area * ratio))
+            if 0 < tall <= height and 0 < wide <= width:
+                return int(numbers[0] * (height - tall + 1)), int(numbers[1] * (width - wide + 1)), tall, wide
+        tall, wide = min(round(width / narrowest) or 1, height), min(round(height * widest) or 1, width)
+        return (height - tall) // 2, (width - wide) // 2, tall, wide
 
     def moves(self, height: int, width: int, draw: Draws) -> Sequence[Move]:
         cut = Cut(int(draw["height"]), int(draw["width"]), int(draw["top"]), int(draw["left"]))
