@@ -55,10 +55,10 @@ def build_operator(node: nodes.Node, context: Context, depth: int = 0) -> Operat
     elif isinstance(node, VocabularyBuilder):
         node = nodes.Project(list(node.schema)).over(node.input)
     inputs = [build_operator(child, context, depth + 1) for child in node.inputs]
-    return _operator_class(node)(node, inputs, context)
+    return operator_class(node)(node, inputs, context)
 
 
-def _operator_class(node: nodes.Node) -> type[Operator[Any]]:
+def operator_class(node: nodes.Node) -> type[Operator[Any]]:
     if does_nothing(node):
         return mapping.Unchanged
     if isinstance(node, nodes.Shard) and node.contiguous:
