@@ -51,7 +51,8 @@ class Leaf:
         if pa.types.is_decimal(self.type):
             return np.dtype(np.float64)
         if pa.types.is_integer(self.type) or pa.types.is_floating(self.type):
-            return np.dtype(self.type.to_pandas_dtype())
+            number: np.dtype[Any] = np.dtype(self.type.to_pandas_dtype())
+            return number
         return TEXT
 
 
@@ -183,4 +184,6 @@ def _null_rows(array: pa.Array) -> list[int]:
 
 
 def _is_list(kind: pa.DataType) -> bool:
-    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType | pa.ListViewType)
+    return isinstance(
+        kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType | pa.ListViewType | pa.MapType
+    )

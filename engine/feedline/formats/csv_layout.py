@@ -19,6 +19,8 @@ _HEAD_ROWS = 100
 _HEAD_CHARACTERS = 2**22
 _HINT = re.compile(r"sep=([^\w\"\r\n])\s*", re.I | re.A)  # spreadsheets read and write this first line
 _TOTAL = re.compile(r"(Grand [Tt]otal|GRAND TOTAL|Totals?|TOTALS?):?")
+_NOTE_ROWS = 10
+_NOTE = re.compile(r":|^#|\d{4}")
 
 _Row = tuple[int, list[str]]
 """A line number, and the cells without the empty ones at their end."""
@@ -33,6 +35,7 @@ class Layout:
     dialect: Dialect
     first_line: int
     header: tuple[str, ...] = ()
+    header_text: str = ""
 
     def rows(self) -> Iterator[Block]:
         blocks = line_blocks(self.path, self.encoding, None if self.dialect.tidy else "")
@@ -43,6 +46,9 @@ class Layout:
         blocks = (self.dialect.checked(block, len(self.header)) for block in self.rows())
         for block, following in pairwise(chain((block for block in blocks if block.texts), [None])):
             assert block is not None
+            if self.dialect.tidy and len(self.header) > 1 and self.header_text in block.texts:
+                repeats = (row for row, text in enumerate(block.texts) if text == self.header_text)
+                block.faults |= dict.fromkeys(repeats, "the header comes again here. Remove this line.")
             last = len(block.texts) - 1
             if following is None and last not in block.faults and self._is_total(block.texts[last]):
                 block.faults[last] = (
@@ -71,14 +77,18 @@ def find_layout(
         raise DataError(head[0][2], place=f"{path}, line {head[0][0]}")
     texts = {number: text for number, text, fault in head if not fault}
     rows = _cut(layout.dialect, texts)
-    line = _header_line(path, rows) if skip_lines is None and dialect.tidy and rows else head[0][0]
+    line = (
+        _header_line(path, rows, _gaps(texts, rows))
+        if skip_lines is None and dialect.tidy and rows
+        else head[0][0]
+    )
     header = layout.dialect.cells(texts[line])
     if dialect.tidy:
         header = [name.strip().lstrip("\ufeff") for name in header]
         used = max((len(cells) for number, cells in rows if number >= line), default=1)
         header = header[:used]
     spanned = len(re.findall(r"\r\n?|\n", texts[line].rstrip("\r\n")))
-    return replace(layout, first_line=line + spanned + 1, header=tuple(header))
+    return replace(layout, first_line=line + spanned + 1, header=tuple(header), header_text=texts[line])
 
 
 def _from_line(blocks: Iterable[Block], first: int) -> Iterator[Block]:
@@ -137,7 +147,13 @@ def _cut(dialect: Dialect, texts: dict[int, str]) -> list[_Row]:
     return rows
 
 
-def _header_line(path: Path, rows: list[_Row]) -> int:
+def _gaps(texts: dict[int, str], rows: list[_Row]) -> list[int]:
+    """The positions of the rows that come after an empty one."""
+    ends = [number + texts[number].count("\n") for number, _ in rows]
+    return [k for k in range(1, len(rows)) if rows[k][0] > ends[k - 1]]
+
+
+def _header_line(path: Path, rows: list[_Row], gaps: list[int]) -> int:
     """The first line or, where lines above it are plainly not the table, the one under them."""
     widths = Counter(len(cells) for _, cells in rows)
     width = max(widths, key=lambda width: (widths[width], width == len(rows[0][1]), width))
@@ -147,7 +163,7 @@ def _header_line(path: Path, rows: list[_Row]) -> int:
     numeric = [k for k in range(width) if 2 * sum(is_number_like(cells[k]) for cells in below) > len(below)]
     is_data = bool(numeric) and all(is_number_like(header[k]) for k in numeric)
     if start:
-        set_apart = line > rows[start - 1][0] + 1 or (numeric and all(len(c) == 1 for _, c in rows[:start]))
+        set_apart = start in gaps or (numeric and all(len(c) == 1 for _, c in rows[:start]))
         if is_data or not set_apart:
             raise DataError(
                 f"this line has fewer cells than the {width} of line {line} and most others. "
@@ -155,6 +171,13 @@ def _header_line(path: Path, rows: list[_Row]) -> int:
                 f"set skip_lines={rows[0][0] - 1} and quote the cells that hold the delimiter.",
                 place=f"{path}, line {rows[0][0]}",
             )
+    elif len(gaps) == 1 and gaps[0] < _NOTE_ROWS and _is_note(rows[: gaps[0]], rows[gaps[0] :]):
+        below_gap = rows[gaps[0]][0]
+        raise DataError(
+            f"this looks like a title or a note. If the header is on line {below_gap}, "
+            f"set skip_lines={below_gap - 1}. If it is here, set skip_lines={line - 1}.",
+            place=f"{path}, line {line}",
+        )
     elif is_data and [name for name in header if name] != [str(k) for k in range(sum(map(bool, header)))]:
         raise DataError(
             "this line looks like data, not like a header. If the file has none, set column_names. "
@@ -162,3 +185,13 @@ def _header_line(path: Path, rows: list[_Row]) -> int:
             place=f"{path}, line {line}",
         )
     return line
+
+
+def _is_note(above: list[_Row], below: list[_Row]) -> bool:
+    """Whether the rows above the only empty one, though as wide as the table, seem not to belong to it."""
+    if len(below) < 2 or any(map(is_number_like, below[0][1])):
+        return False
+    is_title = len(above) == 1 and len(above[0][1]) == 1
+    return (
+        is_title or any(_NOTE.search(cell) for cell in above[0][1]) or any(map(is_number_like, below[1][1]))
+    )

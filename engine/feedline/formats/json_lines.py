@@ -117,11 +117,12 @@ def parse_leaf(rows: list[dict[str, Any]], leaf: Leaf, declared: bool) -> tuple[
             return value.encode().decode()  # an escape may have made half a surrogate pair
         if type(value) is int and wanted is float and abs(value) < 1e308:
             return float(value)
-        if type(value) is not wanted or (wanted is int and not -(2**63) <= value < 2**63):
+        too_large = isinstance(value, int) and not -(2**63) <= value < 2**63
+        if too_large or type(value) is not wanted:
             other = "float64" if isinstance(value, float) and wanted is int else "str"
             raise ValueError(
                 f"{reprlib.repr(value)}, but its other values are {_WORDS[wanted]}"
-                f"{' of 64 bits' * (type(value) is wanted)}. "
+                f"{' of 64 bits' * too_large}. "
                 f"Declare its type, as in types={{{leaf.name!r}: {other!r}}}."
             )
         return value

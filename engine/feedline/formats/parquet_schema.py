@@ -38,8 +38,9 @@ def columns_of(schema: pa.Schema) -> Iterator[tuple[str, Leaf, TensorSpec]]:
             elif spec.dtype is not None and spec.dtype.kind in "iu":
                 names = _names(_member(feature, "names") or _member(feature, "feature", "names"))
                 spec = spec.replace(role="label", class_names=names) if names else spec
-            if isinstance(field.type, pa.FixedShapeTensorType) and not field.type.permutation:
-                spec = spec.replace(shape=tuple(field.type.shape))
+            if isinstance(field.type, pa.FixedShapeTensorType):
+                order = field.type.permutation or []
+                spec = spec.replace(shape=tuple(field.type.shape)) if order == sorted(order) else spec
             yield ".".join(keys), leaf, _noted(leaf, spec, _parsed(field.metadata, b"feedline"))
 
 

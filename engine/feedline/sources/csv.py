@@ -28,6 +28,8 @@ _SAMPLE_CHARACTERS = 2**21
 _SURE_DECIMAL_COMMA = re.compile(
     r"[-+−]?([0-9.]+,([0-9]{1,2}|[0-9]{4,})|(0|[0-9]{4,}),[0-9]+)([eE][-+]?[0-9]+)?"
 )
+_POINTED = re.compile(r"[-+−]?[0-9]*\.[0-9]+")
+_GROUPED = re.compile(r"[-+−]?[1-9][0-9]{0,2}\.[0-9]{3}")
 
 
 class Csv(Table, kind="csv"):
@@ -110,7 +112,7 @@ class _Reader(LineReader):
         self._layouts = {first.path: (first, {name: k for k, name in enumerate(self._names)})}
         self._types: dict[str, CellType] = {}
         sample = self._sample()
-        decimal = source.decimal or _decimal_mark(sample, first.dialect.delimiter, source.thousands)
+        decimal = source.decimal or _decimal_mark(sample, first, source)
         for name, texts in sample.items():
             base = CellType(
                 name, TEXT, missing=tuple(source.missing), decimal=decimal, thousands=source.thousands or ""
@@ -176,9 +178,25 @@ def _names(layout: Layout) -> list[str]:
     return names
 
 
-def _decimal_mark(sample: dict[str, list[str]], delimiter: str, thousands: str | None) -> str:
-    if thousands in (",", "."):
-        return "," if thousands == "." else "."
-    # Between commas, "1,5" is as likely a list as a number.
-    sure = any(_SURE_DECIMAL_COMMA.fullmatch(text) for texts in sample.values() for text in texts)
-    return "," if sure and delimiter != "," else "."
+def _decimal_mark(sample: dict[str, list[str]], layout: Layout, source: Csv) -> str:
+    if source.thousands in (",", "."):
+        return "," if source.thousands == "." else "."
+    if layout.dialect.delimiter == ",":
+        return "."  # between commas, "1,5" is as likely a list as a number
+    as_text = {name for name, kind in source.types.items() if kind in ("str", "class")} | {
+        *source.class_names
+    }
+    numbers = [(name, text) for name, texts in sample.items() for text in texts if name not in as_text]
+    if any(_SURE_DECIMAL_COMMA.fullmatch(text) for _, text in numbers):
+        return ","
+    # Semicolons come from the countries where 1.234 is over a thousand.
+    pointed = [(name, text) for name, text in numbers if _POINTED.fullmatch(text)]
+    doubtful = pointed and all(_GROUPED.fullmatch(text) for _, text in pointed)
+    if doubtful and layout.dialect.delimiter == ";" and source.infer_types:
+        name, text = pointed[0]
+        raise DataError(
+            f"the column {name!r} holds {text}, whose point may mark decimals or thousands. "
+            "Set decimal='.' or thousands='.'.",
+            place=str(layout.path),
+        )
+    return "."

@@ -32,13 +32,13 @@ def test_every_kind_of_column(tmp_path):
         "o": [[{"k": 1, "w": "x"}], [{"k": 2, "w": "y"}, {"k": 3, "w": "z"}]],
         "m": pa.array([[("k", 1)], []], pa.map_(pa.string(), pa.int32())),
         "nothing": [None, None],
-        "tensor": pa.FixedShapeTensorArray.from_numpy_ndarray(np.arange(4).reshape(2, 1, 2)),
+        "tensor": pa.FixedShapeTensorArray.from_numpy_ndarray(np.arange(8).reshape(2, 2, 2)),
     }
     dataset = fl.parquet(written(tmp_path, columns))
     assert plain(dataset)[0] == {
         "label": 1, "half": 1, "text": "a", "ids": [1, 2], "grid": [[1, 2], [3, 4]], "pair": [1, 2],
         "day": "2024-01-02", "price": 1.5, "o.k": [1], "o.w": ["x"], "m.key": ["k"], "m.value": [1],
-        "blob": [0, 97], "nothing": "", "tensor": [[0, 1]],
+        "blob": [0, 97], "nothing": "", "tensor": [[0, 1], [2, 3]],
     }  # fmt: skip
     assert [str(dataset.schema[name]) for name in ("label", "text", "pair", "blob")] == [
         "int8[] label", "str[] text", "float32[2]", "uint8[-1]",

@@ -10,11 +10,11 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from enum import Enum
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from feedline.data import TEXT, Array, Column, TensorSpec
+from feedline.data import TEXT, Array, Column, Role, TensorSpec
 from feedline.errors import DataError, PlanError
 from feedline.ops import Call, Draws, param
 from feedline.transforms.text import _patterns
@@ -69,7 +69,7 @@ def number_type(data_type: Any, kinds: str = "iuf") -> np.dtype[Any]:
 class EachString(TextTransform, internal=True):
     """It treats every string alone, so it takes any shape and a whole chunk as easily as a row."""
 
-    accepts = ("text", "tokens")
+    accepts: ClassVar[tuple[Role, ...]] = ("text", "tokens")
 
     @abstractmethod
     def convert(self, strings: list[str]) -> Array:

@@ -12,7 +12,7 @@ from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
-from feedline.data import TEXT, Array, TensorSpec
+from feedline.data import TEXT, Array, Role, TensorSpec
 from feedline.errors import PlanError
 from feedline.ops import Draws, param
 from feedline.transforms.text import _patterns
@@ -40,7 +40,7 @@ _ASCII_CONTROLS = dict.fromkeys([*range(32), 127], " ")
 class Tokenizer(TextTransform, internal=True):
     """Text with no tokens gives one empty token, as in MindSpore."""
 
-    accepts = ("text",)
+    accepts: ClassVar[tuple[Role, ...]] = ("text",)
     ranks: ClassVar[tuple[int, ...]] = (0,)
 
     @abstractmethod
