@@ -1,0 +1,1 @@
+"""Looking into a pipeline without a window: samples, pictures, traces and variations."""

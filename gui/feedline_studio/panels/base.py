@@ -1,0 +1,91 @@
+"""What the panels under the canvas share: which node they show, and refreshing only while seen."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QToolButton, QWidget
+
+from feedline.document.catalog import title_of
+from feedline_studio import theme
+from feedline_studio.editing.session import Session
+from feedline_studio.preview.bridge import Bridge
+from feedline_studio.preview.runner import Runner
+from feedline_studio.preview.snapshot import Target
+
+
+class Panel(QWidget):
+    """Write `refresh`. Put `pin_button` into the layout if the panel is about one node."""
+
+    title: ClassVar[str] = ""
+    follows_node: ClassVar[bool] = True
+    """Whether choosing another node refreshes it."""
+
+    def __init__(self, session: Session, bridge: Bridge, runner: Runner) -> None:
+        super().__init__()
+        self.session, self.bridge, self.runner = session, bridge, runner
+        self._pinned: tuple[str, str | None] | None = None
+        self._followed = self._selected()
+        self._stale = True
+
+        self.pin_button = QToolButton(self)
+        self.pin_button.setCheckable(True)
+        self.pin_button.setAutoRaise(True)
+        self.pin_button.setIcon(theme.icon("pin-outline"))
+        self.pin_button.setToolTip("Stay on this node while others are selected")
+        self.pin_button.toggled.connect(self._pin)
+        self.pin_button.setParent(None)  # a layout adopts it, and then it shows
+
+        bridge.changed.connect(self.invalidate)
+        session.selection_changed.connect(self._follow)
+        session.document_changed.connect(self._follow)
+        session.was_reset.connect(self._unpin)
+
+    @property
+    def node(self) -> str | None:
+        """The pinned node, or else the current one, or else the Output."""
+        return self._followed[0]
+
+    @property
+    def node_title(self) -> str:
+        node = self.session.document.nodes.get(self.node or "")
+        return "" if node is None else title_of(node)
+
+    @property
+    def target(self) -> Target | None:
+        """What to hand to a job, which gets the node's pipeline with `snapshot.pipeline(target, token)`."""
+        return None if self.node is None else self.bridge.target(self.node, self._followed[1])
+
+    def refresh(self) -> None:
+        """Show `node` as it is now. It is called only while the panel is visible."""
+
+    def invalidate(self) -> None:
+        """Refresh now, or when next shown."""
+        self._stale = not self.isVisible()
+        if not self._stale:
+            self.refresh()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        if self._stale:
+            self.invalidate()
+
+    def _selected(self) -> tuple[str | None, str | None]:
+        return self._pinned or (self.session.current or self.session.output, self.session.current_port)
+
+    def _follow(self) -> None:
+        if self._pinned is not None and self._pinned[0] not in self.session.document.nodes:
+            self._unpin()
+        if self._followed != self._selected():
+            self._followed = self._selected()
+            if self.follows_node:
+                self.invalidate()
+
+    def _pin(self, pinned: bool) -> None:
+        self._pinned = (self.node, self._followed[1]) if pinned and self.node is not None else None
+        self.pin_button.setIcon(theme.icon("pin", "accent") if pinned else theme.icon("pin-outline"))
+        self._follow()
+
+    def _unpin(self) -> None:
+        self.pin_button.setChecked(False)

@@ -1,0 +1,1 @@
+"""The Samples panel: the grid, zoom, trace, variations and comparison."""

@@ -1,0 +1,160 @@
+"""Keeps a grid filled with the pages that are in view."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import chain
+
+from PySide6.QtCore import QObject, Signal
+
+from feedline.data import Schema
+from feedline.errors import FeedlineError
+from feedline.inspection.sampling import Probe
+from feedline_studio.panels.samples.grid import Address, Grid, Group
+from feedline_studio.preview.bridge import Bridge
+from feedline_studio.preview.cells import Cell
+from feedline_studio.preview.pages import PAGE, Page, PageKey, load_page
+from feedline_studio.preview.requests import Token
+from feedline_studio.preview.snapshot import Snapshot, Target
+
+_KEPT_PAGES = 24
+
+
+@dataclass(frozen=True)
+class Subject:
+    """One node of one version of the document."""
+
+    snapshot: Snapshot
+    target: Target
+    spread: bool
+
+    def probe(self, token: Token) -> Probe:
+        return self.snapshot.probe(self.target, token, spread=self.spread)
+
+
+class Feed(QObject):
+    page_arrived = Signal()
+    failed = Signal(object)
+
+    def __init__(self, grid: Grid, bridge: Bridge, channel: str) -> None:
+        super().__init__(grid)
+        self.grid, self._bridge, self._channel = grid, bridge, channel
+        self.subject: Subject | None = None
+        self.schema: Schema | None = None
+        self._side = 0
+        self._pages: dict[PageKey, Page] = {}
+        self._asked: list[PageKey] = []
+        self._outdated: dict[Address, Cell] = {}
+        self._batches: dict[int, Group] = {}
+        self._batched = False
+        self._total: int | None = None
+        self._reached = 0
+        self._stuck = False
+        grid.scrolled.connect(self._fill)
+
+    def show(self, subject: Subject, side: int) -> None:
+        """After an edit the old cells stay until the new ones replace them, so that the change can be seen."""
+        old = self.subject
+        same_rows = old is not None and (old.target.node, old.spread) == (subject.target.node, subject.spread)
+        self.clear()
+        self._outdated = dict(self.grid.cells) if same_rows else {}
+        if not same_rows:
+            self.grid.current = None
+            self.grid.verticalScrollBar().setValue(0)
+        self.subject, self._side = subject, side
+        self._ask((self._missing() if same_rows else []) or [(0, 0)])
+
+    def clear(self) -> None:
+        self._bridge.cancel(self._channel)
+        self.subject = self.schema = self._total = None
+        self._pages, self._batches, self._asked, self._reached, self._stuck = {}, {}, [], 0, False
+
+    def interrupt(self) -> None:
+        """The request was stopped from outside, and must not come back by itself."""
+        self._stuck, self._asked = self._stuck or bool(self._asked), []
+
+    @property
+    def waiting(self) -> bool:
+        """Nothing of the subject has arrived yet."""
+        return self.subject is not None and not self._pages and not self._stuck
+
+    def _in_view(self) -> list[PageKey]:
+        addresses = self.grid.in_view(margin=self.grid.viewport().height() // 4)
+        return list(dict.fromkeys((group, index // PAGE) for group, index in addresses))
+
+    def _missing(self) -> list[PageKey]:
+        return [key for key in self._in_view() if key not in self._pages]
+
+    def _fill(self) -> None:
+        if self._pages and not self._stuck:
+            missing = self._missing()
+            if missing and not set(missing) & set(self._asked):
+                self._ask(missing)
+
+    def _ask(self, keys: list[PageKey]) -> None:
+        subject, side = self.subject, self._side
+        assert subject is not None
+
+        def job(snapshot: Snapshot, token: Token) -> None:
+            probe = subject.probe(token)
+            for key in keys:
+                token.report(load_page(probe, key, side))
+
+        self._asked = keys
+        self._bridge.submit(self._channel, job, self._finish, self._add, self._fail)
+
+    def _finish(self, _: None) -> None:
+        self._asked = []
+        self._fill()
+
+    def _fail(self, error: FeedlineError) -> None:
+        self._asked, self._stuck = [], True
+        self.failed.emit(error)
+
+    def _add(self, page: Page) -> None:
+        assert self.subject is not None
+        if page.batched != self._batched:
+            self._batched, self._outdated = page.batched, {}
+        is_first = not any(each.cells for each in self._pages.values())
+        has_rows = any(cell.sample.failure is None for each in self._pages.values() for cell in each.cells)
+        self._pages[page.key] = page
+        if page.total is not None:
+            self._total = page.total if self._total is None else min(self._total, page.total)
+        if page.batched and page.group_size:
+            self._batches[page.key[0]] = Group(page.group_size, page.title)
+        self._reached = max(self._reached, page.key[0] + 1 if page.batched else (page.key[1] + 1) * PAGE)
+        if page.cells and not has_rows:
+            self.grid.fit_to(page.cells)
+        if is_first:
+            self.schema = page.schema
+        self._bridge.report_failures(self.subject.snapshot, self.subject.target, page.failures)
+        self._forget_distant(page.key)
+        if self._total == 0:
+            self.grid.show_message(
+                "No rows come out of this node. Check the source and any filter, take or skip."
+            )
+        else:
+            self.grid.show_cells(self._groups(), self._cells())
+        self.page_arrived.emit()
+
+    def _forget_distant(self, near: PageKey) -> None:
+        spare = [key for key in self._pages if key not in {near, *self._in_view()}]
+        spare.sort(key=lambda key: (abs(key[0] - near[0]), abs(key[1] - near[1])))
+        for key in spare[_KEPT_PAGES:]:
+            del self._pages[key]
+
+    def _groups(self) -> list[Group]:
+        """Where the end is not known, there is always room for a little more."""
+        if not self._batched:
+            return [Group(self._reached + PAGE if self._total is None else self._total)]
+        count = self._reached + 1 if self._total is None else min(self._reached + 1, self._total)
+        usual = next(iter(self._batches.values()), Group(1)).count
+        return [self._batches.get(number) or Group(usual, f"Batch {number}") for number in range(count)]
+
+    def _cells(self) -> dict[Address, Cell]:
+        self._outdated = {at: self._outdated[at] for at in self.grid.in_view() if at in self._outdated}
+        fresh = (
+            (((group, number * PAGE + offset), cell) for offset, cell in enumerate(page.cells))
+            for (group, number), page in self._pages.items()
+        )
+        return dict(chain(self._outdated.items(), chain.from_iterable(fresh)))

@@ -1,0 +1,290 @@
+"""How one sample is drawn: as a tile with pictures, as text with its tokens, or as a table's row."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from PySide6.QtCore import QPointF, QRect, QRectF, QSize, Qt
+from PySide6.QtGui import QColor, QFontMetrics, QPainter, QPen
+
+from feedline.inspection.pictures import Picture, class_colour
+from feedline.inspection.rendering import Field, file_name
+from feedline_studio import theme
+from feedline_studio.preview.cells import Cell
+
+PAD = 4
+_MAX_PICTURES = 3
+_MAX_TEXT_FIELDS = 4
+_LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
+
+
+class Style:
+    """Cells of one size. It is chosen, and measured, from the first cells that arrive."""
+
+    gap = 0
+    header_height = 0
+    fills_width = True
+
+    def __init__(self, cells: Sequence[Cell], metrics: QFontMetrics) -> None:
+        self.line = metrics.height()
+        self.size = QSize(200, self.line + 2 * PAD)
+
+    def paint(self, painter: QPainter, rect: QRect, cell: Cell) -> None:
+        draw_line(painter, rect, cell.sample.caption, theme.current().text)
+
+    def paint_header(self, painter: QPainter, rect: QRect) -> None:
+        """What stays at the top while the cells scroll."""
+
+
+class Tiles(Style):
+    gap = 4
+    fills_width = False
+
+    def __init__(self, cells: Sequence[Cell], metrics: QFontMetrics, side: int, headed: bool) -> None:
+        super().__init__(cells, metrics)
+        self._side, self._headed = side, headed
+        across = min(max((len(cell.images) for cell in cells), default=1), _MAX_PICTURES) or 1
+        details = [line for cell in cells for line in cell.details]
+        widest = min(max(map(metrics.horizontalAdvance, details), default=0), 220)
+        lines = 2 + headed + max((len(cell.details) for cell in cells), default=0)
+        width = max(across * (side + PAD) - PAD, widest, 150 * headed)
+        self.size = QSize(width + 2 * PAD, side + lines * self.line + 2 * PAD + 2)
+
+    def paint(self, painter: QPainter, rect: QRect, cell: Cell) -> None:
+        colours, sample = theme.current(), cell.sample
+        inner = rect.adjusted(PAD, PAD, -PAD, -PAD)
+        if self._headed:
+            draw_line(painter, _top(inner, self.line), cell.heading, colours.accent)
+            inner.setTop(inner.top() + self.line)
+        well = _top(inner, self._side)
+        if sample.failure is not None:
+            painter.fillRect(well, theme.mix(colours.panel, colours.error, 0.18))
+            _draw_wrapped(painter, well, sample.failure.reason, colours.error)
+            lines = [
+                (file_name(sample.failure.place or cell.place), colours.error),
+                ("bad row", colours.muted),
+            ]
+        elif cell.images:
+            self._paint_pictures(painter, well, cell)
+            first = sample.pictures[0]
+            caption = sample.caption or file_name(cell.place) or cell.heading
+            lines = [(caption, colours.text), (f"{first.size[0]}×{first.size[1]}", colours.muted)]
+        else:
+            painter.fillRect(well, colours.field)
+            _draw_wrapped(
+                painter, well, "\n".join(f"{f.column}: {f.text}" for f in sample.fields), colours.text
+            )
+            lines = [("", colours.text)] * 2
+        for number, (text, colour) in enumerate([*lines, *((line, colours.text) for line in cell.details)]):
+            row = QRect(inner.left(), well.bottom() + 3 + number * self.line, inner.width(), self.line)
+            draw_line(painter, row, text, colour)
+            if number == 1 and sample.pictures and sample.failure is None:
+                row.setLeft(row.left() + painter.fontMetrics().horizontalAdvance(text + " "))
+                draw_line(painter, row, " ".join(sample.pictures[0].notes), colours.warning)
+
+    def _paint_pictures(self, painter: QPainter, well: QRect, cell: Cell) -> None:
+        shown = list(zip(cell.images, cell.sample.pictures, strict=True))[:_MAX_PICTURES]
+        width = (well.width() + PAD) // len(shown) - PAD
+        for number, (image, picture) in enumerate(shown):
+            slot = QRect(well.left() + number * (width + PAD), well.top(), width, well.height())
+            painter.fillRect(slot, theme.current().field)
+            area = QRect(slot.topLeft(), image.size().scaled(slot.size(), Qt.AspectRatioMode.KeepAspectRatio))
+            area.moveCenter(slot.center())
+            # Small images stay blocky, as their pixels are.
+            painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, area.width() < 2 * image.width())
+            painter.drawImage(area, image)
+            draw_boxes(painter, QRectF(area), picture)
+
+
+class Texts(Style):
+    """A line for each text column, and two for each column of tokens."""
+
+    def __init__(self, cells: Sequence[Cell], metrics: QFontMetrics) -> None:
+        super().__init__(cells, metrics)
+        fields = max((cell.sample.fields for cell in cells), key=len, default=())
+        self._step = self.line + 5
+        self._gutter = (
+            min(max(metrics.horizontalAdvance(cell.heading + "00") for cell in cells), 190) + 3 * PAD
+        )
+        self._names = (
+            min(max((metrics.horizontalAdvance(f.column) for f in fields), default=0), 140) + 3 * PAD
+        )
+        self._lines = (
+            2 if max((f.length for cell in cells for f in cell.sample.fields), default=0) > 16 else 1
+        )
+        most = max(self._line_count(cell) for cell in cells)
+        self.size = QSize(320, max(most, 1) * self._step + 2 * PAD)
+
+    def _line_count(self, cell: Cell) -> int:
+        long, short = _by_length(cell.sample.fields)
+        return sum(self._lines if f.kind == "tokens" else 1 for f in long) + bool(short or cell.details)
+
+    def paint(self, painter: QPainter, rect: QRect, cell: Cell) -> None:
+        colours = theme.current()
+        painter.setPen(colours.border)
+        painter.drawLine(rect.bottomLeft(), rect.bottomRight())
+        row = QRect(rect.left() + PAD, rect.top() + PAD, rect.width() - 2 * PAD, self._step)
+        draw_line(
+            painter, QRect(row.left(), row.top(), self._gutter - PAD, self._step), cell.heading, colours.muted
+        )
+        row.setLeft(row.left() + self._gutter)
+        if (failure := cell.sample.failure) is not None:
+            draw_line(painter, row, str(failure.error()), colours.error)
+            return
+        long, short = _by_length(cell.sample.fields)
+        for field in long:
+            draw_line(
+                painter, QRect(row.left(), row.top(), self._names, self._step), field.column, colours.muted
+            )
+            body = row.adjusted(self._names, 0, 0, 0)
+            if field.kind == "tokens":
+                self._paint_tokens(painter, body, field)
+            else:
+                draw_line(painter, body, field.text, colours.text)
+            row.translate(0, self._step * (self._lines if field.kind == "tokens" else 1))
+        draw_line(
+            painter,
+            row,
+            "    ".join([*(f"{f.column}: {f.text}" for f in short), *cell.details]),
+            colours.muted,
+        )
+
+    def _paint_tokens(self, painter: QPainter, line: QRect, field: Field) -> None:
+        colours, metrics = theme.current(), painter.fontMetrics()
+        count = f"{field.length}" + (f" + {field.padding} pad" if field.padding else "")
+        tail = metrics.horizontalAdvance(count) + 3 * PAD
+        painter.setPen(colours.warning if field.padding else colours.muted)
+        painter.drawText(line, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter, count)
+        x, y, right, lines_left = line.left(), line.top(), line.right() - tail, self._lines - 1
+        chips = [(one_line(t.text[:60]), "" if t.number is None else str(t.number)) for t in field.tokens]
+        for number, (text, ident) in enumerate([*chips, *[("", "")] * min(field.padding, 200)]):
+            is_padding = number >= len(chips)
+            text_width = metrics.horizontalAdvance(text) + 2 * PAD
+            width = text_width + (metrics.horizontalAdvance(ident) + PAD if ident else 0)
+            if x + width > right and x > line.left():
+                if not lines_left:
+                    draw_line(painter, QRect(x, y, 20, self._step), "…", colours.muted)
+                    return
+                x, y, lines_left = line.left(), y + self._step, lines_left - 1
+            chip = QRect(x, y + 1, width, self._step - 3)
+            painter.setPen(QPen(colours.muted, 1, Qt.PenStyle.DotLine) if is_padding else Qt.PenStyle.NoPen)
+            painter.setBrush(
+                Qt.BrushStyle.NoBrush if is_padding else theme.mix(colours.panel, colours.accent, 0.2)
+            )
+            painter.drawRoundedRect(chip, 3, 3)
+            draw_line(painter, chip.adjusted(PAD, 0, 0, 0), text, colours.text)
+            draw_line(painter, chip.adjusted(text_width, 0, 0, 0), ident, colours.muted)
+            x += width + 3
+
+
+class Table(Style):
+    def __init__(self, cells: Sequence[Cell], metrics: QFontMetrics) -> None:
+        super().__init__(cells, metrics)
+        texts: dict[str, list[str]] = {}
+        for cell in cells:
+            for field in cell.sample.fields:
+                texts.setdefault(field.column, [field.column]).append(field.text[:80])
+        self._gutter = (
+            min(max(metrics.horizontalAdvance(cell.heading + "00000") for cell in cells), 220) + 2 * PAD
+        )
+        self._widths = {
+            name: min(max(map(metrics.horizontalAdvance, column)), 420) + 7 * PAD
+            for name, column in texts.items()
+        }
+        self.header_height = self.size.height()
+        self.size.setWidth(self._gutter + sum(self._widths.values()))
+
+    def paint(self, painter: QPainter, rect: QRect, cell: Cell) -> None:
+        colours = theme.current()
+        painter.setPen(theme.mix(colours.panel, colours.border, 0.5))
+        painter.drawLine(rect.bottomLeft(), rect.bottomRight())
+        draw_line(painter, rect.adjusted(PAD, 0, self._gutter - rect.width(), 0), cell.heading, colours.muted)
+        if (failure := cell.sample.failure) is not None:
+            draw_line(painter, rect.adjusted(self._gutter, 0, 0, 0), str(failure.error()), colours.error)
+        else:
+            self._paint_texts(painter, rect, {f.column: f.text for f in cell.sample.fields}, colours.text)
+            draw_line(
+                painter, rect.adjusted(self.size.width(), 0, 0, 0), "  ".join(cell.details), colours.muted
+            )
+
+    def paint_header(self, painter: QPainter, rect: QRect) -> None:
+        painter.fillRect(rect, theme.current().window)
+        self._paint_texts(painter, rect, {name: name for name in self._widths}, theme.current().accent)
+
+    def _paint_texts(self, painter: QPainter, rect: QRect, texts: dict[str, str], colour: QColor) -> None:
+        x, seen = rect.left() + self._gutter, painter.window()
+        for name, width in self._widths.items():
+            if x + width > seen.left() and x < seen.right():
+                draw_line(
+                    painter, QRect(x, rect.top(), width - PAD, rect.height()), texts.get(name, ""), colour
+                )
+            x += width
+
+
+def style_for(cells: Sequence[Cell], metrics: QFontMetrics, side: int, headed: bool = False) -> Style:
+    """`headed` cells each tell a different story, as in a trace, so they share no table header."""
+    looks = {cell.sample.look for cell in cells if cell.sample.failure is None}
+    if "pictures" in looks or not looks:
+        return Tiles(cells, metrics, side, headed)
+    return Texts(cells, metrics) if "text" in looks else Table(cells, metrics)
+
+
+def draw_boxes(painter: QPainter, area: QRectF, picture: Picture) -> None:
+    """Over a picture that fills `area`. A name is left out where it would hide its box."""
+    if not picture.boxes:
+        return
+    scale = area.width() / picture.size[0]
+    painter.save()
+    painter.setClipRect(
+        area, Qt.ClipOperation.IntersectClip if painter.hasClipping() else Qt.ClipOperation.ReplaceClip
+    )
+    font = painter.font()
+    font.setPointSizeF(max(font.pointSizeF() * (0.75 if area.width() < 300 else 1), 6))
+    painter.setFont(font)
+    painter.setBrush(Qt.BrushStyle.NoBrush)
+    for box in picture.boxes:
+        colour = QColor(*class_colour(box.number))
+        corner = area.topLeft() + QPointF(box.x, box.y) * scale
+        outline = QRectF(corner.x(), corner.y(), box.width * scale, box.height * scale)
+        painter.setPen(QPen(colour, 1.5))
+        painter.drawRect(outline)
+        if box.name and outline.width() >= 14:
+            name = one_line(box.name[:40])
+            tag = QRectF(
+                0, 0, painter.fontMetrics().horizontalAdvance(name) + 4, painter.fontMetrics().height()
+            )
+            tag.moveTo(
+                min(corner.x(), area.right() - tag.width()), max(corner.y() - tag.height(), area.top())
+            )
+            painter.fillRect(tag, colour)
+            painter.setPen(Qt.GlobalColor.black)
+            painter.drawText(tag, Qt.AlignmentFlag.AlignCenter, name)
+    painter.restore()
+
+
+def draw_line(painter: QPainter, rect: QRect, text: str, colour: QColor) -> None:
+    if text:
+        painter.setPen(colour)
+        shown = painter.fontMetrics().elidedText(
+            one_line(text[:600]), Qt.TextElideMode.ElideRight, rect.width()
+        )
+        painter.drawText(rect, _LEFT, shown)
+
+
+def one_line(text: str) -> str:
+    return "↵".join(text.splitlines()).replace("\t", " ")
+
+
+def _draw_wrapped(painter: QPainter, rect: QRect, text: str, colour: QColor) -> None:
+    painter.setPen(colour)
+    painter.drawText(rect.adjusted(PAD, PAD, -PAD, -PAD), Qt.TextFlag.TextWordWrap, text[:600])
+
+
+def _top(rect: QRect, height: int) -> QRect:
+    return QRect(rect.left(), rect.top(), rect.width(), height)
+
+
+def _by_length(fields: Sequence[Field]) -> tuple[list[Field], list[Field]]:
+    """The fields that get lines of their own, and the rest, which share one."""
+    long = [field for field in fields if field.kind in ("text", "tokens")][:_MAX_TEXT_FIELDS]
+    return long, [field for field in fields if not any(field is other for other in long)]

@@ -1,0 +1,42 @@
+"""A node's columns, listed beside its samples."""
+
+from __future__ import annotations
+
+from PySide6.QtWidgets import QFrame, QHeaderView, QTreeWidget, QTreeWidgetItem
+
+from feedline.data import Schema, TensorSpec
+from feedline_studio import plain
+
+_LISTED_NAMES = 20
+
+
+class SchemaView(QTreeWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.setHeaderLabels(["Column", "Type"])
+        self.setRootIsDecorated(False)
+        self.setUniformRowHeights(True)
+        self.setFrameShape(QFrame.Shape.NoFrame)
+        self.header().setSectionResizeMode(0, QHeaderView.ResizeMode.ResizeToContents)
+        self._shown: list[tuple[str, TensorSpec]] = []
+
+    def show_schema(self, schema: Schema | None) -> None:
+        columns = list((schema or {}).items())
+        if columns == self._shown:
+            return
+        self._shown = columns
+        self.clear()
+        for name, spec in columns:
+            item = QTreeWidgetItem(self, [name, str(spec)])
+            for column in range(2):
+                item.setToolTip(column, plain.tooltip(_explained(name, spec)))
+
+
+def _explained(name: str, spec: TensorSpec) -> str:
+    lines = [f"{name}: {spec}"]
+    if spec.value_range is not None:
+        lines.append(f"Values from {spec.value_range[0]:g} to {spec.value_range[1]:g}")
+    if names := spec.class_names:
+        listed = ", ".join(names[:_LISTED_NAMES]) + ", …" * (len(names) > _LISTED_NAMES)
+        lines.append(f"{len(names):,} {'tokens' if spec.role == 'tokens' else 'classes'}: {listed}")
+    return "\n".join(lines)

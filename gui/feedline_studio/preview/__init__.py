@@ -1,0 +1,1 @@
+"""The only bridge from the editor to running pipelines."""

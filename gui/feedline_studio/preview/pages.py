@@ -1,0 +1,82 @@
+"""Pages of cells, which is how samples cross to the GUI thread."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from feedline.data import Failure, Schema
+from feedline.errors import DataError
+from feedline.inspection.rendering import Sample, shape_text
+from feedline.inspection.sampling import Entry, Member, Probe
+from feedline.plan import ENDLESS
+from feedline_studio.preview.cells import Cell
+
+PAGE = 16
+PageKey: TypeAlias = tuple[int, int]
+"""A batch and a page of its members, or 0 and a page of rows."""
+
+
+@dataclass(frozen=True)
+class Page:
+    key: PageKey
+    cells: tuple[Cell, ...]
+    schema: Schema
+    batched: bool
+    total: int | None
+    """There are no more rows or batches than this."""
+    group_size: int = 0
+    title: str = ""
+    failures: tuple[Failure, ...] = ()
+
+
+def load_page(probe: Probe, key: PageKey, side: int) -> Page:
+    """Thumbnails are kept as well as rows, so going back to an earlier state decodes and scales nothing."""
+    cache_key = ("page", probe.key, key, side)
+    page: Page | None = probe.cache.get(cache_key)
+    if page is None:
+        page = _make_page(probe, key, side)
+        probe.cache.put(cache_key, page, sum(cell.nbytes for cell in page.cells))
+    return page
+
+
+def _make_page(probe: Probe, key: PageKey, side: int) -> Page:
+    batched = probe.is_batched
+    first = key[1] * PAGE
+    start, count = (key[0], 1) if batched else (first, PAGE)
+    try:
+        entries = probe.entries(start, start + count)
+    except DataError as error:
+        if not start:
+            raise
+        # The rows before it stay in view, and a tombstone marks where an epoch would end.
+        failure = Failure(error.reason, error.place, error.node, error.origin, error.__cause__)
+        cells = (Cell(Sample(failure=failure), (), str(start), error.place),)
+        return Page(key, cells, probe.schema, batched, start + 1, 1, f"Batch {start}", (failure,))
+    total = start + len(entries) if len(entries) < count else None if probe.size == ENDLESS else probe.size
+    if probe.size not in (None, ENDLESS) and total is not None:
+        total = min(total, probe.size or 0)
+    members = [member for entry in entries for member in entry.members]
+    shown = members[first : first + PAGE] if batched else members
+    cells = tuple(_cell(probe, member, side, first + number) for number, member in enumerate(shown))
+    failures = tuple(failure for entry in entries for failure in entry.failures)
+    title = batch_title(entries[0]) if batched and entries else ""
+    schema = probe.refined_schema(entries)
+    return Page(key, cells, schema, batched, total, len(members), title, failures)
+
+
+def _cell(probe: Probe, member: Member, side: int, position: int) -> Cell:
+    probe.cancel.check()
+    return Cell.of(probe.render(member), side, str(position), member.place)
+
+
+def batch_title(entry: Entry) -> str:
+    shapes = "    ".join(f"{name}: {shape_text(value)}" for name, value in entry.values.items())
+    return f"Batch {entry.position}    {shapes}"
+
+
+def member_at(probe: Probe, group: int, index: int) -> Member | None:
+    """The sample at an address of the grid."""
+    position, item = (group, index) if probe.is_batched else (index, 0)
+    members = [member for entry in probe.entries(position, position + 1) for member in entry.members]
+    return members[item] if item < len(members) else None
