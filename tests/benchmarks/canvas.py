@@ -76,8 +76,11 @@ def main():
     canvas.resize(*SIZE)
     canvas.show()
     app.processEvents()
-    wall, cpu = timed(canvas, lambda: session.reset(parse_document(saved)))
-    report = {"nodes": NODES, "view": SIZE, "open": {"wall_ms": round(wall), "cpu_ms": round(cpu)}}
+    report = {"nodes": NODES, "view": SIZE}
+    for name in ("first_open", "open"):  # the first also imports the file's parser
+        session.reset(Document())
+        wall, cpu = timed(canvas, lambda: session.reset(parse_document(saved)))
+        report[name] = {"wall_ms": round(wall), "cpu_ms": round(cpu)}
     fill_previews(session)
     middle = canvas.graph.bounds().center()
     for zoom in (0.15, 0.3, 0.4, 0.5, 0.7, 1.0, 2.0):

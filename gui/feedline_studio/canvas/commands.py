@@ -41,6 +41,8 @@ class Commands(QObject):
         self.add = anywhere("Add a node…", "plus", canvas.offer_nodes, "Ctrl+Shift+A")
         self.bypass = anywhere("Bypass", "debug-step-over", self._bypass, "Ctrl+B")
         self.detach = local("Detach", "link-variant-off", self._detach, "Ctrl+Shift+D")
+        self.earlier = local("Move earlier", "arrow-left", lambda: self._swap(later=False), "Ctrl+Left")
+        self.later = local("Move later", "arrow-right", lambda: self._swap(later=True), "Ctrl+Right")
         self.rename = local("Rename", "rename-box", self._rename, "F2")
         self.note = anywhere(
             "Add a note", "note-outline", lambda: self.add_note(canvas.pointer()), "Ctrl+Shift+N"
@@ -60,9 +62,10 @@ class Commands(QObject):
         self.minimap = anywhere("Minimap", "", self._toggle_minimap, "Ctrl+Shift+M")
         self.minimap.setCheckable(True)
         self.minimap.setChecked(True)
+        self.rewiring = [self.bypass, self.detach, self.earlier, self.later]
         self.by_menu = {
             "Edit": [self.cut, self.copy, self.paste, self.duplicate, self.delete, self.select_all],
-            "Node": [self.add, self.bypass, self.detach, self.rename, self.note, self.frame, self.layout],
+            "Node": [self.add, *self.rewiring, self.rename, self.note, self.frame, self.layout],
             "View": [self.fit, self.focus, self.zoom_in, self.zoom_out, self.minimap],
         }
         self._session.selection_changed.connect(self._enable)
@@ -95,6 +98,10 @@ class Commands(QObject):
         self.delete.setEnabled(bool(selection) or self._graph.selected_wire is not None)
         self.rename.setEnabled(len(selection) == 1)
         self.detach.setEnabled(bool(nodes))
+        for action, later in ((self.earlier, False), (self.later, True)):
+            action.setEnabled(
+                len(nodes) == 1 and bool(wiring.swapped(self._session.document, nodes[0], later))
+            )
         self.bypass.setEnabled(bool(nodes))
         self.bypass.setText("Stop bypassing" if nodes and self._all_bypassed() else "Bypass")
 
@@ -164,6 +171,10 @@ class Commands(QObject):
 
     def _detach(self) -> None:
         self._session.apply("Detach", wiring.detach(self._session.document, self._selected_nodes()))
+
+    def _swap(self, later: bool) -> None:
+        if document := wiring.swapped(self._session.document, self._selected_nodes()[0], later):
+            self._session.apply("Reorder", document)
 
     def _rename(self) -> None:
         self._canvas.editor.edit(self._session.selection[0])

@@ -30,7 +30,7 @@ def menu_at(canvas: Canvas, point: QPointF) -> QMenu:
         if item.id not in session.selection:
             session.select([item.id])
         if item.id in session.document.nodes:
-            menu.addActions([commands.add, commands.bypass, commands.detach])
+            menu.addActions([commands.add, *commands.rewiring])
             _add_node_entries(menu, canvas, item.id)
         elif item.id in session.document.frames:
             _add_colours(menu.addMenu("Colour"), canvas, item.id)

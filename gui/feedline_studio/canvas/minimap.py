@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from PySide6.QtCore import QRectF, Qt
+from PySide6.QtCore import QRectF, Qt, QTimer
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen, QPixmap, QTransform
 from PySide6.QtWidgets import QWidget
 
@@ -10,6 +10,7 @@ from feedline_studio import theme
 from feedline_studio.canvas.camera import Camera
 
 _SIZE, _INSET, _PADDING = (168, 104), 10, 8
+_LAG_MS = 80
 
 
 class Minimap(QWidget):
@@ -21,16 +22,23 @@ class Minimap(QWidget):
         self._wanted = True
         self._dragging = False
         self._picture: QPixmap | None = None
+        self._outdated = QTimer(self, singleShot=True, interval=_LAG_MS)
+        self._outdated.timeout.connect(self._forget)
         self.setFixedSize(*_SIZE)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.setAccessibleName("Minimap")
         self.hide()
         camera.moved.connect(self._follow)
-        camera.graph.reshaped.connect(self._forget)
+        camera.graph.reshaped.connect(self._forget_soon)
 
     def set_wanted(self, wanted: bool) -> None:
         self._wanted = wanted
         self._follow()
+
+    def _forget_soon(self) -> None:
+        """Previews arrive node by node and drags move by the pixel, so it catches up only now and then."""
+        if not self._outdated.isActive():
+            self._outdated.start()
 
     def _forget(self) -> None:
         self._picture = None

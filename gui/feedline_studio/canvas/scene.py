@@ -118,12 +118,13 @@ class GraphScene(QGraphicsScene):
 
     def show_selected(self, ids: Iterable[str]) -> None:
         chosen = set(ids)
-        for key, item in self.boxes().items():
-            if item.selected != (key in chosen):
-                item.selected = key in chosen
-                if isinstance(item, NodeItem):
-                    item.setZValue(1 + item.selected)
-        self.reshaped.emit()
+        changed = [item for key, item in self.boxes().items() if item.selected != (key in chosen)]
+        for item in changed:
+            item.selected = not item.selected
+            if isinstance(item, NodeItem):
+                item.setZValue(1 + item.selected)
+        if changed:
+            self.reshaped.emit()
 
     def light(self, wires: Iterable[WireItem]) -> None:
         lit = {*wires, self.selected_wire}
@@ -157,6 +158,7 @@ class GraphScene(QGraphicsScene):
         self._route(changed)
         self._sync_annotations(new)
         self.show_selected(self.session.selection)
+        self.reshaped.emit()
 
     def _sync_wires(self, document: Document) -> set[str]:
         """Returns the nodes whose wires changed."""
@@ -174,7 +176,7 @@ class GraphScene(QGraphicsScene):
                 gone = self.wires.pop(key)
                 self.removeItem(gone)
                 if gone is self.selected_wire:
-                    self.selected_wire = None
+                    self.select_wire(None)
         self._wires_of = {}
         for item in self.wires.values():
             for node_id in (item.wire.source, item.wire.target):

@@ -39,7 +39,9 @@ class SearchBox(QFrame):
         self._on_choice: Callable[[str], object] | None = None
         self.field = QLineEdit(placeholderText="Type to find a node")
         self.field.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
-        self.results = QTreeWidget(columnCount=2, rootIsDecorated=False, uniformRowHeights=True)
+        self.results = QTreeWidget(columnCount=2)
+        self.results.setRootIsDecorated(False)
+        self.results.setUniformRowHeights(True)
         self.results.setHeaderHidden(True)
         self.results.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.results.setMouseTracking(True)

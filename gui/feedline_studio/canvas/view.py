@@ -169,7 +169,7 @@ class Canvas(Surface):
             self.session.select(())
         elif self.gesture or self.search.isVisible():
             event.ignore()
-        elif key in _ARROWS:
+        elif key in _ARROWS and not held & held.ControlModifier:
             (self.commands.nudge if held & Qt.KeyboardModifier.ShiftModifier else self.commands.step)(
                 *_ARROWS[key]
             )

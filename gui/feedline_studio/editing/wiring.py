@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from feedline.document import edits
 from feedline.document.catalog import NodeType, Port, ports_of
-from feedline.document.model import Document, Wire
+from feedline.document.model import IN, Document, Wire
 from feedline.errors import PlanError
 
 
@@ -57,10 +57,38 @@ def unplug(document: Document, wire: Wire) -> Document:
 
 
 def detach(document: Document, ids: Iterable[str]) -> Document:
-    """Lift nodes out of their pipeline, which closes behind them. They keep the wires among them."""
+    """Lift nodes out of their pipeline, which closes behind them.
+
+    They keep the wires among them, and those from the side, such as a vocabulary's.
+    """
     lifted = set(ids)
-    inner = (wire for wire in document.wires if wire.source in lifted and wire.target in lifted)
-    return document.replace(wires=(*edits.remove(document, lifted).wires, *inner))
+    kept = (
+        wire
+        for wire in document.wires
+        if wire.target in lifted and (wire.source in lifted or wire.target_port != IN)
+    )
+    return document.replace(wires=(*edits.remove(document, lifted).wires, *kept))
+
+
+def swapped(document: Document, node_id: str, later: bool) -> Document | None:
+    """A node and its neighbour in a plain chain change places. None if there is no such neighbour."""
+    wires = document.wires_out_of(node_id) if later else document.wires_into(node_id, IN)
+    if len(wires) != 1 or wires[0].target_port != IN or document.wires_out_of(wires[0].source) != wires:
+        return None
+    first, second = document.nodes[wires[0].source], document.nodes[wires[0].target]
+    if not (_hands_on(document, first.id) and _hands_on(document, second.id)):
+        return None
+    with suppress(PlanError):
+        document = edits.insert_after(detach(document, [first.id]), first.id, second.id)
+        return edits.move(document, {first.id: second.position, second.id: first.position})
+    return None
+
+
+def _hands_on(document: Document, node_id: str) -> bool:
+    inputs, outputs = ports_of(document, node_id)
+    return len(outputs) == 1 and any(
+        p.name == IN and not p.many and p.type == outputs[0].type for p in inputs
+    )
 
 
 def is_loose(document: Document, node_id: str) -> bool:

@@ -170,6 +170,7 @@ def random_gesture(hand, rng):
             lambda: hand.key(rng.choice("BDGLXCV"), CTRL),
             lambda: hand.key(rng.choice("BDGLXCV"), CTRL),
             lambda: hand.key("Delete"),
+            lambda: hand.key(rng.choice(["Left", "Right"]), CTRL),
             lambda: (hand.key("N", CTRL | SHIFT), hand.key("Escape")),
             lambda: (hand.key("F2"), hand.type("ab"), hand.click(space)),
         ]

@@ -2,7 +2,7 @@ from PySide6.QtCore import QPointF
 
 from feedline.data import Schema, TensorSpec
 from feedline.document import edits
-from feedline.document.catalog import new_node
+from feedline.document.catalog import new_node, ports_of
 from feedline.document.model import Wire
 from feedline.passes.order import default_passes
 from support.canvas import ALT, CTRL, RIGHT, chain
@@ -110,6 +110,32 @@ def test_alt_drag_lifts_a_node_out_and_into_another_wire(hand):
     hand.drag(hand.on("shuffle"), hand.wire_into("output"), held=ALT)
     assert hand.links == {("image_folder", "batch"), ("batch", "shuffle"), ("shuffle", "output")}
     assert hand.steps == 1
+
+
+def test_passes_change_places_in_their_chain(hand):
+    document, ids = edits.lay_out_default_passes(hand.document, "output")
+    hand.open(document)
+    hand.session.select(ids[:1])
+    for _ in ids:
+        hand.key("Right", CTRL)
+    assert [key for key in hand.document.upstream("output") if key in ids] == [ids[0], *ids[:0:-1]]
+    assert hand.steps == len(ids) - 1
+
+
+def test_a_node_keeps_its_vocabulary_when_it_is_moved_in_the_chain(hand):
+    document = chain("build_vocab", document=chain("csv", "take", "Lookup", "output"), y=250)
+    port = ports_of(document, "lookup").inputs[1].name
+    hand.open(edits.connect(document, Wire("build_vocab", "out", "lookup", port)))
+    hand.click(hand.on("take"))
+    hand.key("Right", CTRL)
+    hand.key("Left", CTRL)
+    assert hand.links == {
+        ("csv", "take"),
+        ("take", "lookup"),
+        ("lookup", "output"),
+        ("build_vocab", "lookup"),
+    }
+    assert hand.steps == 2
 
 
 def test_delete_heals_the_wire(hand):
