@@ -37,7 +37,7 @@ def parse_features(record: bytes) -> dict[bytes, bytes]:
 
 
 def parse_values(feature: bytes) -> Values:
-    kind, lists = 0, []
+    kind, lists = 0, list[bytes]()
     for number, wire_type, message in _fields(feature):
         if wire_type == _DELIMITED and number in (BYTES, FLOATS, INTEGERS):
             if number != kind:

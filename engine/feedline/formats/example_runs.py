@@ -61,7 +61,7 @@ def parse_run(run: Run, keys: Sequence[bytes]) -> dict[bytes, Lists]:
     """Those of the features that every record holds in one usual way."""
     walker = _Walker(run.data)
     try:
-        spans = walker.find_features(np.array(run.starts), np.array(run.ends), keys)
+        spans = walker.find_features(run.starts, run.ends, keys)
     except _Unusual:
         return {}
     found = {}

@@ -145,7 +145,8 @@ def pack_integers(values: Array) -> bytes:
         codes[: len(values)] += magnitude >= 1 << bits
     widths = (codes.reshape(-1, 4) << _CODE_SHIFTS).sum(axis=1, dtype=np.uint8)
     used = np.arange(8, dtype=np.uint8) < (1 << codes[: len(values), None])
-    return b"".join([len(values).to_bytes(4, "big"), widths, values.view(np.uint8).reshape(-1, 8)[used]])
+    kept = values.view(np.uint8).reshape(-1, 8)[used]
+    return b"".join([len(values).to_bytes(4, "big"), widths.tobytes(), kept.tobytes()])
 
 
 def _parse_header(path: Path, header: dict[str, Any]) -> Shard:

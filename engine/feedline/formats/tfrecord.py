@@ -5,7 +5,9 @@ from __future__ import annotations
 import struct
 import zlib
 from collections.abc import Generator, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
@@ -18,6 +20,7 @@ from feedline.errors import DataError
 
 _HEADER = struct.Struct("<QI")
 _CHECKSUM_BYTES = 4
+_FRAME_BYTES = _HEADER.size + _CHECKSUM_BYTES
 _FIRST_BLOCK, _LARGEST_BLOCK = 2**14, 2**20
 _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
 _Checksum = TypeVar("_Checksum", int, Array)
@@ -30,8 +33,8 @@ class Run:
     path: Path
     offset: int
     data: bytes
-    starts: list[int]
-    ends: list[int]
+    starts: Array
+    ends: Array
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -40,14 +43,13 @@ class Run:
         return self.data[self.starts[row] : self.ends[row]]
 
     def place(self, row: int) -> str:
-        return _place(self.path, self.offset + self.starts[row] - _HEADER.size)
+        return _place(self.path, self.offset + int(self.starts[row]) - _HEADER.size)
 
     def damaged(self) -> set[int]:
         """The records whose data does not match its checksum."""
-        data = self.data
-        found = np.array([crc32c(data[a:b]) for a, b in zip(self.starts, self.ends, strict=True)], np.uint32)
-        word_at = np.ndarray((len(data) - 3,), "<u4", data, strides=(1,))
-        return set(np.flatnonzero(_masked(found) != word_at[self.ends]).tolist())
+        data, bounds = self.data, zip(self.starts.tolist(), self.ends.tolist(), strict=True)
+        found = np.array([crc32c(data[start:end]) for start, end in bounds], np.uint32)
+        return set(np.flatnonzero(_masked(found) != _words(data)[self.ends]).tolist())
 
 
 def framed(record: bytes) -> bytes:
@@ -74,8 +76,8 @@ def read_runs(path: Path) -> Generator[Run, None, None]:
                     continue
                 data = b"".join(pending)
                 starts, ends = _whole_records(data)
-                used = ends[-1] + _CHECKSUM_BYTES if ends else 0
-                if starts:
+                used = int(ends[-1]) + _CHECKSUM_BYTES if len(ends) else 0
+                if used:
                     yield Run(path, offset, data, starts, ends)
                 offset, pending, held = offset + used, [data[used:]], held - used
                 needed = _bytes_needed(pending[0], path, offset)
@@ -95,26 +97,33 @@ def _place(path: Path, offset: int) -> str:
     return f"{path}, offset {offset}"
 
 
-def _whole_records(data: bytes) -> tuple[list[int], list[int]]:
+def _whole_records(data: bytes) -> tuple[Array, Array]:
     """Where the records start and end, up to the first that is incomplete or has a bad header."""
-    starts: list[int] = []
-    ends: list[int] = []
-    verified: dict[bytes, int] = {}  # lengths recur, and a lookup is cheaper than a checksum
-    position, last_end = 0, len(data) - _CHECKSUM_BYTES
-    while True:
-        start = position + 12
-        header = data[position:start]
-        length = verified.get(header)
-        if length is None:
-            if not starts_with_record(header):
-                return starts, ends
-            length = verified[header] = _HEADER.unpack(header)[0]
-        end = start + length
-        if end > last_end:
-            return starts, ends
-        starts.append(start)
-        ends.append(end)
-        position = end + _CHECKSUM_BYTES
+    bounds, position, length_at = [0], 0, struct.Struct("<Q").unpack_from
+    with suppress(struct.error, OverflowError):  # the walk ends by running off the data
+        while True:
+            position += length_at(data, position)[0] + _FRAME_BYTES
+            bounds.append(position)
+    whole = np.array(bounds[:-1] if position > len(data) else bounds)
+    headers = whole[:-1]
+    lengths = np.frombuffer(data, np.uint8)[np.arange(8)[:, None] + headers]
+    found = np.bitwise_xor.reduce(np.take_along_axis(_length_table(), lengths, 1)) ^ crc32c(bytes(8))
+    bad = np.flatnonzero(_masked(found) != _words(data)[headers + 8])
+    count = bad[0] if len(bad) else len(headers)
+    return headers[:count] + _HEADER.size, whole[1 : count + 1] - _CHECKSUM_BYTES
+
+
+@cache
+def _length_table() -> Array:
+    """A CRC is linear: this is what each value of each of a length's bytes changes in it."""
+    checksums = [[crc32c((byte << 8 * at).to_bytes(8, "little")) for byte in range(256)] for at in range(8)]
+    table: Array = np.array(checksums, np.uint32) ^ crc32c(bytes(8))
+    return table
+
+
+def _words(data: bytes) -> Array:
+    """The uint32 that starts at each byte."""
+    return np.ndarray((len(data) - 3,), "<u4", data, strides=(1,))
 
 
 def _bytes_needed(head: bytes, path: Path, offset: int) -> int:
@@ -130,7 +139,7 @@ def _bytes_needed(head: bytes, path: Path, offset: int) -> int:
     elif length > limits.MAX_RECORD_BYTES:
         reason = f"this record has {length:,} bytes, and the limit is {limits.MAX_RECORD_BYTES:,}. Split it."
     else:
-        return _HEADER.size + length + _CHECKSUM_BYTES
+        return length + _FRAME_BYTES
     raise DataError(reason, place=_place(path, offset))
 
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import glob
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from feedline.errors import DataError
@@ -23,9 +24,19 @@ def expand(paths: PathLike | Sequence[PathLike], suffixes: tuple[str, ...] = ())
 
 def files_in(folder: Path, suffixes: tuple[str, ...] = ()) -> list[Path]:
     """The files right inside a folder that are not hidden and have one of the suffixes, sorted."""
-    names = sorted(entry.name for entry in folder.iterdir())
-    wanted = (name for name in names if name[0] != "." and name.lower().endswith(suffixes or ""))
-    return [folder / name for name in wanted if (folder / name).is_file()]
+    return files_named(folder, lambda name: name.lower().endswith(suffixes or ""))
+
+
+def files_named(folder: Path, wanted: Callable[[str], object]) -> list[Path]:
+    with os.scandir(folder) as entries:
+        names = [e.name for e in entries if e.name[0] != "." and wanted(e.name) and e.is_file()]
+    return [folder / name for name in sorted(names)]
+
+
+def is_flat(folder: Path) -> bool:
+    """Whether it holds no folders. Beside them, an archive is more likely a leftover than the data."""
+    with os.scandir(folder) as entries:
+        return not any(entry.name[0] != "." and entry.is_dir() for entry in entries)
 
 
 def _expand_one(path: Path, suffixes: tuple[str, ...]) -> list[Path]:

@@ -25,7 +25,7 @@ from feedline.formats.stored import Stored
 from feedline.ops import PathLike, param
 from feedline.plan.source import Columns, IndexedReader, Source
 from feedline.sources._fields import BYTE_STRING, chosen, locate_in, schema_of, with_evident_role
-from feedline.sources._files import expand, files_in
+from feedline.sources._files import expand, files_in, files_named, is_flat
 
 _DAMAGED = "so the file is damaged. Copy or write it again."
 
@@ -47,7 +47,7 @@ class MindRecord(Source, kind="mindrecord"):
     @classmethod
     def recognize(cls, path: Path) -> dict[str, Any] | None:
         if path.is_dir():
-            return {"paths": path} if _shards_in(path) else None
+            return {"paths": path} if _shards_in(path) and is_flat(path) else None
         shard = path.with_suffix("") if path.suffix == ".db" else path
         return {"paths": shard} if shard.is_file() and _is_shard(shard) else None
 
@@ -74,13 +74,14 @@ def _is_shard(path: Path) -> bool:
 
 
 def _shards_in(folder: Path) -> list[Path]:
-    files = files_in(folder)
-    indexed = {file.with_suffix("") for file in files if file.suffix == ".db"}
-    return [file for file in files if (file in indexed or ".mindrecord" in file.name) and _is_shard(file)]
+    indexed = {file.stem for file in files_in(folder, (".db",))}
+    return list(filter(_is_shard, files_named(folder, lambda name: name in indexed or ".mindrecord" in name)))
 
 
 def _listed(paths: Sequence[PathLike]) -> list[Shard]:
-    return [shard for path in paths for shard in _found_at(Path(path))] or _found_at(expand(paths)[0])
+    if not paths:
+        raise DataError("the list of files is empty. Give at least one file.")
+    return [shard for path in paths for shard in _found_at(Path(path))]
 
 
 def _found_at(path: Path) -> list[Shard]:
@@ -137,7 +138,7 @@ class _Reader(IndexedReader):
         self._groups = [group for shard in shards for group in shard.groups]
         self._group_rows = list(accumulate((group.count for group in self._groups), initial=0))
         self._shard_rows = list(accumulate((sum(g.count for g in s.groups) for s in shards), initial=0))
-        self._frame_starts: dict[tuple[int, bool], array[int]] = {}
+        self._frame_starts: dict[tuple[int, bool], array[int] | Failure] = {}
         self.count = self._group_rows[-1]
 
         plain = {name: Stored(_spec(field)) for name, field in self._fields.items()}
@@ -196,8 +197,13 @@ class _Reader(IndexedReader):
         group, row = self._groups[number], index - self._group_rows[number]
         starts = self._frame_starts.get((number, is_blob))
         if starts is None:
-            starts = layout.frame_starts(file, group, group.blob if is_blob else group.raw)
+            try:
+                starts = layout.frame_starts(file, group, group.blob if is_blob else group.raw)
+            except DataError as error:  # kept, or each row of a damaged group would walk it again
+                starts = Failure(error.reason, error.place)
             self._frame_starts[number, is_blob] = starts
+        if isinstance(starts, Failure):
+            raise starts.error()
         frame = file.read(starts[row + 1] - file.seek(starts[row] + layout.LENGTH_BYTES))
         if is_blob:
             return dict(zip(self._blob_fields, layout.split_blob(frame, len(self._blob_fields)), strict=True))

@@ -22,7 +22,7 @@ from feedline.formats.tfrecord import Run, read_runs, starts_with_record
 from feedline.ops import PathLike, param
 from feedline.plan.source import Columns, Source, StreamReader
 from feedline.sources._fields import BYTE_STRING, as_text, chosen, locate_in, schema_of, with_evident_role
-from feedline.sources._files import expand, files_in
+from feedline.sources._files import expand, files_named, is_flat
 
 _DECLARATION = re.compile(r"\s*(\w+)\s*(?:\[((?:\s*(?:-1|\d{1,10})\s*(?:,|(?=\])))*)\s*\])?\s*")
 _NAME = re.compile(r"\.(tfrecords?|tfrec)(-\d+-of-\d+)?(\.(gz|z|zlib))?$", re.IGNORECASE)
@@ -53,7 +53,7 @@ class TFRecord(Source, kind="tfrecord"):
     @classmethod
     def recognize(cls, path: Path) -> dict[str, Any] | None:
         if path.is_dir():
-            return {"paths": path} if _files_of(path) else None
+            return {"paths": path} if _files_of(path) and is_flat(path) else None
         with suppress(OSError), path.open("rb") as file:
             if _NAME.search(path.name) or starts_with_record(file.read(12)):
                 return {"paths": path}
@@ -74,7 +74,7 @@ class TFRecord(Source, kind="tfrecord"):
 
 def _files_of(folder: Path) -> list[Path]:
     """TensorFlow's shards, as in train.tfrecord-00000-of-00004, have no fixed ending."""
-    return [file for file in files_in(folder) if _NAME.search(file.name)] if folder.is_dir() else []
+    return files_named(folder, _NAME.search) if folder.is_dir() else []
 
 
 def _declared(name: str, declaration: str) -> TensorSpec:

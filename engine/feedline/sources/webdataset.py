@@ -23,7 +23,7 @@ from feedline.formats.tar import read_members
 from feedline.ops import PathLike, param
 from feedline.plan.source import Columns, Source, StreamReader
 from feedline.sources._fields import BYTE_STRING, as_text, chosen, locate_in, schema_of
-from feedline.sources._files import expand, files_in
+from feedline.sources._files import expand, files_in, is_flat
 
 KEY = "__key__"
 _IMAGES = ("jpg", "jpeg", "png", "webp", "bmp", "gif", "tif", "tiff", "ppm", "pgm")
@@ -52,7 +52,7 @@ class WebDataset(Source, kind="webdataset"):
     @classmethod
     def recognize(cls, path: Path) -> dict[str, Any] | None:
         if path.is_dir():
-            return {"paths": path} if files_in(path, cls.suffixes) else None
+            return {"paths": path} if files_in(path, cls.suffixes) and is_flat(path) else None
         return super().recognize(path)
 
     def open(self) -> StreamReader:

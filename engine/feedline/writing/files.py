@@ -16,6 +16,7 @@ from feedline.formats.atomic import atomic_path
 from feedline.formats.mindrecord import MAX_SHARDS
 from feedline.ops import PathLike
 from feedline.passes.pipeline import Pipeline
+from feedline.plan import DeviceQueue
 from feedline.plan.node import ENDLESS
 from feedline.runtime import probing
 from feedline.runtime.run import Run
@@ -35,6 +36,8 @@ def write(
 ) -> int:
     """Write epoch 0 of a pipeline, and return the number of rows."""
     shard_paths(path, shards)
+    if isinstance(pipeline.plan, DeviceQueue):
+        pipeline = pipeline.over(pipeline.plan.input)
     size = probing.size(pipeline)
     if size == ENDLESS:
         raise PlanError("the rows never end. Add take(n), or give repeat a count.", node="write")

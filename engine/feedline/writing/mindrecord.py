@@ -27,7 +27,9 @@ _WIDER = {"float16": "float32", "uint32": "int64", "uint64": "int64"}
 
 def write(output: Output) -> None:
     encoder = _Encoder(output.schema)
-    sizes, rows = _choose_sizes(map(encoder.encode, output.rows), len(json.dumps(encoder.header_schema())))
+    names = [part.target.name for part in output.parts]
+    listed_bytes = len(json.dumps([encoder.header_schema(), names]))
+    sizes, rows = _choose_sizes(map(encoder.encode, output.rows), listed_bytes)
     written = []
     for number, part in enumerate(output.parts):
         path, index = output.stage(part.target), output.stage(layout.index_path(part.target))
@@ -38,13 +40,13 @@ def write(output: Output) -> None:
     shared = {
         "index_fields": [{"index_field": name, "schema_id": 0} for name in encoder.indexed],
         "schema": [encoder.header_schema()],
-        "shard_addresses": [part.target.name for part in output.parts],
+        "shard_addresses": names,
     }
     for number, (path, pages) in enumerate(written):
         write_header(path, sizes, {**shared, "page": pages, "shard_id": number})
 
 
-def _choose_sizes(rows: Iterator[Frames], schema_bytes: int) -> tuple[Sizes, Iterator[Frames]]:
+def _choose_sizes(rows: Iterator[Frames], listed_bytes: int) -> tuple[Sizes, Iterator[Frames]]:
     """Look ahead, since MindSpore's usual sizes would make even one row a file of 48 MiB."""
     ahead, total, largest = [], 0, 0
     for row in rows:
@@ -56,7 +58,7 @@ def _choose_sizes(rows: Iterator[Frames], schema_bytes: int) -> tuple[Sizes, Ite
             break
     else:
         page, header = max(2**15, largest, total // 16), 2**15
-    header += schema_bytes
+    header += listed_bytes
     sizes = Sizes(_power_of_two(header, layout.MAX_HEADER_BYTES), _power_of_two(page, layout.MAX_PAGE_BYTES))
     return sizes, chain(ahead, rows)
 
