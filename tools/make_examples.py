@@ -1,0 +1,171 @@
+"""Write the example pipelines in assets/examples, and the index that the start page shows."""
+
+import json
+from pathlib import Path
+
+from feedline.document import edits
+from feedline.document.catalog import new_node
+from feedline.document.model import IN, OUT, Document, Note, Wire
+from feedline.document.saving import write_document
+
+FOLDER = Path(__file__).resolve().parent.parent / "assets" / "examples"
+DATA = FOLDER / "data"
+COLUMN, ROW = 240, 215
+NORMALIZE = ("Normalize", {"mean": [137.0, 164.0, 155.3], "std": [55.4, 48.7, 64.7]})  # measured on photos/
+
+
+class Drawing:
+    def __init__(self):
+        self.document = Document()
+
+    def row(self, column, row, *nodes, after=None):
+        """Add a chain from left to right. A node is a kind, or a kind and its parameters. Returns the ids."""
+        ids = []
+        for offset, node in enumerate(nodes):
+            kind, params = (node, {}) if isinstance(node, str) else node
+            made = new_node(self.document, kind, ((column + offset) * COLUMN, row * ROW), **params)
+            self.document = edits.add(self.document, made)
+            if after is not None:
+                self.wire(after, made.id)
+            ids.append(after := made.id)
+        return ids
+
+    def wire(self, source, target, port=IN):
+        source = (source, OUT) if isinstance(source, str) else source
+        self.document = edits.connect(self.document, Wire(*source, target, port))
+
+    def note(self, column, row, text, height=150):
+        note = Note(f"note_{len(self.document.notes) + 1}", text, (column * COLUMN, row * ROW), (200, height))
+        self.document = edits.add(self.document, note)
+
+
+def classification(d):
+    source = ("image_folder", {"path": str(DATA / "photos")})
+    *_, split = d.row(0, 0, source, "Decode", ("split", {"fractions": [0.8, 0.2], "stratify": "label"}))
+    crop = ("RandomResizedCrop", {"size": 128, "scale": [0.4, 1.0]})
+    flip = d.row(3, 0, "shuffle", crop, "RandomHorizontalFlip", after=(split, "part0"))[-1]
+    finish = [NORMALIZE, "HWC2CHW", ("batch", {"batch_size": 16})]
+    d.row(6, 0, *finish, ("output", {"name": "train"}), after=flip)
+    evaluation = ("output", {"name": "validation", "purpose": "eval"})
+    d.row(
+        4,
+        1,
+        ("Resize", {"size": 144}),
+        ("CenterCrop", {"size": 128}),
+        *finish,
+        evaluation,
+        after=(split, "part1"),
+    )
+    d.note(
+        0, 1, "Click a node to see its samples. Change a parameter on the right, and the same samples update."
+    )
+
+
+def detection(d):
+    source = (
+        "coco",
+        {"annotations": str(DATA / "scenes/annotations.json"), "images": str(DATA / "scenes/images")},
+    )
+    crop = ("RandomResizedCrop", {"size": [192, 256], "scale": [0.5, 1.0]})
+    last = d.row(0, 0, source, "shuffle", "Decode", crop, "RandomHorizontalFlip")[-1]
+    colour = ("RandomColorAdjust", {"brightness": [0.8, 1.2], "saturation": [0.7, 1.3]})
+    d.row(1, 1, colour, "ToTensor", ("batch", {"batch_size": 8}), ("output", {"name": "train"}), after=last)
+    d.note(0, 1, "Crops and flips move the boxes with the image. A batch holds them as a TensorList.")
+
+
+def segmentation(d):
+    source = ("image_folder", {"path": str(DATA / "scenes/images"), "masks": str(DATA / "scenes/masks")})
+    rotate = ("RandomRotation", {"degrees": 10, "resample": "linear"})
+    last = d.row(0, 0, source, "shuffle", "Decode", rotate, ("RandomCrop", {"size": 192}))[-1]
+    d.row(
+        1,
+        1,
+        "RandomHorizontalFlip",
+        "ToTensor",
+        ("batch", {"batch_size": 8}),
+        ("output", {"name": "train"}),
+        after=last,
+    )
+    d.note(
+        0, 1, "The mask is paired with its image by name, and gets the same draws. It never gains new values."
+    )
+
+
+def text(d):
+    source = ("csv", {"paths": str(DATA / "reviews.csv"), "class_names": {"label": ["negative", "positive"]}})
+    tokens = d.row(0, 0, source, ("BasicTokenizer", {"lower_case": True}))[-1]
+    (vocab,) = d.row(
+        2, 0, ("build_vocab", {"columns": ["text"], "special_tokens": ["<pad>", "<unk>"]}), after=tokens
+    )
+    buckets = (
+        "bucket_by_length",
+        {"column": "text", "boundaries": [10, 18, 28], "batch_sizes": 16, "lengths": True},
+    )
+    ids = d.row(
+        2,
+        1,
+        "shuffle",
+        ("Lookup", {"unknown_token": "<unk>"}),
+        buckets,
+        ("output", {"name": "train"}),
+        after=tokens,
+    )
+    d.wire(vocab, ids[1], "vocab")
+    d.note(
+        0,
+        1,
+        "The vocabulary is counted from the tokens. Buckets keep padding low: Stats shows how much is left.",
+    )
+
+
+def table(d):
+    measures = ["temperature", "wind", "humidity"]
+    source = ("csv", {"paths": str(DATA / "weather.csv"), "types": dict.fromkeys(measures, "float32")})
+    shares = ("split", {"fractions": [0.8, 0.2], "stratify": "label"})
+    split = d.row(0, 0, source, ("project", {"columns": [*measures, "label"]}), shares)[-1]
+    batch = ("batch", {"batch_size": 32})
+    d.row(3, 0, "shuffle", batch, ("output", {"name": "train"}), after=(split, "part0"))
+    d.row(4, 1, batch, ("output", {"name": "test", "purpose": "eval"}), after=(split, "part1"))
+    d.note(0, 1, "A year of made-up weather. The label says whether a balloon could fly.")
+
+
+def records(d):
+    source = ("tfrecord", {"paths": str(DATA / "photos.tfrecord")})
+    last = d.row(0, 0, source, ("shuffle", {"buffer_size": 1000}), "Decode", ("Resize", {"size": [96, 128]}))[
+        -1
+    ]
+    d.row(
+        1,
+        1,
+        "TrivialAugmentWide",
+        ("batch", {"batch_size": 8}),
+        ("repeat", {"count": 4}),
+        ("output", {"name": "train"}),
+        after=last,
+    )
+    d.note(0, 1, "Records are a stream, so they are shuffled through a buffer. No TensorFlow is needed.")
+
+
+EXAMPLES = [
+    (
+        classification,
+        "Classification",
+        "Photos, split into training and validation",
+        "mdi6.image-multiple-outline",
+    ),
+    (detection, "Detection", "COCO boxes that follow their objects", "mdi6.vector-rectangle"),
+    (segmentation, "Segmentation", "Images and masks, augmented together", "mdi6.shape-outline"),
+    (text, "Text", "A vocabulary, and buckets of similar length", "mdi6.text-long"),
+    (table, "Table", "Typed columns from a CSV file", "mdi6.table"),
+    (records, "Records", "A TFRecord stream of encoded images", "mdi6.database-outline"),
+]
+
+if __name__ == "__main__":
+    index = []
+    for draw, title, description, icon in EXAMPLES:
+        draw(drawing := Drawing())
+        write_document(drawing.document, FOLDER / f"{draw.__name__}.feedline")
+        index.append(
+            {"file": f"{draw.__name__}.feedline", "title": title, "description": description, "icon": icon}
+        )
+    (FOLDER / "index.json").write_text(json.dumps(index, indent=2) + "\n", encoding="utf-8")
