@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 import reprlib
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -166,13 +167,16 @@ class CellType:
 
 def infer_dtype(texts: Sequence[str], cells: CellType) -> np.dtype[Any]:
     """The type of most of these cells. The others will be errors, wherever in the file they are."""
-    present = [text for text in texts if text not in cells.missing and text.strip().lower() not in _ABSENT]
+    counts = Counter(texts)
+    present = {t: n for t, n in counts.items() if t not in cells.missing and t.strip().lower() not in _ABSENT}
     if not present:
-        return np.dtype(np.float64) if texts and all(text.lower() == "nan" for text in texts) else TEXT
-    if 2 * sum(text.strip().lower() in ("true", "false") for text in present) > len(present):
+        return np.dtype(np.float64) if texts and all(text.lower() == "nan" for text in counts) else TEXT
+    half = sum(present.values()) / 2
+    if sum(n for text, n in present.items() if text.strip().lower() in ("true", "false")) > half:
         return np.dtype(bool)
-    numbers = [cells._plain(text) for text in present if is_number_like(text)]
-    if 2 * len(numbers) < len(present) or any(_CODE.fullmatch(number) for number in numbers):
+    number_like = list(filter(is_number_like, present))
+    numbers = [cells._plain(text) for text in number_like]
+    if sum(present[text] for text in number_like) < half or any(map(_CODE.fullmatch, numbers)):
         return TEXT
     numbers = [number for number in numbers if _REAL.fullmatch(number)]
     whole = [number for number in numbers if number.lstrip("+-").isdigit()]
