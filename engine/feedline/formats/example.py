@@ -175,4 +175,5 @@ def _pack_varint(value: int) -> bytes:
 
 
 def _delimited(number: int, message: bytes) -> bytes:
-    return _pack_varint(number << 3 | _DELIMITED) + _pack_varint(len(message)) + message
+    tag, size = number << 3 | _DELIMITED, len(message)
+    return (bytes((tag, size)) if size < 128 else bytes((tag,)) + _pack_varint(size)) + message

@@ -19,6 +19,8 @@ LENGTH_BYTES = 8
 MAX_HEADER_BYTES, MAX_PAGE_BYTES, MAX_SHARDS = 2**27, 2**28, 1000
 _TYPES = ("int32", "int64", "float32", "float64", "string", "bytes")
 _CODE_SHIFTS = np.array([6, 4, 2, 0], np.uint8)
+_WIDTHS = 1 << (np.arange(256, dtype=np.int64)[:, None] >> _CODE_SHIFTS & 3)
+"""The widths of four integers, by the byte that holds their codes."""
 
 
 @dataclass(frozen=True)
@@ -125,15 +127,15 @@ def unpack_integers(packed: bytes) -> Array:
     first = 4 + (count + 3) // 4
     if first + count > len(packed):
         raise DataError("holds fewer integers than it says, so the file is damaged.")
-    data = np.frombuffer(packed + bytes(8), np.uint8)
-    codes = (data[4:first, None] >> _CODE_SHIFTS & 3).ravel()[:count]
-    widths = 1 << codes.astype(np.int64)
-    ends = widths.cumsum() + first
-    if (ends[-1] if count else first) != len(packed):
+    if first + count == len(packed) and not packed[4:first].strip(b"\0"):
+        return np.frombuffer(packed, np.int8, offset=first).astype(np.int64)
+    widths = _WIDTHS.take(np.frombuffer(packed, np.uint8, first - 4, 4), axis=0).ravel()[:count]
+    ends = widths.cumsum()
+    if not count or first + ends[-1] != len(packed):
         raise DataError("holds integers that do not fill their bytes, so the file is damaged.")
-    words = np.ndarray((len(packed) + 1,), "<i8", data, strides=(1,))[ends - widths]
-    unused = 64 - 8 * widths
-    values: Array = words << unused >> unused  # the way back down extends the sign
+    # Each integer is the top of the eight bytes that end with it, and shifting it down extends its sign.
+    words = np.ndarray((len(packed) - first + 1,), "<i8", bytes(8) + packed[first:], strides=(1,))
+    values: Array = words[ends] >> 64 - 8 * widths
     return values
 
 

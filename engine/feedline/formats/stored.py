@@ -65,6 +65,8 @@ def flatten(value: Value) -> tuple[Array, list[int]]:
 def unflatten(items: Array, spec: TensorSpec, dimensions: Sequence[int] | None = None) -> Value:
     """The value that `flatten` took apart. Without `dimensions`, the spec's shape may have one -1."""
     shape = (-1,) if spec.shape is None else spec.shape
+    if dimensions is None and shape == (-1,):
+        return items
     if dimensions is None:
         return _reshaped(items, fitted_shape(shape, len(items)))
     if not spec.ragged:

@@ -252,7 +252,7 @@ class _Decoder:
             return np.array([as_text(item) for item in values], object)
         elif dtype.kind == "S":
             return np.array(values, f"S{max(_widest(values), 1)}")
-        elif dtype.name in ("uint8", "int8"):
+        elif dtype.char in "bB":
             return np.frombuffer(b"".join(_padded(values) if self._pads else values), dtype)
         elif self._is_raw and dtype == np.float64 and len(values) == 1 and len(values[0]) % 8 == 0:
             return np.frombuffer(values[0], "<f8")

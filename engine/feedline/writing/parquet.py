@@ -15,7 +15,7 @@ from feedline.data import Array, TensorSpec
 from feedline.formats.stored import describe_spec
 from feedline.writing.rows import Cell, FlatRow, Output, byte_strings, is_byte_string
 
-_GROUP_BYTES = 2**25
+_GROUP_BYTES = 2**24
 _CELL_OVERHEAD = 250
 
 
@@ -25,8 +25,14 @@ def write(output: Output) -> None:
         for name, spec in output.schema.items()
     ]
     schema = pa.schema(fields)
+    # Dictionaries and bounds are of no use for files and arrays, and would hold copies of them.
+    scalars = [name for name, spec in output.schema.items() if not spec.shape]
+    options = {"use_dictionary": scalars, "write_statistics": scalars, "write_batch_size": 64}
     for part in output.parts:
-        with output.stage(part.target).open("wb") as file, pq.ParquetWriter(file, schema) as writer:
+        with (
+            output.stage(part.target).open("wb") as file,
+            pq.ParquetWriter(file, schema, **options) as writer,
+        ):
             for group in _groups(islice(output.rows, part.count)):
                 columns = [
                     _column(spec, [row[name] for row in group]) for name, spec in output.schema.items()
