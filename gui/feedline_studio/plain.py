@@ -52,6 +52,12 @@ def warn(parent: QWidget | None, headline: str, explanation: str, details: str =
     box.deleteLater()
 
 
+def tell(parent: QWidget | None, headline: str, explanation: str) -> None:
+    box = _box(parent, QMessageBox.Icon.Information, headline, explanation)
+    box.exec()
+    box.deleteLater()
+
+
 def _box(parent: QWidget | None, icon: QMessageBox.Icon, headline: str, explanation: str) -> QMessageBox:
     box = QMessageBox(parent)
     box.setWindowTitle("Feedline")

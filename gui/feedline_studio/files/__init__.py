@@ -1,0 +1,1 @@
+"""The user's work: opening, saving, autosave and trust."""

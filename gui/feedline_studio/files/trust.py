@@ -1,0 +1,123 @@
+"""Deciding whether the code in the document may run."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+
+from PySide6.QtCore import QObject
+
+from feedline.document.catalog import new_node, title_of
+from feedline.document.loading import code_of
+from feedline.document.model import DocNode, Document
+from feedline_studio import settings
+from feedline_studio.banner import Banner
+from feedline_studio.editing.session import Session
+
+
+@cache
+def _starter_code(kind: str) -> frozenset[str]:
+    return frozenset(code_of(new_node(Document(), kind)))
+
+
+class Trust(QObject):
+    """The session is trusted while all its code was typed here or approved, however the rest got in.
+
+    Create it before anything that builds the document, so that it is the first to hear of a change.
+    """
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._session = session
+        self._approved: set[str] = set()
+        self._typing = False
+        self._code: Mapping[str, tuple[DocNode, frozenset[str]]] = {}
+        session.document_changed.connect(self._review)
+        session.trusted_changed.connect(self._granted)
+
+    def open(self, document: Document, path: Path | None, trusted: bool = False) -> None:
+        """Put a document into the session. A file that was trusted stays so until its code changes."""
+        code = self._scan(document)
+        trusted = trusted or (path is not None and _digest(path, code) in settings.trusted_code())
+        self._approved = code if trusted else set()
+        self._session.reset(document, path, trusted or not self.suspects())
+
+    def suspects(self) -> list[str]:
+        """The nodes whose code is not trusted."""
+        return [key for key, (_, code) in self._code.items() if not code <= self._approved]
+
+    @contextmanager
+    def typing(self) -> Iterator[None]:
+        """Edits made inside are the user's own. Touching someone else's code does not make it so."""
+        self._typing = self._session.trusted
+        try:
+            yield
+        finally:
+            self._typing = False
+
+    def remember(self) -> None:
+        """Call it when the document is the same as its file."""
+        code, path = self._scan(self._session.document), self._session.path
+        if code and path is not None and self._session.trusted:
+            settings.remember_trust(_digest(path, code))
+
+    def _scan(self, document: Document) -> set[str]:
+        known = self._code
+        self._code = {
+            key: known[key] if key in known and known[key][0] is node else (node, frozenset(code_of(node)))
+            for key, node in document.nodes.items()
+        }
+        return {source for _, code in self._code.values() for source in code}
+
+    def _review(self) -> None:
+        known = self._code
+        code = self._scan(self._session.document)
+        if self._typing:
+            self._approved |= code
+        for key, (node, own) in self._code.items():
+            if own and key not in known:
+                self._approved |= _starter_code(node.type)
+        self._session.set_trusted(not self.suspects())
+
+    def _granted(self, trusted: bool) -> None:
+        if trusted:
+            self._approved |= self._scan(self._session.document)
+
+
+def _digest(path: Path, code: set[str]) -> str:
+    return hashlib.sha256(json.dumps([str(path), sorted(code)]).encode()).hexdigest()
+
+
+class TrustBanner(Banner):
+    def __init__(self, session: Session, trust: Trust) -> None:
+        super().__init__()
+        self._session, self._trust = session, trust
+        session.document_changed.connect(self._update)
+        session.trusted_changed.connect(self._update)
+
+    def _update(self) -> None:
+        if self._session.trusted:
+            self.hide()
+            return
+        titles = [title_of(self._session.document.nodes[key])[:40] for key in self._trust.suspects()]
+        named = ", ".join(titles[:3]) + (f" and {len(titles) - 3} more" if titles[3:] else "")
+        self.say(
+            f"This pipeline holds Python code ({named}), which can do anything that you can. "
+            "It stays off until you trust it; the rest previews.",
+            {"Show the code": self._show_next, "Trust and run": self._grant},
+        )
+
+    def _show_next(self) -> None:
+        suspects, current = self._trust.suspects(), self._session.current
+        if suspects:
+            place = suspects.index(current) + 1 if current in suspects else 0
+            self._session.reveal(suspects[place % len(suspects)])
+
+    def _grant(self) -> None:
+        self._session.set_trusted(True)
+        if self._session.undo_stack.isClean():
+            self._trust.remember()

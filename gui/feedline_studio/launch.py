@@ -1,0 +1,35 @@
+"""Starting the editor. Qt is imported only once it is known to load."""
+
+from __future__ import annotations
+
+import signal
+import sys
+from pathlib import Path
+
+from feedline_studio.display import why_no_window
+
+
+def launch(path: Path | None, trust: bool) -> int:
+    """Open the editor on a file, or on an example, and return the exit code once it closes."""
+    if problem := why_no_window():
+        print(f"feedline: the editor cannot open: {problem}", file=sys.stderr)
+        return 1
+
+    from PySide6.QtCore import QTimer
+    from PySide6.QtGui import QIcon
+    from PySide6.QtWidgets import QApplication
+
+    from feedline_studio.resources import asset
+    from feedline_studio.safety import SafetyNet
+    from feedline_studio.window import Window
+
+    app = QApplication(["feedline"])
+    app.setApplicationName("Feedline")
+    app.setWindowIcon(QIcon(str(asset("icons/feedline.svg"))))
+    window = Window()
+    window.show()
+    # Ctrl-C in the terminal ends the editor at once, and the autosave keeps the work.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    with SafetyNet(window):
+        QTimer.singleShot(0, lambda: window.files.start(path, trust))
+        return app.exec()

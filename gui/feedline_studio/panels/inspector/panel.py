@@ -1,0 +1,236 @@
+"""The inspector: the current node's name, help, form and report."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import (
+    QFileDialog,
+    QLineEdit,
+    QPushButton,
+    QScrollArea,
+    QSizePolicy,
+    QVBoxLayout,
+    QWidget,
+)
+
+from feedline.document import edits
+from feedline.document.catalog import NodeType, node_type, title_of
+from feedline.document.model import IN, OUTPUT, PASSES, DocNode, Document
+from feedline.document.paths import with_paths
+from feedline.errors import FeedlineError
+from feedline.plan import Map, Source
+from feedline_studio import plain, theme
+from feedline_studio.editing.session import Session
+from feedline_studio.files import relocation
+from feedline_studio.files.controller import working_folder
+from feedline_studio.files.trust import Trust
+from feedline_studio.panels.inspector.columns import ColumnsField
+from feedline_studio.panels.inspector.fields import Context
+from feedline_studio.panels.inspector.form import Form
+from feedline_studio.panels.inspector.report import Report
+from feedline_studio.panels.inspector.text import CodeField
+from feedline_studio.preview.bridge import Bridge
+from feedline_studio.preview.requests import Token
+from feedline_studio.preview.snapshot import Snapshot
+
+_NOTHING_SELECTED = "Select a node to see its parameters and what it gives."
+
+
+class Inspector(QWidget):
+    def __init__(self, session: Session, bridge: Bridge, trust: Trust) -> None:
+        super().__init__()
+        self.setProperty("role", "panel")
+        self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
+        self._session, self._bridge, self._trust = session, bridge, trust
+        self._context = Context(Form, partial(working_folder, session))
+        self._node: DocNode | None = None
+        self._ignored: Sequence[str] = ()
+        self._missing: list[str] = []
+        self._gesture: tuple[str, Document, Document] | None = None
+        """The parameter being edited, and the documents before the gesture and after its latest edit."""
+        self._gestures = 0
+        self.form = Form((), self._context)
+
+        self.title = QLineEdit()
+        self.title.setProperty("role", "title")
+        self.title.setAccessibleName("Title of the node")
+        self.help = plain.label(role="muted", wrap=True)
+        self.passes_button = QPushButton(theme.icon("sitemap-outline"), "Lay out the default passes as nodes")
+        self.report = Report()
+        self.report.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
+        body = QWidget()
+        self._stack = QVBoxLayout(body)
+        self._stack.setContentsMargins(12, 8, 6, 10)
+        for widget in (self.title, self.help, self.passes_button, self.form):
+            self._stack.addWidget(widget)
+        self._stack.addStretch()
+        self.scroller = QScrollArea(widgetResizable=True)
+        self.scroller.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.scroller.setWidget(body)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(0)
+        layout.addWidget(self.scroller, 1)
+        layout.addWidget(self.report)
+        self.setMinimumWidth(270)
+
+        self.title.editingFinished.connect(self._rename)
+        self.passes_button.clicked.connect(self._lay_out_passes)
+        self.report.locate_button.clicked.connect(self._locate)
+        session.selection_changed.connect(self._follow)
+        session.document_changed.connect(self._follow)
+        session.status_changed.connect(self._follow_status)
+        bridge.changed.connect(self._look_into)
+        theme.themes.changed.connect(self._show_status)
+        self._build(None)
+
+    def flush(self) -> None:
+        """Put what is half typed into the document."""
+        self.form.flush()
+        self._rename()
+
+    def _follow(self) -> None:
+        session, shown = self._session, self._node
+        node = session.document.nodes.get(session.current or session.output or "")
+        if (node and (node.id, node.type)) != (shown and (shown.id, shown.type)):
+            self._build(node)
+        elif node is not None:
+            self._show(node)
+
+    def _build(self, node: DocNode | None) -> None:
+        old, left = self.form, self._node
+        kind = node_type(node.type) if node else None
+        self._node, self._ignored, self._missing = None, (), []
+        self.form = Form(kind.params if kind else (), self._context)
+        self._stack.replaceWidget(old, self.form)
+        self.help.setText(_help_of(kind) if kind else _NOTHING_SELECTED)
+        self.title.setVisible(node is not None)
+        self.passes_button.hide()
+        self.report.hide()
+        if node is not None and kind is not None:
+            self.title.setToolTip(plain.tooltip(f"Click to rename. On the command line it is {node.id}."))
+            self.form.edited.connect(partial(self._edit, node.id))
+            self.form.finished.connect(self._end_gesture)
+            self._show(node)
+            self._look_into()
+        # Last, since it edits the document: what was typed into the old form belongs to the old node.
+        if left is not None and left == self._session.document.nodes.get(left.id):
+            old.flush()
+        old.blockSignals(True)
+        old.hide()
+        old.deleteLater()
+        self._end_gesture()
+
+    def _show(self, node: DocNode) -> None:
+        if node is not self._node:
+            if self._node is None or title_of(node) != title_of(self._node):
+                self.title.setText(title_of(node))
+                self.title.setCursorPosition(0)
+            self._node = node
+            self.form.show_values(node.params, node.lost)
+        unwired = node.type == OUTPUT and not self._session.document.wires_into(node.id, PASSES)
+        self.passes_button.setVisible(unwired)
+        self._show_status()
+
+    def _feeder(self) -> str | None:
+        wires = self._session.document.wires_into(self._node.id, IN) if self._node else []
+        return wires[0].source if wires else None
+
+    def _follow_status(self, node_id: str) -> None:
+        if self._node is not None and node_id in (self._node.id, self._feeder()):
+            self._show_status()
+
+    def _show_status(self) -> None:
+        if self._node is None:
+            return
+        status = self._session.status(self._node.id)
+        self.form.show_schema(self._session.status(self._feeder() or "").schema)
+        self.report.show_status(status, self._ignored, bool(self._missing))
+        code = self.form.findChildren(CodeField)
+        for field in code:  # among several functions, a line number alone does not say whose it is
+            field.editor.mark_line(status.error_line if len(code) == 1 else None)
+
+    def _look_into(self) -> None:
+        if self._node is not None:
+            self._bridge.submit("inspector", partial(_facts, self._node.id), self._take_facts)
+
+    def _take_facts(self, facts: tuple[Sequence[str], list[str], Sequence[str]]) -> None:
+        self._ignored, self._missing, columns = facts
+        if (row := self.form.rows.get("columns")) and isinstance(row.field, ColumnsField):
+            row.field.show_automatic(columns)
+        self._show_status()
+
+    def _edit(self, node_id: str, name: str, value: Any) -> None:
+        """Each edit starts from the gesture's first document, so a value typed on the way cuts no wire."""
+        before = self._session.document
+        if node_id not in before.nodes:
+            return
+        if self._gesture and self._gesture[0] == name and self._gesture[2] is before:
+            before = self._gesture[1]
+        after = edits.set_param(before, node_id, name, value)
+        self._gesture = name, before, after
+        with self._trust.typing():
+            self._session.apply(f"Change {name}", after, merge_key=(node_id, name, self._gestures))
+
+    def _end_gesture(self) -> None:
+        self._gesture = None
+        self._gestures += 1
+
+    def _rename(self) -> None:
+        node, text = self._node, self.title.text().strip()
+        if node is not None and text != title_of(node) and self.title.isModified():
+            title = "" if text == node_type(node.type).title else text
+            self._session.apply("Rename", edits.update(self._session.document, node.id, title=title))
+            self.title.setText(title or node_type(node.type).title)
+
+    def _lay_out_passes(self) -> None:
+        assert self._node is not None
+        document, ids = edits.lay_out_default_passes(self._session.document, self._node.id)
+        self._session.apply("Lay out the default passes", document)
+        self._session.reveal(ids[-1])
+
+    def _locate(self) -> None:
+        old = relocation.fixed_part(self._missing[0])
+        caption, start = f"Where is {old.name}?", str(self._context.folder())
+        if old.suffix:
+            chosen = QFileDialog.getOpenFileName(self, caption, start)[0]
+        else:
+            chosen = QFileDialog.getExistingDirectory(self, caption, start)
+        if chosen:
+            self._bridge.submit(
+                "locate", lambda s, _: relocation.moves(s.document, old, Path(chosen)), self._repoint
+            )
+
+    def _repoint(self, moves: dict[str, str]) -> None:
+        self._session.apply(
+            "Locate data", with_paths(self._session.document, lambda path: moves.get(path, path))
+        )
+        self._session.message.emit(
+            f"{len(moves)} path{' now points' if len(moves) == 1 else 's now point'} there."
+        )
+
+
+def _help_of(kind: NodeType) -> str:
+    paragraphs = inspect.cleandoc(kind.op.__doc__ or "").split("\n\n") if kind.op else [kind.summary]
+    return " ".join(" ".join(paragraphs).split()).replace("`", "")
+
+
+def _facts(node_id: str, snapshot: Snapshot, token: Token) -> tuple[Sequence[str], list[str], Sequence[str]]:
+    """The files that a node ignores, its paths that are missing, and the columns that a transform works on."""
+    node = snapshot.document.nodes.get(node_id)
+    if node is None:
+        return (), [], ()
+    try:
+        plan = snapshot.build(token, vocabularies=False).plan_at(node_id)
+    except FeedlineError:
+        return (), relocation.missing_paths(node), ()
+    if plan.origin != node_id:
+        return (), [], ()
+    ignored = plan.reader.ignored if isinstance(plan, Source) else ()
+    return ignored, [], plan.steps[0].columns if isinstance(plan, Map) else ()

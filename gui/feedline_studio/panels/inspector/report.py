@@ -1,0 +1,102 @@
+"""What the engine found out about the node: its error, its findings, its rows and the files that it left out."""
+
+from __future__ import annotations
+
+import html
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtWidgets import QFrame, QLabel, QPushButton, QScrollArea, QVBoxLayout, QWidget
+
+from feedline.data import Schema, TensorSpec
+from feedline.plan.node import ENDLESS
+from feedline_studio import plain, theme
+from feedline_studio.editing.status import NodeStatus
+from feedline_studio.panels.inspector.form import sentence
+
+_TALLEST = 230
+_MOST_COLUMNS, _MOST_IGNORED = 200, 30
+
+
+class Report(QScrollArea):
+    """It sits under the form, so that an error never pushes the field being edited from under the pointer."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setProperty("role", "footer")
+        self.setWidgetResizable(True)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.error = plain.label(wrap=True, selectable=True)
+        self.locate_button = QPushButton(theme.icon("folder-search-outline"), "Locate…")
+        self.locate_button.setToolTip("Show where the data is now. Other paths that moved with it follow.")
+        self._problem = QFrame()
+        self._problem.setProperty("role", "problem")
+        inside = QVBoxLayout(self._problem)
+        inside.setContentsMargins(8, 6, 8, 6)
+        inside.addWidget(self.error)
+        inside.addWidget(self.locate_button, 0, Qt.AlignmentFlag.AlignLeft)
+        self.findings = plain.label(role="warning", wrap=True)
+        self.rows = plain.label(role="heading", wrap=True)
+        self.columns = QLabel(textFormat=Qt.TextFormat.RichText, wordWrap=True, minimumWidth=1)
+        self.columns.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.ignored = plain.label(role="help", wrap=True)
+        self._body = QWidget()
+        layout = QVBoxLayout(self._body)
+        layout.setContentsMargins(12, 8, 10, 8)
+        layout.setSpacing(4)
+        for widget in (self._problem, self.findings, self.rows, self.columns, self.ignored):
+            layout.addWidget(widget)
+        self.setWidget(self._body)
+
+    def show_status(self, status: NodeStatus, ignored: Sequence[str], missing: bool) -> None:
+        self.error.setText(status.error if status.error[1:2] == ":" else sentence(status.error))
+        self._problem.setVisible(bool(status.error))
+        self.locate_button.setVisible(missing)
+        names = [Path(each).name for each in ignored[:_MOST_IGNORED]]
+        listed = ", ".join(names[:3]) + ", …" * (len(ignored) > 3)
+        self.ignored.setToolTip(plain.tooltip("\n".join(ignored[:_MOST_IGNORED])))
+        texts = {
+            self.findings: "\n".join(str(getattr(each, "message", each)) for each in status.findings),
+            self.rows: _rows(status),
+            self.columns: _table(status.schema) if status.schema else "",
+            self.ignored: f"{len(ignored):,} ignored: {listed}" if ignored else "",
+        }
+        for label, text in texts.items():
+            label.setText(text)
+            label.setVisible(bool(text))
+        self.setVisible(bool(status.error) or any(texts.values()))
+        self.updateGeometry()
+
+    def sizeHint(self) -> QSize:
+        return QSize(0, min(self._body.heightForWidth(self.viewport().width()) + 2, _TALLEST))
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(0, 0)
+
+
+def _rows(status: NodeStatus) -> str:
+    if status.schema is None:
+        return (
+            "Waiting for a node upstream that has a problem." if status.blocked and not status.error else ""
+        )
+    batched = any(spec.batch_dims for spec in status.schema.values())
+    one, many = ("batch", "batches") if batched else ("row", "rows")
+    if status.size is None or status.size == ENDLESS:
+        return f"Gives {many} without end" if status.size == ENDLESS else f"Gives an unknown number of {many}"
+    return f"Gives {status.size:,} {one if status.size == 1 else many}"
+
+
+def _table(schema: Schema) -> str:
+    muted = theme.current().muted.name()
+    lines = (
+        f"<tr><td style='padding-right:10px'>{html.escape(name[:40])}</td>"
+        f"<td style='color:{muted}'>{html.escape(_described(spec))}</td></tr>"
+        for name, spec in islice(schema.items(), _MOST_COLUMNS)
+    )
+    return f"<table cellspacing='0' cellpadding='1'>{''.join(lines)}</table>"
+
+
+def _described(spec: TensorSpec) -> str:
+    return str(spec).replace("_", " ") + (f", {len(spec.class_names)} classes" if spec.class_names else "")

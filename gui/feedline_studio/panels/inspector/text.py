@@ -1,0 +1,68 @@
+"""The form fields for Python source and for text of several lines."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from PySide6.QtCore import QEvent, QObject
+from PySide6.QtWidgets import QPlainTextEdit
+
+from feedline.document.code import parse
+from feedline.errors import FeedlineError
+from feedline.ops.params import UNSET, Param
+from feedline_studio.code_editor import CodeEditor
+from feedline_studio.panels.inspector import notation
+from feedline_studio.panels.inspector.fields import Field
+
+_FEWEST_LINES, _MOST_LINES = 5, 22
+
+
+class LinesField(Field):
+    """It grows with its text, and gives it after each pause in typing."""
+
+    wide = True
+
+    def __init__(self, param: Param, editor: QPlainTextEdit | None = None) -> None:
+        super().__init__(param)
+        self.editor = editor or QPlainTextEdit()
+        self.editor.setProperty("role", "editor")
+        self.editor.textChanged.connect(self._typed)
+        self.editor.installEventFilter(self)
+        self._text = ""
+        self.row(self.editor)
+        self._typed()
+
+    def display(self, value: Any) -> None:
+        self._text = value if isinstance(value, str) else ""
+        self.editor.setPlainText(self._text)
+
+    def _typed(self) -> None:
+        lines = min(max(self.editor.blockCount() + 1, _FEWEST_LINES), _MOST_LINES)
+        self.editor.setFixedHeight(lines * self.editor.fontMetrics().lineSpacing() + 22)
+        # `toPlainText` would turn the no-break spaces in the user's strings into spaces.
+        text = self.editor.document().toRawText().replace("\u2029", "\n")
+        if text != self._text.replace("\r\n", "\n"):  # highlighting also counts as a change to Qt
+            self._text = text
+            self.hold(None if not text.strip() and notation.is_optional(self.param) else text)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.FocusOut:
+            self.finish()
+        return False
+
+
+class CodeField(LinesField):
+    editor: CodeEditor
+
+    def __init__(self, param: Param) -> None:
+        super().__init__(param, CodeEditor())
+        self.editor.setPlaceholderText("def function(value):")
+
+    def problem(self) -> str:
+        if self.value is UNSET or self.value is None:
+            return super().problem()
+        try:
+            parse(str(self.value))
+        except FeedlineError as error:
+            return str(error)
+        return ""

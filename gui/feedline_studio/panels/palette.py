@@ -1,0 +1,160 @@
+"""Every type of node, by category, to search and to add."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from PySide6.QtCore import QEvent, QMimeData, QObject, QRectF, Qt, Signal
+from PySide6.QtGui import QColor, QIcon, QKeyEvent, QPainter, QPixmap
+from PySide6.QtWidgets import QApplication, QLineEdit, QTreeWidget, QTreeWidgetItem, QVBoxLayout, QWidget
+
+from feedline.document.catalog import NodeType, PortType, node_type, node_types
+from feedline.ops import Transform
+from feedline_studio import plain, theme
+from feedline_studio.canvas.view import OP_MIME
+
+_KIND = Qt.ItemDataRole.UserRole
+_HINT = "Drag a node onto the canvas, or double-click it."
+
+
+def _rank(query: str, kind: NodeType) -> tuple[int, int] | None:
+    """Lower is better, and None is no match."""
+    words = query.lower().replace("_", " ").split()
+    wanted, name = "".join(words), kind.title.lower().replace(" ", "")
+    capitals = "".join(filter(str.isupper, kind.title)).lower()
+    about = f"{kind.kind} {kind.category} {kind.summary}".lower()
+    tests = (
+        name.startswith(wanted),
+        wanted == capitals or all(word in name for word in words),
+        all(word in about for word in words),
+    )
+    return (tests.index(True), len(name)) if any(tests) else None
+
+
+def _stage(kind: NodeType) -> int:
+    """Categories are listed in the order in which a pipeline meets them."""
+    if kind.outputs and kind.outputs[0].type is not PortType.DATASET:
+        return 3 if kind.outputs[0].type is PortType.VOCABULARY else 5
+    return 0 if not kind.inputs else 4 if not kind.outputs else 2 if kind.is_a(Transform) else 1
+
+
+def _dot(colour: QColor) -> QIcon:
+    pixmap = QPixmap(64, 64)
+    pixmap.fill(Qt.GlobalColor.transparent)
+    with QPainter(pixmap) as painter:
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setPen(Qt.PenStyle.NoPen)
+        painter.setBrush(colour)
+        painter.drawRoundedRect(QRectF(14, 14, 36, 36), 11, 11)
+    return QIcon(pixmap)
+
+
+class _Tree(QTreeWidget):
+    def mimeData(self, items: Sequence[QTreeWidgetItem]) -> QMimeData:
+        data = QMimeData()
+        data.setData(OP_MIME, str(items[0].data(0, _KIND)).encode())
+        return data
+
+
+class Palette(QWidget):
+    chosen = Signal(str)
+    """The kind of node to add."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setProperty("role", "panel")
+        self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
+        self._kinds = sorted(node_types().values(), key=lambda kind: kind.title.lower())
+        self._closed: set[str] = set()
+        self.search = QLineEdit(placeholderText="Search nodes", clearButtonEnabled=True)
+        self.search.addAction(theme.icon("magnify", "muted"), QLineEdit.ActionPosition.LeadingPosition)
+        self.tree = _Tree()
+        self.tree.setHeaderHidden(True)
+        self.tree.setRootIsDecorated(False)
+        self.tree.setIndentation(0)
+        self.tree.setDragEnabled(True)
+        self.tree.setMouseTracking(True)
+        self.tree.setExpandsOnDoubleClick(False)
+        self.help = plain.label(_HINT, role="help", wrap=True)
+        self.help.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self.help.setFixedHeight(self.help.fontMetrics().lineSpacing() * 3)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(7, 7, 5, 4)
+        for widget in (self.search, self.tree, self.help):
+            layout.addWidget(widget)
+
+        self.search.textChanged.connect(self._list)
+        self.search.installEventFilter(self)
+        self.tree.installEventFilter(self)
+        self.tree.itemClicked.connect(self._fold)
+        self.tree.itemDoubleClicked.connect(self._choose)
+        self.tree.itemEntered.connect(self._explain)
+        self.tree.currentItemChanged.connect(self._explain)
+        theme.themes.changed.connect(self._list)
+        self._list()
+
+    def begin_search(self) -> None:
+        self.search.setFocus()
+        self.search.selectAll()
+
+    def _list(self) -> None:
+        self.tree.clear()
+        if query := self.search.text().strip():
+            ranks = {kind: rank for kind in self._kinds if (rank := _rank(query, kind)) is not None}
+            self.tree.addTopLevelItems([self._item(kind) for kind in sorted(ranks, key=ranks.__getitem__)])
+            if best := self.tree.topLevelItem(0):
+                self.tree.setCurrentItem(best)
+            else:
+                self.help.setText("No node matches. A Python node can do anything else.")
+            return
+        self.help.setText(_HINT)
+        groups: dict[str, list[NodeType]] = {}
+        for kind in self._kinds:
+            groups.setdefault(kind.category, []).append(kind)
+        bold = self.font()
+        bold.setBold(True)
+        for category in sorted(groups, key=lambda name: (max(map(_stage, groups[name])), name)):
+            heading = QTreeWidgetItem(self.tree, [category])
+            heading.setFlags(Qt.ItemFlag.ItemIsEnabled)
+            heading.setFont(0, bold)
+            heading.addChildren([self._item(kind) for kind in groups[category]])
+            self._show_fold(heading)
+
+    def _item(self, kind: NodeType) -> QTreeWidgetItem:
+        item = QTreeWidgetItem([kind.title])
+        item.setData(0, _KIND, kind.kind)
+        item.setIcon(0, _dot(theme.current().category_colour(kind.category)))
+        item.setToolTip(0, plain.tooltip(f"{kind.title}\n{kind.summary}"))
+        return item
+
+    def _fold(self, item: QTreeWidgetItem) -> None:
+        if item.childCount():
+            self._closed ^= {item.text(0)}
+            self._show_fold(item)
+
+    def _show_fold(self, heading: QTreeWidgetItem) -> None:
+        heading.setExpanded(heading.text(0) not in self._closed)
+        heading.setIcon(0, theme.icon("chevron-down" if heading.isExpanded() else "chevron-right", "muted"))
+
+    def _choose(self, item: QTreeWidgetItem | None) -> None:
+        if item is not None and (kind := item.data(0, _KIND)):
+            self.chosen.emit(kind)
+
+    def _explain(self, item: QTreeWidgetItem | None) -> None:
+        if item is not None and (kind := item.data(0, _KIND)):
+            self.help.setText(node_type(kind).summary.replace("`", ""))
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if not isinstance(event, QKeyEvent) or event.type() != QEvent.Type.KeyPress:
+            return False
+        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self._choose(self.tree.currentItem())
+            if watched is self.search:
+                self.begin_search()  # so that the next name can be typed straight away
+        elif event.key() == Qt.Key.Key_Escape:
+            self.search.clear()
+        elif watched is self.search and event.key() in (Qt.Key.Key_Up, Qt.Key.Key_Down):
+            QApplication.sendEvent(self.tree, event)
+        else:
+            return False
+        return True
