@@ -124,5 +124,7 @@ class StoredFunction:
 
 def failing_line(error: BaseException) -> int | None:
     """The line of stored code at which this error, or the one that caused it, was raised."""
-    frames = traceback.extract_tb((error.__cause__ or error).__traceback__)
-    return next((frame.lineno for frame in reversed(frames) if frame.filename.startswith(_FILE_PREFIX)), None)
+    cause = error.__cause__ or error
+    here = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(cause.__traceback__)]
+    frames = getattr(cause, "frames", here)  # an error from a worker process brings its own
+    return next((line for filename, line in reversed(frames) if filename.startswith(_FILE_PREFIX)), None)

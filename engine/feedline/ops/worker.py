@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import faulthandler
 import os
 import pickle
+import re
 import signal
 import subprocess
 import sys
@@ -12,7 +14,8 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from io import BufferedReader
+from typing import Any, cast
 
 from feedline.errors import DataError, FeedlineError
 from feedline.ops.stopping import STOP_WANTED
@@ -73,6 +76,7 @@ class Worker:
 
     def _ask(self, request: tuple[Any, ...], timeout: float | None) -> Any:
         assert self._process.stdin is not None and self._process.stdout is not None
+        replies, crash = cast(BufferedReader, self._process.stdout), None
         timer = None if timeout is None else threading.Timer(timeout, self._time_out)
         try:
             if timer is not None:
@@ -80,12 +84,14 @@ class Worker:
                 timer.start()
             pickle.dump(request, self._process.stdin, protocol=5)
             self._process.stdin.flush()
-            result, problem = pickle.load(self._process.stdout)
+            if replies.peek(1)[:1] not in (pickle.PROTO, b""):
+                crash = _crash_report(replies.read().decode(errors="replace"))
+            result, problem = pickle.load(replies)
         except (OSError, EOFError, ValueError, pickle.UnpicklingError):
             with suppress(subprocess.TimeoutExpired):
                 self._process.wait(1)
             self.kill()
-            raise DataError(self._cause_of_death(timeout)) from None
+            raise DataError(self._cause_of_death(timeout)) from crash
         finally:
             if timer is not None:
                 timer.cancel()
@@ -102,6 +108,12 @@ class Worker:
         if code < 0:
             return f"the function crashed its process ({signal.strsignal(-code)})."
         return f"the function ended its process with exit code {code}."
+
+
+def _crash_report(text: str) -> WorkerTraceback:
+    """From what faulthandler wrote in place of a reply. It lists the latest call first."""
+    frames = re.findall(r'File "(.*)", line (\d+) in', text)
+    return WorkerTraceback(text, [(filename, int(line)) for filename, line in reversed(frames)])
 
 
 @contextmanager
@@ -138,6 +150,7 @@ def pack(function: Callable[..., Any]) -> bytes:
 
 def serve() -> None:
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    faulthandler.enable(replies, all_threads=False)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # what the function prints must not mix with the replies
     if hasattr(sys.stdout, "reconfigure"):
