@@ -147,6 +147,11 @@ CASES = {
     "concat_sharded": lambda: with_sampler(
         digits(shuffle=False) + digits(shuffle=False), ds.DistributedSampler(3, 2, False)
     ),
+    "concat_mixed": lambda: with_sampler(
+        digits(shuffle=False).take(4) + digits(shuffle=False), ds.DistributedSampler(3, 2, False)
+    ),
+    "concat_streams": lambda: with_sampler(table("a") + table("b"), ds.DistributedSampler(3, 1, False)),
+    "random_weighted_many": lambda: digits(sampler=ds.WeightedRandomSampler([1, 2, 3], 15)),
     "sampler_offset": lambda: digits(sampler=ds.DistributedSampler(4, 1, False, offset=2)),
     "sampler_offset_late": lambda: digits(sampler=ds.DistributedSampler(4, 3, False, offset=2)),
     "sampler_offset_zero": lambda: digits(sampler=ds.DistributedSampler(4, 3, False, offset=0)),

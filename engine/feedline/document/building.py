@@ -222,7 +222,7 @@ class Builder:
         if isinstance(op, Transform):
             columns, outputs = chosen_columns(node)
             step = Step(op, columns or automatic_columns(op, inputs[0].schema), outputs, node.id)
-            op = Map([step])
+            op = Map(steps=[step])
         elif isinstance(op, Source):
             source = op.replace(isolated=bool(self._overrides.get("processes")))
             op = self._once(key, lambda: _checked(source.replace(origin=node.id)))

@@ -225,7 +225,7 @@ def _means(text: str, tree: ast.stmt) -> bool:
 def _is_library(function: FunctionType) -> bool:
     roots = (sys.prefix, sys.base_prefix, site.getusersitepackages(), PurePath(__file__).parents[1])
     file = function.__code__.co_filename
-    return file.startswith("<frozen") or any(map(PurePath(file).is_relative_to, roots))
+    return file.startswith("<frozen") or any(PurePath(file).is_relative_to(str(root)) for root in roots)
 
 
 def _is_installed(name: str) -> bool:
@@ -272,7 +272,7 @@ def _syntax_of(function: FunctionType) -> ast.FunctionDef | ast.Lambda:
     found: list[ast.FunctionDef | ast.Lambda] = []
     for each in ast.walk(module):
         if isinstance(each, ast.FunctionDef) and each.name == code.co_name:
-            if min(part.lineno for part in (each, *each.decorator_list)) == code.co_firstlineno:
+            if min([each.lineno, *(part.lineno for part in each.decorator_list)]) == code.co_firstlineno:
                 found.append(each)
         elif isinstance(each, ast.Lambda) and (code.co_name, code.co_firstlineno) == (
             "<lambda>",

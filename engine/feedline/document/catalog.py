@@ -6,7 +6,6 @@ import re
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from enum import Enum
-from functools import lru_cache
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -101,6 +100,7 @@ COLUMN_PARAMS = tuple(
         ("output_columns", "Names for its results. Empty writes them back to its columns."),
     )
 )
+_TYPES: dict[type[Op], NodeType] = {}
 _OWN_OPS: dict[str, type[Op]] = {op.kind: op for op in (Output, *VOCABULARY_SOURCES)}
 
 
@@ -117,8 +117,13 @@ def node_type(kind: str) -> NodeType:
     return _described(op)
 
 
-@lru_cache(maxsize=1024)
 def _described(op: type[Op]) -> NodeType:
+    if op not in _TYPES:
+        _TYPES[op] = _describe(op)
+    return _TYPES[op]
+
+
+def _describe(op: type[Op]) -> NodeType:
     params = [each for each in op.params() if not takes_vocabulary(each)]
     inputs: tuple[Port, ...] = (Port(IN),)
     outputs: tuple[Port, ...] = (Port(OUT),)

@@ -91,7 +91,7 @@ class Document:
             copy.__dict__["_by_end"] = self._by_end
         return copy
 
-    def __contains__(self, item_id: str) -> bool:
+    def __contains__(self, item_id: object) -> bool:
         return item_id in self.nodes or item_id in self.notes or item_id in self.frames
 
     @cached_property

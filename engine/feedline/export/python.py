@@ -294,7 +294,7 @@ class _Writer:
         if isinstance(value, tuple) and value and all(isinstance(each, Path) for each in value):
             return self._script.path(value)
         if isinstance(value, tuple | list):
-            fixed = param is not None and tuple in map(get_origin, alternatives(param.annotation))
+            fixed = param is not None and any(get_origin(a) is tuple for a in alternatives(param.annotation))
             return listed(map(self._value, value), "()" if fixed else "[]")
         if isinstance(value, slice):
             return call("slice", *map(literal, (value.start, value.stop, value.step)))

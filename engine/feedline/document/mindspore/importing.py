@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -87,7 +88,7 @@ def _add(sketch: Sketch, node: Mapping[str, Any], inputs: Sequence[End], folder:
             names = dict(zip(node["input_columns"], node["output_columns"], strict=True))
             return sketch.add("rename", {"names": {str(old): new for old, new in names.items()}}, inputs)
         case "Concat":
-            return add_sampler(sketch, node.get("sampler"), sketch.add("concat", {}, inputs), pads=False)
+            return _add_concat(sketch, node, inputs)
         case "Filter":
             columns = {"columns": node.get("input_columns", [])}
             return sketch.add("filter", columns, inputs, lost={"function": LOST_FUNCTION.format("predicate")})
@@ -101,11 +102,27 @@ def _add(sketch: Sketch, node: Mapping[str, Any], inputs: Sequence[End], folder:
     return sketch.add(f"mindspore.{op_type}", params, inputs, lost={EVERY_PARAM: sentence})
 
 
+def _add_concat(sketch: Sketch, node: Mapping[str, Any], inputs: Sequence[End]) -> End:
+    """Its sampler deals the rows out in turn, but for the children to which it was handed down."""
+    sampler = node.get("sampler") or {}
+    if sampler.get("sampler_name") != "DistributedSampler":
+        return add_sampler(sketch, sampler, sketch.add("concat", {}, inputs))
+    deals = [flag for flag, _ in node["children_flag_and_nums"]]
+    if all(deals):
+        return add_sampler(sketch, {**sampler, "offset": 0}, sketch.add("concat", {}, inputs))
+    offsets = accumulate(node["children_sizes"], initial=0)
+    dealt = [
+        add_sampler(sketch, {**sampler, "offset": offset}, end) if flag else end
+        for end, flag, offset in zip(inputs, deals, offsets, strict=False)
+    ]
+    return sketch.add("concat", {}, dealt)
+
+
 def _add_batch(sketch: Sketch, node: Mapping[str, Any], source: End, may_vary: bool) -> End:
     """MindSpore stacks tokens and labels like any column, where ours would keep them ragged."""
     plan = sketch.plan_at(source) if may_vary else None
     if plan is not None and not any(spec.ragged for spec in plan.schema.values()):
-        ragged = [name for name, spec in Batch(1).over(plan).schema.items() if spec.ragged]
+        ragged = [name for name, spec in Batch(batch_size=1).over(plan).schema.items() if spec.ragged]
         source = sketch.add("with_roles", {"roles": dict.fromkeys(ragged)}, [source]) if ragged else source
     params = {"batch_size": node["batch_size"], "drop_remainder": node["drop_remainder"]}
     end = sketch.add("batch", params, [source])

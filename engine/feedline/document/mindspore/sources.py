@@ -122,19 +122,21 @@ def _feature(column: Mapping[str, Any]) -> str:
     return f"{dtype}[{', '.join(map(str, shape))}]"
 
 
-def add_sampler(sketch: Sketch, sampler: Mapping[str, Any] | None, end: End, pads: bool = True) -> End:
-    """A sampler picks from what its child picked. Without `pads`, shards may differ in length."""
+def add_sampler(sketch: Sketch, sampler: Mapping[str, Any] | None, end: End) -> End:
+    """A sampler picks from what its child picked."""
     chain = []
     while sampler:
         chain.append(sampler)
         sampler = next(iter(sampler.get("child_sampler", ())), None)
     for each in reversed(chain):
-        end = _add_one_sampler(sketch, each, end, pads)
+        end = _add_one_sampler(sketch, each, end)
     return end
 
 
-def _add_one_sampler(sketch: Sketch, sampler: Mapping[str, Any], end: End, pads: bool) -> End:
+def _add_one_sampler(sketch: Sketch, sampler: Mapping[str, Any], end: End) -> End:
     name, count = sampler["sampler_name"], sampler["num_samples"]
+    if count and sampler.get("replacement") and (plan := sketch.plan_at(end)) is not None and plan.size:
+        count = min(count, plan.size)  # MindSpore never draws more rows than there are
     cap = {"num_samples": count} if count else {}
     match name:
         case "SequentialSampler":
@@ -156,18 +158,18 @@ def _add_one_sampler(sketch: Sketch, sampler: Mapping[str, Any], end: End, pads:
                 name, {"num_val": sampler["num_val"], "shuffle": sampler["shuffle"], **cap}, [end]
             )
         case "DistributedSampler":
-            return _capped(sketch, count, _add_shard(sketch, sampler, end, pads))
+            return _capped(sketch, count, _add_shard(sketch, sampler, end))
     sentence = f"Feedline has nothing that stands for MindSpore's {name}. Replace this node."
     return sketch.add(f"mindspore.{name}", dict(sampler), [end], lost={EVERY_PARAM: sentence})
 
 
-def _add_shard(sketch: Sketch, sampler: Mapping[str, Any], end: End, pads: bool) -> End:
+def _add_shard(sketch: Sketch, sampler: Mapping[str, Any], end: End) -> End:
     shards, shard, offset = sampler["num_shards"], sampler["shard_id"], sampler.get("offset", -1)
     if offset > 0 and 0 <= shard < shards:
         shard = (shard - offset) % shards  # the dealing starts at the shard with that number
     if sampler.get("shuffle_mode", sampler.get("shuffle")):
         end = sketch.add("shuffle", {}, [end])
-    uneven = not pads or offset != -1 or not sampler.get("even_dist", True)
+    uneven = offset != -1 or not sampler.get("even_dist", True)
     return sketch.add(
         "shard", {"count": shards, "index": shard, **({"remainder": "uneven"} if uneven else {})}, [end]
     )
