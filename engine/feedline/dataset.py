@@ -304,7 +304,8 @@ class Dataset:
     @property
     def class_names(self) -> list[str] | None:
         """The name of each class, by its label, if the source knows them."""
-        return next((list(s.class_names) for s in self.plan.schema.values() if s.class_names), None)
+        labels = (spec for spec in self.plan.schema.values() if spec.role == "label")
+        return next((list(spec.class_names) for spec in labels if spec.class_names), None)
 
     @property
     def ignored(self) -> list[str]:

@@ -43,7 +43,7 @@ def mix(
     *,
     stream: int | None = None,
 ) -> Dataset:
-    """Draw each row from one of the datasets, chosen at random by weight, until all or the first have ended."""
+    """Draw each row from one of the datasets, chosen by weight, until all or the first have ended."""
     return combine(Mix(weights, until, stream=stream), [datasets])
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -17,8 +17,29 @@ from feedline.ops.params import param
 from feedline.ops.transform import Draws, RandomTransform, Transform
 
 
+class _FromParts:
+    """A trait that a container takes from the transforms inside it. The class itself has that of none."""
+
+    def __init__(self, combine: Callable[[Iterable[Transform]], Any]) -> None:
+        self._combine = combine
+
+    def __get__(self, container: Container | None, owner: type) -> Any:
+        return self._combine(() if container is None else leaves(container))
+
+
+def leaves(transform: Transform) -> Iterator[Transform]:
+    if isinstance(transform, Container):
+        for part in transform.parts:
+            yield from leaves(part)
+    else:
+        yield transform
+
+
 class Container(RandomTransform, internal=True):
     """It has one random stream, from which each of its parts gets dice of its own."""
+
+    geometric = _FromParts(lambda parts: any(part.geometric for part in parts))
+    accepts = _FromParts(lambda parts: next((p.accepts for p in parts if p.accepts), ()))
 
     transforms: Sequence[Transform | Callable[..., Any]] = param("The transforms inside.", initial=())
 

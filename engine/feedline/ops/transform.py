@@ -66,6 +66,10 @@ class Transform(Op, internal=True):
         """The specs of the output. Raise a PlanError that says what to do if the input cannot fit."""
         return list(specs)
 
+    def files_read(self, columns: Sequence[Column]) -> list[str]:
+        """The files that it opens for these rows, so that a cache after it notices when they change."""
+        return []
+
     def draw(self, dice: Dice, columns: Sequence[Column], specs: Sequence[TensorSpec]) -> Draws:
         """The random parameters of every row in a chunk."""
         return {}
@@ -132,7 +136,7 @@ def _checked(values: Sequence[Any], wanted: int | None) -> list[Any]:
         raise DataError("apply() must return a list with a value per output column.")
     if wanted is not None and len(values) != wanted:
         raise DataError(
-            f"it gave {len(values)} value{'s' * (len(values) != 1)} for {wanted} column{'s' * (wanted != 1)}. "
+            f"the number of values that it gave, {len(values)}, is not the number of columns, {wanted}. "
             "Return a tuple with one value per column, or name them all in output_columns."
         )
     return [v if type(v) is np.ndarray and v.dtype.kind != "U" else to_value(v) for v in values]

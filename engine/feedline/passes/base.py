@@ -61,8 +61,8 @@ class NodePass(Pass, internal=True):
     """A pass that visits each node once, from the output towards the sources.
 
     A hook is found by the node's class or else its bases, in snake case: `visit_repeat`, `visit_source`, and
-    last the generic `visit`. Depth-first, `visit_*` runs on the way down and `leave_*` on the way up, when the
-    node's inputs are rewritten already. Breadth-first, only `visit_*` runs, level by level.
+    last the generic `visit`. Depth-first, `visit_*` runs on the way down and `leave_*` on the way up, when
+    the node's inputs are rewritten already. Breadth-first, only `visit_*` runs, level by level.
     A hook returns a node to take this one's place, or None to keep it.
     """
 

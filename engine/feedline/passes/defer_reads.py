@@ -10,7 +10,7 @@ from feedline.plan.source import INDEX_COLUMN
 
 
 class DeferReads(NodePass):
-    """Where rows are chosen after a zip, concat or mix of sources with random access, choose first and read after."""
+    """After a zip, concat or mix of sources with random access, choose the rows first and read them last."""
 
     def run(self, plan: Node) -> PassResult:
         self._branches = sum(isinstance(node, Ticket) for node in walk(plan))

@@ -9,7 +9,7 @@ from feedline.plan.selecting import Selection
 
 
 class PushDown(NodePass):
-    """Shuffle, shard, split, sample, skip and take before reading and transforming, on row numbers where possible.
+    """Shuffle, shard, split, sample, skip and take before transforming, and if possible before reading.
 
     Then nothing is read that is not delivered, and resuming skips by arithmetic.
     """
@@ -28,19 +28,13 @@ class PushDown(NodePass):
             passed, below = [reading, *passed], reading.input
         if not passed or not _same_columns(result := chain(below, [node, *passed]), node):
             return None
-        names = (
-            [step.name for each in passed for step in each.steps]
-            if all(isinstance(p, Map) for p in passed)
-            else []
-        )
-        self.note(
-            f"Moved {node.kind} ahead of {', '.join(names) or ', '.join(each.kind for each in passed)}."
-        )
+        names = [step.name for each in passed if isinstance(each, Map) for step in each.steps]
+        self.note(f"Moved {node.kind} ahead of {', '.join(names or [each.kind for each in passed])}.")
         return result
 
 
 def movable(node: Node, past_random: bool = True) -> tuple[list[Node], Node]:
-    """The row-wise nodes that end at `node` and may run later instead, in order, and what lies before them."""
+    """The row-wise nodes up to `node` that may run later instead, in order, and what lies before them."""
     passed: list[Node] = []
     while (
         node.row_wise

@@ -15,7 +15,7 @@ from feedline.plan.mapping import Step
 def steps_for(
     operations: Any, columns: tuple[str, ...], outputs: tuple[str, ...], settings: Mapping[str, Any]
 ) -> list[Step]:
-    """A step per transform. From the first that may change the number of columns, the rest form one Compose."""
+    """A step per transform, up to the first that may change the number of columns. The rest are composed."""
     if not all(isinstance(name, str) for name in columns + outputs):
         raise PlanError("columns and output_columns take a name or a list of names.", node="map")
     transforms = list(

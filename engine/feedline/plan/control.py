@@ -50,7 +50,7 @@ class Cache(Node, kind="cache"):
     directory: PathLike | None = param(
         "A folder to keep them in, across runs. Empty keeps them in memory.", default=None, editor="folder"
     )
-    memory: dict[Any, Any] | None = param(default=None, hidden=True)
+    memory: dict[Any, Any] | None = param(default=None, hidden=True, kw_only=True)
     """The rows held in memory. Copies made by passes share it, so that it outlives a run."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:

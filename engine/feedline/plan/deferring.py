@@ -33,7 +33,7 @@ class Redeem(Node, kind="redeem", internal=True):
 
     row_wise = True
     groups: Sequence[Branches] = param()
-    result: Schema = param(hidden=True)
+    result: Schema = param(hidden=True, kw_only=True)
 
     def infer_schema(self) -> Schema:
         return self.result

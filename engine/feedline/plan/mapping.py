@@ -89,9 +89,9 @@ class Map(Node, kind="map", internal=True):
 
     row_wise = True
     steps: Sequence[Step] = param()
-    whole_chunks: bool = param(default=False, hidden=True)
+    whole_chunks: bool = param(default=False, hidden=True, kw_only=True)
     """Transforms that can may work on many rows in one call."""
-    into_batch: int = param(default=0, hidden=True)
+    into_batch: int = param(default=0, hidden=True, kw_only=True)
     """The size of the batch into whose memory the last step writes, or 0."""
 
     @classmethod

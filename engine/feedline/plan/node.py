@@ -24,10 +24,10 @@ class Node(Op, internal=True):
     row_wise: ClassVar[bool] = False
     """Each output row is made from the input row in its position, and nothing else."""
 
-    inputs: tuple[Node, ...] = param(default=(), hidden=True)
-    origin: str = param(default="", hidden=True)
+    inputs: tuple[Node, ...] = param(default=(), hidden=True, kw_only=True)
+    origin: str = param(default="", hidden=True, kw_only=True)
     """The id of the document node that it came from."""
-    tuned: bool = param(default=False, hidden=True)
+    tuned: bool = param(default=False, hidden=True, kw_only=True)
     """Set on the last node: sizes and queues follow the costs measured during the run."""
 
     @property

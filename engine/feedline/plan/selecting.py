@@ -12,14 +12,16 @@ import numpy as np
 from feedline.data import Schema, TensorSpec
 from feedline.errors import PlanError
 from feedline.ops import param
-from feedline.plan.node import ENDLESS, Node, RandomNode
+from feedline.plan.combining import Concat, Zip
+from feedline.plan.control import Repeat
+from feedline.plan.node import ENDLESS, Node, RandomNode, walk
 
 
 class Selection(Node, internal=True):
     category = "Rows"
     changes_count = True
 
-    census: Node | None = param(default=None, hidden=True)
+    census: Node | None = param(default=None, hidden=True, kw_only=True)
     """Its input as the user drew it, kept for a survey of the rows once passes have moved this node."""
 
     @property
@@ -123,7 +125,7 @@ class Split(Selection, kind="split"):
         "A label column whose classes are each divided in these shares.", default=None, editor="column"
     )
     seed: int = param("Change it for another division.", default=0, minimum=0)
-    part: int = param(default=0, hidden=True)
+    part: int = param(default=0, hidden=True, kw_only=True)
     """Which part this node gives. In a document it is the output port."""
 
     def validate(self) -> None:
@@ -165,7 +167,7 @@ class Split(Selection, kind="split"):
         size = self.finite_input_size()
         if size is not None and self.gives_counts and sum(self.fractions) != size:
             raise PlanError(f"the row counts add up to {sum(self.fractions):g}, but there are {size} rows.")
-        if size is None or self.stratify is not None or not _gives_each_row_once(self.input):
+        if size is None or self.stratify is not None or not has_fixed_members(self.input, once=True):
             return None
         return self.part_sizes(size)[self.part]
 
@@ -179,16 +181,11 @@ class Split(Selection, kind="split"):
         return f"{super().__repr__()}[{self.part}]"
 
 
-def _gives_each_row_once(plan: Node) -> bool:
-    """Whether every pass over it holds the same source rows, none of them twice."""
-    from feedline.plan.combining import Concat, Zip
-    from feedline.plan.node import walk
-
+def has_fixed_members(plan: Node, once: bool) -> bool:
+    """Whether every pass over it holds the same source rows and, for `once`, none of them twice."""
     nodes = list(walk(plan))
-    shuffled = any(node.reorders for node in nodes)
-    return all(
-        not node.changes_count
-        or isinstance(node, Split | Concat)
-        or (isinstance(node, Take | Skip | Zip) and not shuffled)
-        for node in nodes
+    by_position = (
+        () if any(node.reorders for node in nodes) else (Take, Skip, Zip, *(() if once else (Shard,)))
     )
+    fixed = (Split, Concat, *by_position, *(() if once else (Repeat,)))
+    return all(not node.changes_count or isinstance(node, fixed) for node in nodes)

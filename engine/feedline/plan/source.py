@@ -72,10 +72,10 @@ class Source(Node, internal=True):
     parses_by_chunk: ClassVar[bool] = False
     """Its reader's `scan` has a use for `by_chunk`."""
 
-    only: tuple[str, ...] | None = param(default=None, hidden=True)
+    only: tuple[str, ...] | None = param(default=None, hidden=True, kw_only=True)
     """The columns to read, where a pass found that the rest are not used."""
-    by_chunk: bool = param(default=False, hidden=True)
-    isolated: bool = param(default=False, hidden=True)
+    by_chunk: bool = param(default=False, hidden=True, kw_only=True)
+    isolated: bool = param(default=False, hidden=True, kw_only=True)
     """Any code of the user's that it runs must run in a worker process."""
 
     @classmethod

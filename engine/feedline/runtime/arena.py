@@ -25,7 +25,7 @@ class Arena:
         if size < _WORTH_REUSING or dtype.hasobject:
             return np.empty(shape, dtype)
         block = self._reuse(size)
-        # NumPy points every view at the array that wraps the memoryview, so that array dies with the last view.
+        # NumPy points every view at the array that wraps the memoryview, so it dies with the last view.
         lease = np.frombuffer(memoryview(block), np.uint8, size)  # type: ignore[arg-type]
         self._leases[id(lease)] = lease
         weakref.finalize(lease, self._free.append, block).atexit = False

@@ -40,6 +40,8 @@ class Context:
         self.pool = WorkerPool(options.workers or usable_cpus())
         self.arena = Arena()
         self.sources: list[Source] = []
+        self.files_read: dict[str, str] | None = None
+        """Once a cache asks for it: the version of each file that transforms have opened."""
         self.stopped = False
         self._asides: list[Context] = []
         self._processes = processes

@@ -1,10 +1,9 @@
-"""Digests of plans: a loose one that tells pipelines apart, and a strict one that tells when a cache is stale."""
+"""Digests of plans: a loose one tells pipelines apart, and a strict one tells when a cache is stale."""
 
 from __future__ import annotations
 
 import dis
 import hashlib
-import os
 import sys
 import sysconfig
 from collections.abc import Iterator, Mapping
@@ -18,6 +17,7 @@ from typing import Any
 
 import numpy as np
 
+from feedline.formats.versions import file_version
 from feedline.ops import Op
 from feedline.plan import Cache, DeviceQueue, Map, Node, Source, Split, Step, walk
 from feedline.plan.source import Indices
@@ -74,13 +74,8 @@ class Fingerprint:
                 yield self._file(file)
 
     def _file(self, file: str | Path) -> str:
-        try:
-            status = os.stat(file)  # noqa: PTH116 (a Path for each of a million files is slow)
-        except OSError:
-            return "missing"
-        if self._strict:
-            return f"{file} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-        return f"{Path(file).name} {status.st_size}"
+        version = file_version(file)
+        return f"{file} {version}" if self._strict else f"{Path(file).name} {version.split()[0]}"
 
     def _value(self, value: Any, depth: int = 0) -> Iterator[str]:
         nested = partial(self._value, depth=depth + 1)

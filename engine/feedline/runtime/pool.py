@@ -63,7 +63,7 @@ class Task(Generic[T]):
 
 
 class WorkerPool:
-    """Threads start as they are needed. They are daemons, so a function that never returns cannot block exit."""
+    """Threads start when needed. They are daemons, so a function that never returns cannot block exit."""
 
     def __init__(self, size: int) -> None:
         self.size = size

@@ -13,11 +13,25 @@ from feedline.data.columns import cell, spec_of
 from feedline.errors import DataError
 from feedline.ops import param
 from feedline.passes.pipeline import Pipeline
-from feedline.plan import DeviceQueue, Map, Node, Split, Take, walk
+from feedline.plan import (
+    Batch,
+    DeviceQueue,
+    IndexedReader,
+    Map,
+    Node,
+    PaddedBatch,
+    Repeat,
+    Shuffle,
+    Source,
+    Split,
+    Take,
+    Zip,
+    walk,
+)
 from feedline.plan.node import rewrite
 from feedline.plan.samplers import Sampler
-from feedline.plan.selecting import Selection
-from feedline.plan.source import Indices, Read
+from feedline.plan.selecting import Selection, has_fixed_members
+from feedline.plan.source import Read
 from feedline.runtime.context import Context
 from feedline.runtime.run import Run
 from feedline.runtime.survey import Membership, survey, survey_plan
@@ -43,8 +57,6 @@ def schema(pipeline: Pipeline) -> Schema:
 
 def _first_row_only(plan: Node) -> Node:
     """Each source is cut to a row, where no op on the way needs more of them."""
-    from feedline.plan import Batch, PaddedBatch, Repeat, Shuffle, Zip
-
     harmless = Batch | PaddedBatch | Repeat | Shuffle | Zip
 
     def cut(node: Node) -> Node:
@@ -70,7 +82,7 @@ def _completed(spec: TensorSpec, value: Any) -> TensorSpec:
 
 
 def size(pipeline: Pipeline) -> int | None:
-    """Like `Node.size`, but it also counts a split or a class-balanced sample where that needs only labels."""
+    """Like `Node.size`, but it also counts a split or a balanced sample where that needs only labels."""
     if pipeline.plan.size is not None:
         return pipeline.plan.size
 
@@ -95,19 +107,14 @@ def size(pipeline: Pipeline) -> int | None:
 
 
 def _is_quick_to_survey(node: Selection) -> bool:
-    """Whether it takes only indices and a read of the label, and every epoch has the same rows."""
-    reordered = False
-    for each in walk(survey_plan(node)):
-        reads = isinstance(each, Map) and all(isinstance(step.transform, Read) for step in each.steps)
-        if each.row_wise and (reads or not isinstance(each, Map)):
-            continue
-        varies = each.changes_count and (reordered or each.is_random) and not isinstance(each, Split)
-        if varies or (each.size is None and not isinstance(each, Split)):
-            return False
-        if not each.inputs and not isinstance(each, Indices):
-            return False
-        reordered |= each.is_random
-    return True
+    """Whether every epoch has the same rows, and a survey takes only indices and a read of the label."""
+    if not has_fixed_members(node.census or node.input, once=False):
+        return False
+    steps = (step for each in walk(survey_plan(node)) if isinstance(each, Map) for step in each.steps)
+    sources = (each for each in walk(node.census or node.input) if isinstance(each, Source))
+    return all(isinstance(step.transform, Read) for step in steps) and all(
+        isinstance(source.reader, IndexedReader) for source in sources
+    )
 
 
 class _Counted(Node):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Iterator, Mapping
-from functools import cached_property
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
@@ -35,7 +34,7 @@ class Run:
         resume: Mapping[str, Any] | None = None,
         monitor: Monitor | None = None,
     ) -> None:
-        if not (isinstance(count, Integral) and isinstance(start, Integral) and count >= -1 and start >= 0):
+        if not all(isinstance(number, Integral) for number in (count, start)) or count < -1 or start < 0:
             raise PlanError(
                 "the count must be a whole number, or -1 for no end, and start 0 or more.", node="epochs"
             )
@@ -43,8 +42,9 @@ class Run:
         self._pipeline, self._monitor = pipeline, monitor
         self._first = self._epoch = int(start)
         self._position = Position()
+        self._format: StateFormat | None = None
         if resume is not None:
-            first, self._epoch, self._position = self._states.read(resume)
+            first, self._epoch, self._position = self._states().read(resume)
             self._first = self._first or first
         self._stop = None if count == -1 else self._first + int(count)
         self._handed_out = -1
@@ -59,8 +59,8 @@ class Run:
         return self.skip_log.rows()
 
     def state_dict(self) -> dict[str, Any]:
-        """A few numbers, fit for JSON, with which `epochs(resume=...)` goes on after the last row delivered."""
-        return self._states.write(self._first, self._epoch, self._reached())
+        """A few numbers, fit for JSON, with which `epochs(resume=...)` goes on after the last row given."""
+        return self._states().write(self._first, self._epoch, self._reached())
 
     def __iter__(self) -> Iterator[Epoch]:
         self._loops += 1
@@ -90,11 +90,11 @@ class Run:
     def __exit__(self, *error: object) -> None:
         self.close()
 
-    @cached_property
     def _states(self) -> StateFormat:
         from feedline.runtime.state import StateFormat
 
-        return StateFormat(self._pipeline)
+        self._format = self._format or StateFormat(self._pipeline)
+        return self._format
 
     def _leave_loop(self) -> None:
         self._loops -= 1

@@ -11,6 +11,7 @@ import numpy as np
 
 from feedline.data import Array, Chunk, Column, Failure, Schema
 from feedline.data.columns import cell, cells
+from feedline.formats.versions import file_version
 from feedline.ops import Call, Transform
 from feedline.ops.compose import Container
 from feedline.ops.function import Python
@@ -108,8 +109,13 @@ def _run(
     if runs_in_process(transform, context.options):
         transform = context.processes.stand_in(transform, context)
     call = _call(step, schema, chunk, context, lap, whole_chunks=whole_chunks, out=out)
+    columns = [chunk.columns[name] for name in step.columns]
     try:
-        return list(transform.run([chunk.columns[name] for name in step.columns], call))
+        if context.files_read is not None:
+            context.files_read.update(
+                {file: file_version(file) for file in step.transform.files_read(columns)}
+            )
+        return list(transform.run(columns, call))
     except Exception as error:
         if len(chunk) == 1:
             return [[failure_from(error)] for _ in step.written]

@@ -12,7 +12,7 @@ from feedline.data.chunk import HOME
 from feedline.errors import PlanError
 from feedline.ops.dice import key_of, scramble
 from feedline.passes.pipeline import Pipeline
-from feedline.plan import Node, Project, Split
+from feedline.plan import Node, Project, Split, Take
 from feedline.plan.selecting import Selection
 from feedline.runtime.context import Context
 from feedline.runtime.lap import Lap
@@ -38,7 +38,8 @@ class Survey:
 def survey_plan(node: Selection) -> Node:
     """The least that must run to survey a node's input."""
     plan, column = node.census or node.input, node.surveyed_column
-    plan = Pipeline(Project([column or next(iter(plan.schema))]).over(plan)).optimized()
+    # Taking all of the rows makes the passes put the reading last, where it can be left off.
+    plan = Pipeline(Take(2**62).over(Project([column or next(iter(plan.schema))]).over(plan))).optimized()
     while column is None and plan.row_wise:
         plan = plan.input
     return plan

@@ -32,7 +32,7 @@ _JOIN_SECONDS = 0.7
 
 @dataclass(frozen=True)
 class Position:
-    """How far an epoch has come. Without a cursor that fits the tree, the rows delivered are made and dropped."""
+    """How far an epoch has come. If the cursor does not fit the tree, the rows delivered are replayed."""
 
     delivered: int = 0
     cursor: tuple[int, ...] = ()
@@ -42,8 +42,8 @@ class Position:
 class ExecutionTree:
     """Serves `epochs` epochs from number `start`. Its threads start at the first read and end at `close`.
 
-    With `keep_failures` it serves a preview: tombstones reach the reader, nothing is moved to a device, and the
-    arrays may be shared with sources and caches.
+    With `keep_failures` it serves a preview: tombstones reach the reader, nothing is moved to a device, and
+    the arrays may be shared with sources and caches.
     """
 
     def __init__(

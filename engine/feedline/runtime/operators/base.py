@@ -18,7 +18,7 @@ from feedline.runtime.skips import good_rows
 
 N = TypeVar("N", bound=Node)
 Cursor: TypeAlias = Sequence[int]
-"""Where to go on within a pass: the inputs' cursors, then the operator's own numbers. All zeros is the start."""
+"""Where to go on within a pass: the inputs' cursors, then the operator's own. All zeros is the start."""
 
 _LARGE_ROW_BYTES = 2**14
 

@@ -154,7 +154,7 @@ class BucketOperator(Replaying[BucketByLength]):
             numbers = np.searchsorted(node.boundaries, lengths, side="right").tolist()
             for row, number in enumerate(numbers):
                 if node.pad_to_boundary and number == len(node.boundaries):
-                    reason = f"a length of {lengths[row]} is past the last boundary. Truncate it or add a boundary."
+                    reason = f"a length of {lengths[row]} is past the last boundary. Truncate such rows."
                     raise DataError(reason, place=self.context.place(chunk.tags[row]))
                 buckets[number].append(chunk.slice(row, row + 1))
                 if len(buckets[number]) == node.sizes[number]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -15,6 +16,7 @@ from feedline.data.chunk import SOURCE
 from feedline.errors import DataError
 from feedline.formats import cache_file
 from feedline.formats.atomic import atomic_path, write_atomically
+from feedline.formats.versions import file_version
 from feedline.plan import ENDLESS, Cache, Node, walk
 from feedline.plan.deferring import Redeem
 from feedline.runtime.context import Context
@@ -33,6 +35,7 @@ class CacheOperator(Replaying[Cache]):
     def __init__(self, node: Cache, inputs: Sequence[Operator[Node]], context: Context) -> None:
         super().__init__(node, inputs, context)
         self._last_source = len(context.sources)
+        self._files_read = context.files_read = {} if context.files_read is None else context.files_read
 
     @cached_property
     def _fingerprint(self) -> Fingerprint:
@@ -51,7 +54,7 @@ class CacheOperator(Replaying[Cache]):
         ]
 
     def _key_after_filling(self) -> str:
-        """Only functions can have changed it harmlessly: a file edited meanwhile must not be taken as read."""
+        """Only a change in functions is harmless: a file edited meanwhile must not be taken as read."""
         if not self._fingerprint.has_code:
             return self._key
         now = Fingerprint(self.node.input, strict=True)
@@ -67,7 +70,8 @@ class CacheOperator(Replaying[Cache]):
     def _from_memory(self) -> Iterator[Chunk]:
         memory = self.node.memory
         assert memory is not None
-        if (kept := memory.get(self._key)) is not None:
+        kept, files = memory.get(self._key, (None, {}))
+        if kept is not None and self._are_unchanged(files):
             for rows in kept:
                 step = rows_in_a_run(rows)
                 yield from (self._renumbered(rows.slice(s, s + step), 1) for s in range(0, len(rows), step))
@@ -76,25 +80,36 @@ class CacheOperator(Replaying[Cache]):
         for chunk in self.input.chunks(Lap()):
             parts.append(self._renumbered(chunk, -1))
             yield chunk
-        kept = [] if (rows := gathered(parts)) is None else [rows]
+        entry = [] if (rows := gathered(parts)) is None else [rows], self._files_read.copy()
         memory.clear()
-        memory.update({self._key: kept, self._key_after_filling(): kept})
+        memory.update({self._key: entry, self._key_after_filling(): entry})
 
     def _from_disk(self, folder: Path) -> Iterator[Chunk]:
-        path, given = folder / f"{self._key}.cache", 0
-        with suppress(OSError, ValueError):
-            path = folder / f"{int(path.with_suffix('.same').read_text(), 16):032x}.cache"
-        with suppress(DataError):  # missing or damaged: it is made again, and the pass goes on where it was
-            for chunk in cache_file.read_chunks(path):
-                yield self._renumbered(chunk, 1)
-                given += len(chunk)
-            return
+        """`KEY.json` names the file with the rows, and the files that they were made from."""
+        given = 0
+        # Missing, stale or damaged: it is made again, and the pass goes on where it was.
+        with suppress(DataError, OSError, ValueError, KeyError, TypeError):
+            entry = json.loads((folder / f"{self._key}.json").read_bytes())
+            if self._are_unchanged(dict(entry["files"])):
+                for chunk in cache_file.read_chunks(folder / Path(entry["rows"]).name):
+                    yield self._renumbered(chunk, 1)
+                    given += len(chunk)
+                return
         try:
-            yield from after(self._written(path), given)
-            if (alias := self._key_after_filling()) != self._key:
-                write_atomically(folder / f"{alias}.same", path.stem.encode())
+            yield from after(self._written(folder / f"{self._key}.rows"), given)
+            entry = {"rows": f"{self._key}.rows", "files": self._files_read.copy()}
+            for key in {self._key, self._key_after_filling()}:
+                write_atomically(folder / f"{key}.json", json.dumps(entry).encode())
         except OSError as error:
             raise DataError(f"the cache cannot be written: {error.strerror}.", place=str(folder)) from None
+
+    def _are_unchanged(self, files: dict[str, str]) -> bool:
+        """Looked at once in a run. A cache further on depends on these files too."""
+        if not files.items() <= self._files_read.items():
+            if any(file_version(file) != version for file, version in files.items()):
+                return False
+            self._files_read.update(files)
+        return True
 
     def _written(self, path: Path) -> Iterator[Chunk]:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -66,7 +66,7 @@ class MapOperator(Pooled[Map]):
         return super().jobs(chunks, lap)
 
     def _jobs_into_batches(self, chunks: Iterable[Chunk], lap: Lap) -> Iterator[Job]:
-        """Each job gets its rows' place in a block of whole batches, which the batch then hands on as it is."""
+        """Each job gets its rows' place in a block of whole batches, which the batch hands on as it is."""
         spec, size = self.node.schema[self.steps[-1][0].written[0]], self.node.into_batch
         assert spec.dtype is not None and spec.shape is not None
         room: Array | None = None

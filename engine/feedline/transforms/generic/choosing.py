@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from functools import reduce
 from itertools import permutations
@@ -15,32 +15,12 @@ from feedline.data import Column, Failure, TensorSpec
 from feedline.data.columns import cells, stacked, take
 from feedline.data.spec import common_shape
 from feedline.errors import FeedlineError, PlanError
-from feedline.ops import Call, Dice, Draws, Transform, param
-from feedline.ops.compose import Container, infer_outputs
-
-
-class _FromParts:
-    """A trait that a container takes from the transforms inside it. The class itself has that of none."""
-
-    def __init__(self, combine: Callable[[Iterable[Transform]], Any]) -> None:
-        self._combine = combine
-
-    def __get__(self, container: Container | None, owner: type) -> Any:
-        return self._combine(() if container is None else _leaves(container))
-
-
-def _leaves(transform: Transform) -> Iterator[Transform]:
-    if isinstance(transform, Container):
-        for part in transform.parts:
-            yield from _leaves(part)
-    else:
-        yield transform
+from feedline.ops import Call, Dice, Draws, param
+from feedline.ops.compose import Container, infer_outputs, leaves
 
 
 class _Choosing(Container):
     category = "Combine transforms"
-    geometric = _FromParts(lambda parts: any(part.geometric for part in parts))
-    accepts = _FromParts(lambda parts: next((p.accepts for p in parts if p.accepts), ()))
 
     def route(self, draw: Draws) -> tuple[int, ...]:
         """The numbers of the parts that a row with this draw goes through."""
@@ -59,7 +39,7 @@ class _Choosing(Container):
 
     def apply_chunk(self, columns: Sequence[Column], draws: Draws, call: Call) -> list[Column] | None:
         """Rows that take the same route go through it together."""
-        if any(part.output_count(1) is None for part in _leaves(self)):
+        if any(part.output_count(1) is None for part in leaves(self)):
             return None  # a user's function gains nothing, and must not be called twice for a row
         groups = defaultdict(list)
         for row in range(len(columns[0])):

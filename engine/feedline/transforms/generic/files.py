@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from feedline.data import Array, TensorSpec
-from feedline.data.columns import spec_of
+from feedline.data import Array, Column, TensorSpec
+from feedline.data.columns import cells, spec_of
 from feedline.errors import DataError, PlanError
 from feedline.limits import MAX_RECORD_BYTES
 from feedline.ops import Draws, PathLike, Transform, param
@@ -37,6 +37,10 @@ class ReadFile(Transform):
         for value in values:
             _require_path(spec_of(value))
         return [self._read(value.item()) for value in values]
+
+    def files_read(self, columns: Sequence[Column]) -> list[str]:
+        names = (name for column in columns for value in cells(column) for name in value.flat)
+        return [str(Path(self.root or "", str(name)).absolute()) for name in names]
 
     def _read(self, name: str) -> Array:
         if not name:
