@@ -15,7 +15,7 @@ import numpy as np
 from feedline.data import Array
 from feedline.errors import DataError
 from feedline.formats.example import BYTES, FLOATS, INTEGERS, PRIVATE_FIELD, Values, unpack_varints
-from feedline.formats.tfrecord import Run
+from feedline.formats.tfrecord import Run, words
 
 FEWEST_RECORDS = 16
 """With fewer, the overhead of the NumPy calls is more than they save."""
@@ -27,7 +27,6 @@ def _tag(number: int) -> int:
 
 _FIRST, _SECOND = _tag(1), _tag(2)
 _LONE_VARINT, _LONE_FLOAT = 0x08, 0x0D
-_LENGTH_BYTES = 4
 
 
 @dataclass(frozen=True)
@@ -84,6 +83,7 @@ class _Walker:
     def __init__(self, data: bytes) -> None:
         self._bytes = data
         self._data = np.frombuffer(data, np.uint8)
+        self._words = words(data)
 
     def find_features(
         self, starts: Array, ends: Array, keys: Sequence[bytes]
@@ -152,19 +152,20 @@ class _Walker:
 
     def _field(self, starts: Array, tags: tuple[int, ...]) -> tuple[Array, Array]:
         """Where the contents of the length-delimited fields at these positions start and end."""
-        found = self._data.take(starts, mode="clip")
-        _require(np.logical_or.reduce([found == tag for tag in tags]))
-        starts = starts + 1
-        lengths = np.zeros(len(starts), np.int64)
-        goes_on = np.ones(len(starts), bool)
-        for position in range(_LENGTH_BYTES):
-            byte = self._data.take(starts, mode="clip") * goes_on
-            lengths |= (byte & 127).astype(np.int64) << 7 * position
-            starts += goes_on
-            goes_on = byte > 127
+        # One word holds the tag and a length of up to three bytes. Longer records do not come in runs.
+        word = self._words[np.minimum(starts, len(self._words) - 1)].astype(np.int64)
+        found = word & 255
+        _require(found == tags[0] if len(tags) == 1 else np.isin(found, tags, kind="sort"))
+        lengths, starts, goes_on = word >> 8 & 127, starts + 2, word >> 15 & 1
+        for position in (1, 2):
             if not goes_on.any():
                 return starts, starts + lengths
-        raise _Unusual
+            byte = (word >> 8 * (position + 1)) * goes_on
+            lengths |= (byte & 127) << 7 * position
+            starts += goes_on
+            goes_on = byte >> 7 & 1
+        _require(goes_on == 0)
+        return starts, starts + lengths
 
     def _only_field(self, starts: Array, ends: Array, tag: int) -> Array:
         """Where the contents start of fields that must reach exactly to `ends`."""

@@ -49,7 +49,7 @@ class Run:
         """The records whose data does not match its checksum."""
         data, bounds = self.data, zip(self.starts.tolist(), self.ends.tolist(), strict=True)
         found = np.array([crc32c(data[start:end]) for start, end in bounds], np.uint32)
-        return set(np.flatnonzero(_masked(found) != _words(data)[self.ends]).tolist())
+        return set(np.flatnonzero(_masked(found) != words(data)[self.ends]).tolist())
 
 
 def framed(record: bytes) -> bytes:
@@ -62,6 +62,11 @@ def framed(record: bytes) -> bytes:
 def starts_with_record(head: bytes) -> bool:
     """Whether these bytes begin with a length and its checksum."""
     return len(head) >= _HEADER.size and _HEADER.unpack_from(head)[1] == _masked(crc32c(head[:8]))
+
+
+def words(data: bytes) -> Array:
+    """The uint32 that starts at each byte."""
+    return np.ndarray((len(data) - 3,), "<u4", data, strides=(1,))
 
 
 def read_runs(path: Path) -> Generator[Run, None, None]:
@@ -108,7 +113,7 @@ def _whole_records(data: bytes) -> tuple[Array, Array]:
     headers = whole[:-1]
     lengths = np.frombuffer(data, np.uint8)[np.arange(8)[:, None] + headers]
     found = np.bitwise_xor.reduce(np.take_along_axis(_length_table(), lengths, 1)) ^ crc32c(bytes(8))
-    bad = np.flatnonzero(_masked(found) != _words(data)[headers + 8])
+    bad = np.flatnonzero(_masked(found) != words(data)[headers + 8])
     count = bad[0] if len(bad) else len(headers)
     return headers[:count] + _HEADER.size, whole[1 : count + 1] - _CHECKSUM_BYTES
 
@@ -119,11 +124,6 @@ def _length_table() -> Array:
     checksums = [[crc32c((byte << 8 * at).to_bytes(8, "little")) for byte in range(256)] for at in range(8)]
     table: Array = np.array(checksums, np.uint32) ^ crc32c(bytes(8))
     return table
-
-
-def _words(data: bytes) -> Array:
-    """The uint32 that starts at each byte."""
-    return np.ndarray((len(data) - 3,), "<u4", data, strides=(1,))
 
 
 def _bytes_needed(head: bytes, path: Path, offset: int) -> int:
