@@ -75,6 +75,4 @@ def commit(camera: Camera, text: str, document: Document, new: Sequence[str]) ->
         return
     camera.session.apply(text, document)
     camera.session.select(new)
-    area = camera.graph.bounds(new)
-    area.setHeight(max(area.height(), placing.USUAL_HEIGHT))
-    camera.bring_into_view(area)
+    camera.bring_into_view(camera.graph.room(new))

@@ -19,7 +19,7 @@ _INSET = (_PADDING, FRAME_BAR + _PADDING)
 def arranged(scene: GraphScene, ids: Iterable[str]) -> Document:
     """The document with these items in order, from the corner where they began."""
     document, boxes, chosen = scene.session.document, scene.boxes(), set(scene.with_contents(ids))
-    sizes = {key: (boxes[key].body.width(), boxes[key].body.height()) for key in chosen}
+    sizes = {key: (boxes[key].body.width(), boxes[key].room().height()) for key in chosen}
     frames = sorted(
         (key for key in document.frames if key in chosen), key=lambda key: sizes[key][0] * sizes[key][1]
     )

@@ -27,6 +27,8 @@ GRID = 20
 _CROWD = 100
 """With more nodes than this, the overview takes over sooner."""
 _FIT_MARGIN = 28
+_LOOK_AHEAD = 170
+"""Pixels left free to the right of what is scrolled in, so that the minimap does not cover it."""
 _SETTLE_MS = 120
 
 
@@ -96,14 +98,15 @@ class Camera(QGraphicsView):
         self._settling.stop()
 
     def zoom_to_fit(self) -> None:
-        self.frame_area(self.overview.bounds)
+        self.frame_area(self.graph.room())
         self._fitted = True
 
     def bring_into_view(self, area: QRectF) -> None:
-        """Pan as little as it takes."""
+        """Pan only if it is not in view."""
         margin = _FIT_MARGIN / self.zoom
         seen = self.visible_area().adjusted(margin, margin, -margin, -margin)
-        right = max(min(0.0, seen.right() - area.right()), seen.left() - area.left())
+        beyond = area.right() - seen.right()
+        right = max(-beyond - _LOOK_AHEAD / self.zoom if beyond > 0 else 0.0, seen.left() - area.left())
         down = max(min(0.0, seen.bottom() - area.bottom()), seen.top() - area.top())
         if right or down:
             self.pan_by(QPointF(right, down) * self.zoom)

@@ -140,7 +140,7 @@ class Commands(QObject):
             self._put("Paste", fragment, point - corner)
 
     def _duplicate(self) -> None:
-        height = self._graph.bounds(self._session.selection).height()
+        height = self._graph.room(self._session.selection).height()
         self._put("Duplicate", self._fragment(), QPointF(0, height + 2 * GRID))
 
     def _put(self, text: str, fragment: Document, offset: QPointF) -> None:
@@ -194,7 +194,7 @@ class Commands(QObject):
     def _frame_selection(self) -> None:
         if self._session.selection:
             margin = 1.5 * GRID
-            around = self._graph.bounds(self._session.selection)
+            around = self._graph.room(self._session.selection)
             self._add_frame(around.adjusted(-margin, -margin - FRAME_BAR, margin, margin))
         else:
             self.add_frame(self._canvas.pointer())

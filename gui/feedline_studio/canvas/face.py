@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 from PySide6.QtCore import QPointF, QRect, Qt
 from PySide6.QtGui import QFont, QFontMetrics, QImage
 
 from feedline.data import TensorSpec
-from feedline.document.catalog import NodeType, Port, node_type, ports_of, title_of
+from feedline.document.catalog import NodeType, Port, PortType, node_type, ports_of, title_of
 from feedline.document.model import DocNode, Document
 from feedline.document.values import takes_code
 from feedline.ops.params import Param
@@ -80,9 +80,17 @@ class Face:
                 top += height + GAP
         return found
 
-    @property
+    @cached_property
     def height(self) -> int:
         return max([2 * HEADER, *(top + height + GAP + 2 for top, height in self.sections().values())])
+
+    @property
+    def grown_height(self) -> int:
+        """With room for the previews that have yet to arrive."""
+        if self.error or not any(socket.end.port.type is PortType.DATASET for socket in self.sockets):
+            return self.height
+        pictures = 0 if self.thumbnails or self.sample else THUMBNAIL + GAP
+        return self.height + pictures + (0 if self.columns else 3 * LINE + GAP)
 
 
 def _wrapped_height(text: str) -> int:
@@ -185,9 +193,10 @@ def _columns(status: NodeStatus) -> tuple[tuple[str, str], ...]:
 
 def _shape(spec: TensorSpec) -> str:
     dtype = "?" if spec.dtype is None else "str" if spec.is_text else spec.dtype.name
-    if not spec.shape:
-        return dtype
-    return f"{dtype} " + "×".join("?" if size < 0 else str(size) for size in spec.shape)
+    if spec.role == "encoded_image":
+        return "encoded image"
+    sizes = "×".join("?" if size < 0 else str(size) for size in spec.shape or ())
+    return f"{dtype}[{sizes}]" if sizes else dtype
 
 
 def _one_line(text: str) -> str:

@@ -33,6 +33,10 @@ class BoxItem(QGraphicsRectItem):
         """Its body in the scene."""
         return self.body.translated(self.pos())
 
+    def room(self) -> QRectF:
+        """What to keep clear for it."""
+        return self.box()
+
 
 class NodeItem(BoxItem):
     def __init__(self, node_id: str, face: Face, sprites: Sprites) -> None:
@@ -48,6 +52,9 @@ class NodeItem(BoxItem):
         self.body = QRectF(0, 0, WIDTH, face.height)
         self._bounds = self.body.adjusted(-_MARGIN, -_MARGIN, _MARGIN, _MARGIN)
         self.setRect(self._bounds.adjusted(0, -_METER, 0, 0))
+
+    def room(self) -> QRectF:
+        return QRectF(self.x(), self.y(), WIDTH, self.face.grown_height)
 
     def socket(self, port: str, is_output: bool, slot: int = 0) -> Socket | None:
         fitting = [s for s in self.face.sockets if s.end.port.name == port and s.end.is_output == is_output]

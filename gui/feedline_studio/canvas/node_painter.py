@@ -73,7 +73,8 @@ class NodePainter:
 
     def _summary(self) -> None:
         face, painter = self._face, self._painter
-        self._fill(self._box, theme.mix(self._header, self._colours.error, 0.35 if face.error else 0), RADIUS)
+        alarm = theme.mix(self._colours.node, self._colours.error, 0.14)
+        self._fill(self._box, alarm if face.error else self._header, RADIUS)
         area = self._box.adjusted(PADDING, 2, -PADDING, -2)
         if face.thumbnails:
             side = min(_INNER / 2 - 2, area.height() - 2 * HEADER)
@@ -83,13 +84,13 @@ class NodePainter:
                 )
                 area.setBottom(area.bottom() - side - GAP)
         flags = Qt.TextFlag.TextWordWrap | Qt.AlignmentFlag.AlignCenter
-        title = re.sub(r"(?<=[a-z])(?=[A-Z])", "\u200b", face.title)
+        title = re.sub(r"(?<=[a-z])(?=[A-Z])", "\u200b", face.title) + "\n⚠" * bool(face.error)
         for pixels in (26, 22, 18):
             needed = QFontMetricsF(font(pixels, True)).boundingRect(area, flags, title)
             if needed.width() <= area.width() and needed.height() <= area.height():
                 break
         painter.setFont(font(pixels, True))
-        painter.setPen(self._ink)
+        painter.setPen(self._colours.error if face.error else self._ink)
         painter.drawText(area, flags, title)
 
     def _outline(self, selected: bool, weight: float) -> None:

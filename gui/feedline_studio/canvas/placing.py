@@ -28,9 +28,9 @@ def free_spot(scene: GraphScene, document: Document, wanted: Point, ignored: Con
     taken = [QRectF(*note.position, *note.size) for note in document.notes.values()]
     for key, node in document.nodes.items():
         if key not in ignored:
-            height = scene.nodes[key].body.height() if key in scene.nodes else USUAL_HEIGHT
+            height = scene.nodes[key].face.grown_height if key in scene.nodes else USUAL_HEIGHT
             taken.append(QRectF(*node.position, WIDTH, height))
-    spot = QRectF(*wanted, WIDTH, USUAL_HEIGHT / 2)
+    spot = QRectF(*wanted, WIDTH, USUAL_HEIGHT - GRID)
     for box in sorted(taken, key=QRectF.top):
         if box.intersects(spot):
             spot.moveTop(box.bottom() + 2 * GRID)
@@ -47,8 +47,7 @@ def make_room(scene: GraphScene, document: Document, node_id: str) -> Document:
 
     x = max([x, *(left + STEP for left in in_its_row([w.source for w in document.wires_into(node_id)]))])
     moves, edge = {node_id: (x, y)}, document.nodes[node_id].position[0] - STEP
-    followers = {key: document.nodes[key].position for key in document.downstream(node_id)}
-    followers = {key: spot for key, spot in followers.items() if spot[0] > edge}
+    followers = _rightwards(document, node_id, edge)
     nearest = min((left for left, top in followers.values() if abs(top - y) < USUAL_HEIGHT), default=x + STEP)
     if (shift := x + STEP - nearest) > 0:
         moves |= {key: (left + shift, top) for key, (left, top) in followers.items()}
@@ -62,6 +61,20 @@ def make_room(scene: GraphScene, document: Document, node_id: str) -> Document:
                 )
                 document = edits.update(document, key, **change)
     return edits.move(document, moves)
+
+
+def _rightwards(document: Document, node_id: str, edge: float) -> dict[str, Point]:
+    """What follows a node, up to where the pipeline wraps into another row."""
+    found: dict[str, Point] = {}
+    pending = [(node_id, edge)]
+    while pending:
+        source, left = pending.pop()
+        for wire in document.wires_out_of(source):
+            spot = document.nodes[wire.target].position
+            if spot[0] > left and wire.target not in found and wire.target != node_id:
+                found[wire.target] = spot
+                pending.append((wire.target, spot[0] - GRID))
+    return found
 
 
 def beside_its_neighbour(scene: GraphScene, document: Document, node_id: str) -> Document:

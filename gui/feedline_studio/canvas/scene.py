@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from functools import reduce
 from typing import TypeVar
 
 from PySide6.QtCore import QObject, QPointF, QRectF, Qt, Signal
@@ -60,10 +61,13 @@ class GraphScene(QGraphicsScene):
         return {**self.frames, **self.notes, **self.nodes}
 
     def bounds(self, ids: Iterable[str] | None = None) -> QRectF:
-        boxes, whole = self.boxes(), QRectF()
-        for key in boxes if ids is None else ids:
-            whole |= boxes[key].box()
-        return whole
+        boxes = self.boxes()
+        return reduce(QRectF.united, (boxes[key].box() for key in (boxes if ids is None else ids)), QRectF())
+
+    def room(self, ids: Iterable[str] | None = None) -> QRectF:
+        """The bounds once all previews have arrived."""
+        boxes = self.boxes()
+        return reduce(QRectF.united, (boxes[key].room() for key in (boxes if ids is None else ids)), QRectF())
 
     def with_contents(self, ids: Iterable[str]) -> list[str]:
         """These, and whatever lies in the frames among them."""

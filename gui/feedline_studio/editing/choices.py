@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable
 
 from feedline.data import Schema
@@ -34,10 +35,10 @@ def offered(end: End | None = None, schema: Schema | None = None) -> list[NodeTy
     kinds = [kind for kind in node_types().values() if end is None or port_facing(kind, end)]
     if schema is not None:
         kinds = [kind for kind in kinds if not _wanted_roles(kind) or _has_column_for(kind, schema)]
-    return sorted(
-        kinds,
-        key=lambda kind: (bool(kind.inputs), not (schema and _wanted_roles(kind)), kind.category, kind.title),
-    )
+    # The few that suit these very rows, such as a decoder, come before the many image transforms.
+    family = {kind: (kind.is_a(Transform), _wanted_roles(kind)[:1]) for kind in kinds}
+    sizes = Counter(family.values()) if schema else Counter({each: int(each[0]) for each in family.values()})
+    return sorted(kinds, key=lambda kind: (bool(kind.inputs), sizes[family[kind]], kind.category, kind.title))
 
 
 def _wanted_roles(kind: NodeType) -> tuple[str, ...]:

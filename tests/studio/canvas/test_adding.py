@@ -8,6 +8,7 @@ from PIL import Image
 from PySide6.QtCore import QPointF
 
 from feedline import limits
+from feedline.document import edits
 from feedline.document.model import Document
 from feedline.passes.order import default_passes
 from feedline.sources.arrays import Arrays
@@ -31,6 +32,13 @@ def test_a_node_goes_in_after_the_selected_one_and_pushes_the_rest_along(hand):
     row = sorted(hand.document.nodes.values(), key=lambda node: node.position)
     assert [node.id for node in row] == ["image_folder", "shuffle", "take", "batch", "output"]
     assert {node.position[1] for node in row} == {0}
+
+
+def test_making_room_leaves_the_next_row_of_a_wrapped_pipeline_alone(hand):
+    hand.open(edits.move(hand.document, {"batch": (0, 300), "output": (280, 300)}))
+    hand.click(hand.on("image_folder"))
+    hand.type("take\n")
+    assert [node.position for node in hand.document.nodes.values()][1:4] == [(520, 0), (0, 300), (280, 300)]
 
 
 def test_with_an_output_selected_nodes_and_passes_go_in_before_it(hand):

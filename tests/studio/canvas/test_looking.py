@@ -91,7 +91,7 @@ def test_a_node_shows_its_parameters_shapes_and_size(hand):
     hand.session.update_status("batch", schema=schema, size=1200)
     face = hand.canvas.graph.nodes["batch"].face
     assert face.params == (("batch_size", "32"),)
-    assert face.columns == (("image", "float32 32×3×?"), ("", "1,200 batches"))
+    assert face.columns == (("image", "float32[32×3×?]"), ("", "1,200 batches"))
 
 
 def red_thumbnail():
