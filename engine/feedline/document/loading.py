@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from feedline.document import file_format
@@ -17,6 +18,15 @@ from feedline.limits import MAX_DOCUMENT_BYTES
 from feedline.passes.pipeline import Pipeline
 
 
+@dataclass(frozen=True)
+class Provenance:
+    """Where a loaded pipeline came from. The checker wants the other Outputs, and what is silenced."""
+
+    document: Document
+    output: str
+    trusted: bool
+
+
 def load_pipeline(
     path: str | os.PathLike[str], *, output: str | None = None, trust: bool = False
 ) -> Pipeline:
@@ -26,7 +36,8 @@ def load_pipeline(
 def pipeline_of(document: Document, *, output: str | None = None, trust: bool = False) -> Pipeline:
     """What one Output gives. Nodes that do not lead to it are not looked at."""
     chosen = choose_output(document, output).id
-    return Builder(trust).build(document, only=[chosen]).pipeline_at(chosen)
+    pipeline = Builder(trust).build(document, only=[chosen]).pipeline_at(chosen)
+    return replace(pipeline, provenance=Provenance(document, chosen, trust))
 
 
 def read_document(path: str | os.PathLike[str]) -> Document:

@@ -30,6 +30,8 @@ class Pipeline:
     options: Options = field(default_factory=Options)
     passes: tuple[Pass, ...] | None = None
     """The optional passes, in order. None stands for the default list."""
+    provenance: object = field(default=None, compare=False, repr=False)
+    """The document that it was loaded from, for the checker. Nothing that runs it looks here."""
 
     def over(self, plan: Node) -> Pipeline:
         return replace(self, plan=plan)
