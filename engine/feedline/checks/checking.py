@@ -1,0 +1,113 @@
+"""Running the rules on a pipeline, or on every Output of a document."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from feedline.checks.finding import Finding
+from feedline.checks.rules import GRAPH_RULES, SAMPLED_RULES
+from feedline.checks.sampler import Sampler, global_generators_kept
+from feedline.checks.subject import Subject
+from feedline.document.building import Builder
+from feedline.document.built import Build, Product, choose_output
+from feedline.document.loading import Provenance
+from feedline.document.model import OUTPUT, Document
+from feedline.inspection.cache import ResultCache
+from feedline.inspection.cancel import Cancel
+from feedline.passes.pipeline import Pipeline
+from feedline.plan import Node
+
+if TYPE_CHECKING:
+    from feedline.runtime.processes import ProcessPool
+
+
+def check(pipeline: Pipeline, sample: bool = True) -> list[Finding]:
+    """Warnings first. A pipeline that was loaded is checked beside its file's other Outputs."""
+    subject, document = Subject(pipeline), Document()
+    with global_generators_kept():
+        _ = pipeline.plan.schema, pipeline.plan.size
+        if isinstance(loaded := pipeline.provenance, Provenance):
+            document = loaded.document
+            others = [each.id for each in document.outputs if each.id != loaded.output]
+            build = Builder(loaded.trusted).build(document, only=others)
+            subject = Subject(pipeline, loaded.output, tuple(_outputs(build)))
+        found = _findings([subject], document, sample, Cancel(), ResultCache(), None)
+    return [each for each in found if not each.silenced]
+
+
+def check_document(
+    document: Document, *, output: str | None = None, trust: bool = False, sample: bool = True
+) -> list[Finding]:
+    """The findings of one Output, by its name, or of the whole document. Nodes that fail to build give none."""
+    with global_generators_kept():
+        return check_build(Builder(trust).build(document), output=output, sample=sample)
+
+
+def check_build(
+    build: Build,
+    *,
+    output: str | None = None,
+    sample: bool = True,
+    silenced: bool = False,
+    cancel: Cancel | None = None,
+    cache: ResultCache | None = None,
+    processes: ProcessPool | None = None,
+) -> list[Finding]:
+    """`check_document` for a document that is built already. `silenced` also gives those, marked as such."""
+    document, outputs = build.document, _outputs(build)
+    for each in outputs:
+        each.others = tuple(other for other in outputs if other is not each)
+    subjects = {each.output: each for each in outputs} | dict(_loose_ends(build))
+    if output is not None:
+        chosen = choose_output(document, output).id
+        wanted = {chosen, *document.upstream(chosen)}
+        subjects = {node: each for node, each in subjects.items() if node in wanted}
+    with global_generators_kept():
+        found = _findings(
+            list(subjects.values()), document, sample, cancel or Cancel(), cache or ResultCache(), processes
+        )
+    return [each for each in found if silenced or not each.silenced]
+
+
+def _outputs(build: Build) -> list[Subject]:
+    built = ((each.id, build.results.get(each.id)) for each in build.document.outputs)
+    return [Subject(made.pipeline, node) for node, made in built if isinstance(made, Product) and made.pipeline]
+
+
+def _loose_ends(build: Build) -> Iterator[tuple[str, Subject]]:
+    """Where rows get no further, because the drawing is unfinished or the next node has a problem."""
+    document = build.document
+    built = {node: made for node, made in build.results.items() if isinstance(made, Product)}
+    for node, made in built.items():
+        wires = document.wires_out_of(node)
+        gives_rows = document.nodes[node].type != OUTPUT and any(
+            isinstance(value, Node) for value in made.ports.values()
+        )
+        if gives_rows and not any(wire.target in built for wire in wires):
+            output = build.output_for(node)
+            pipeline = build.pipeline_at(node, wires[0].source_port if wires else None)
+            yield node, Subject(pipeline, output.id if output else "")
+
+
+def _findings(
+    subjects: Sequence[Subject],
+    document: Document,
+    sample: bool,
+    cancel: Cancel,
+    cache: ResultCache,
+    processes: ProcessPool | None,
+) -> list[Finding]:
+    found: list[Finding] = []
+    for rule in GRAPH_RULES:
+        for subject in subjects:
+            cancel.check()
+            found += rule(subject)
+    for sampled_rule in SAMPLED_RULES if sample else ():
+        for subject in subjects:
+            found += sampled_rule(subject, Sampler(subject.pipeline.options, cancel, cache, processes))
+    # Outputs that share a node find its mistake once each.
+    distinct = sorted(dict.fromkeys(found), key=lambda each: each.severity != "warning")
+    quiet = {(node.id, rule) for node in document.nodes.values() for rule in node.silenced}
+    return [replace(each, silenced=(each.origin, each.rule) in quiet) for each in distinct]

@@ -1,0 +1,4 @@
+"""Every rule, in the order of its findings."""
+
+GRAPH_RULES = ()
+SAMPLED_RULES = ()
