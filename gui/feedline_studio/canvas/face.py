@@ -55,6 +55,8 @@ class Face:
     thumbnails: tuple[QImage, ...]
     sample: tuple[str, ...]
     columns: tuple[tuple[str, str], ...]
+    about: str
+    """What it does, for a node that has no rows to show, such as a pass."""
     error: str
     findings: int
     bypassed: bool
@@ -71,6 +73,7 @@ class Face:
             "thumbnails": THUMBNAIL if self.thumbnails else 0,
             "sample": LINE * len(self.sample) + GAP if self.sample else 0,
             "columns": LINE * len(self.columns),
+            "about": _wrapped_height(self.about) if self.about else 0,
             "error": _wrapped_height(self.error) + GAP if self.error else 0,
         }
         found, top = {}, HEADER + GAP
@@ -113,12 +116,19 @@ def face_of(document: Document, node_id: str, status: NodeStatus) -> Face:
         thumbnails=tuple(status.thumbnails[:_MOST_THUMBNAILS]) if shows_rows else (),
         sample=tuple(map(_one_line, sample)),
         columns=() if node.bypassed else _columns(status),
-        error=_sentence(error),
+        about=""
+        if error or kind.is_placeholder or _has_rows(kind)
+        else _sentence(kind.summary.replace("`", ""), 80),
+        error=_sentence(error, _MOST_ERROR_CHARACTERS),
         findings=len(status.findings),
         bypassed=node.bypassed,
         placeholder=kind.is_placeholder,
         blocked=status.blocked,
     )
+
+
+def _has_rows(kind: NodeType) -> bool:
+    return any(port.type is PortType.DATASET for port in (*kind.inputs, *kind.outputs))
 
 
 def _sockets(document: Document, node_id: str) -> tuple[Socket, ...]:
@@ -203,8 +213,8 @@ def _one_line(text: str) -> str:
     return " ".join(text[:200].split())
 
 
-def _sentence(text: str) -> str:
+def _sentence(text: str, most: int) -> str:
     """Short enough for the node, and able to wrap inside a long path. The tooltip has all of it."""
-    if len(text) > _MOST_ERROR_CHARACTERS:
-        text = text[:_MOST_ERROR_CHARACTERS].rstrip() + "…"
+    if len(text) > most:
+        text = text[:most].rstrip() + "…"
     return re.sub(r"(\S{22})(?=\S)", "\\1\u200b", " ".join(text.split()))

@@ -68,6 +68,8 @@ class NodePainter:
                 self._sample(area)
             elif name == "columns":
                 self._pairs(area, face.columns, theme.mix(self._ink, colours.accent, 0.5))
+            elif name == "about":
+                self._paragraph(area.adjusted(0, 0, -PADDING, 0), face.about, colours.muted)
             elif name == "error":
                 self._error(area)
 
@@ -162,11 +164,13 @@ class NodePainter:
 
     def _error(self, area: QRectF) -> None:
         self._fill(area, theme.mix(self._colours.node, self._colours.error, 0.14), 4)
+        inside = area.adjusted(PADDING / 2, GAP / 2, -PADDING / 2, 0)
+        self._paragraph(inside, self._face.error, self._colours.error)
+
+    def _paragraph(self, area: QRectF, text: str, ink: QColor) -> None:
         self._painter.setFont(font(11))
-        self._painter.setPen(self._colours.error)
-        self._painter.drawText(
-            area.adjusted(PADDING / 2, GAP / 2, -PADDING / 2, 0), WRAPPED, self._face.error
-        )
+        self._painter.setPen(ink)
+        self._painter.drawText(area.adjusted(0, 0, 0, GAP / 2), WRAPPED, text)
 
     def _fill(self, box: QRectF, colour: QColor, radius: float) -> None:
         self._painter.setPen(Qt.PenStyle.NoPen)
