@@ -108,14 +108,16 @@ class Builder:
         Without `vocabularies`, one that would take a scan of its dataset is left with a `deferred` problem.
         """
         self._cancelled = False
-        STOP_WANTED.set(lambda: self._cancelled)
-        wanted = None if only is None else _needed(document, only)
+        wanted = document.nodes if only is None else _needed(document, only)
         results: dict[str, Product | Problem] = {}
-        for node_id in document.order:
-            if self._cancelled:
-                raise Stopped
-            if wanted is None or node_id in wanted:
-                results[node_id] = self.result(document, document.nodes[node_id], results, vocabularies)
+        token = STOP_WANTED.set(lambda: self._cancelled)
+        try:
+            for node in (document.nodes[node_id] for node_id in document.order if node_id in wanted):
+                if self._cancelled:
+                    raise Stopped
+                results[node.id] = self.result(document, node, results, vocabularies)
+        finally:
+            STOP_WANTED.reset(token)
         self._remembered = {key: kept for key, kept in self._remembered.items() if key in document.nodes}
         in_use = {kept.key for kept in self._remembered.values()}
         for key in [key for key in self._costly if key not in in_use][:-_KEPT_BEYOND_USE]:

@@ -126,8 +126,11 @@ class Document:
 
     def outputs_of(self, node_id: str) -> list[DocNode]:
         """The Outputs that this node is or leads to, in the document's order."""
-        reached = {node_id, *self.downstream(node_id)}
-        return [node for node in self.outputs if node.id in reached]
+        return [node for node in self.outputs if node_id in self._leading_to[node.id]]
+
+    @cached_property
+    def _leading_to(self) -> dict[str, set[str]]:
+        return {node.id: {node.id, *self.upstream(node.id)} for node in self.outputs}
 
     @cached_property
     def order(self) -> list[str]:

@@ -113,8 +113,7 @@ class _Writer:
             self._variables[Feed(item, OUT)] = self._vocabulary(item)
             return
         if issubclass(op_type, Source):
-            name = item.node.title or ("rows" if kind in ("arrays", "generator") else f"{kind}_rows")
-            chain = _Chain(self._call(f"{self._script.use('fl')}.{kind}", item), name)
+            chain = _Chain(self._call(f"{self._script.use('fl')}.{kind}", item), "rows")
         elif issubclass(op_type, Combining):
             chain = _Chain(self._combination(item), "combined")
         else:

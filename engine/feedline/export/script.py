@@ -11,9 +11,10 @@ from pathlib import Path, PurePath
 
 from feedline.document.catalog import fresh_name
 from feedline.document.paths import relative
-from feedline.export.syntax import INDENT, Brackets, Code, lines, listed, mapping, prefixed, quoted
+from feedline.export.syntax import INDENT, Brackets, Code, call, lines, listed, mapping, prefixed, quoted
 from feedline.export.user_code import Import, Snippet
 
+_SHORT_PATH = 48
 _ALWAYS_TAKEN = (
     *dir(builtins),
     *keyword.kwlist,
@@ -108,16 +109,11 @@ class Script:
         if key not in self._arguments:
             self.use("Path")
             every = [key] if isinstance(key, str) else key
-            defaults = [f"HERE / {quoted(relative(each, self._path))}" for each in every]
+            defaults = [_from_here(relative(each, self._path)) for each in every]
             stem = name or PurePath(every[0]).name.partition(".")[0]
-            suffix = "_path" if isinstance(key, str) else "_paths"
-            argument = self.name(self._stem(stem) + suffix)
+            argument = self.name(stem[:20] + ("_path" if isinstance(key, str) else "_paths"))
             self._arguments[key] = argument, defaults[0] if isinstance(key, str) else listed(defaults, "()")
         return self._arguments[key][0]
-
-    @staticmethod
-    def _stem(text: str) -> str:
-        return "_".join(re.findall("[A-Za-z0-9]+", text))[:20] or "data"
 
     def return_one_of(self, results: Mapping[str, Code]) -> None:
         """End `build()` by returning what its `output` argument names. The first is the default."""
@@ -138,6 +134,12 @@ class Script:
             apart = any(line.startswith(("def ", "class ", "@", "async ")) for line in (starts, ends))
             text += "\n" * (2 + apart) + block
         return text + "\n"
+
+
+def _from_here(path: str) -> Code:
+    """A long path is written as a call, which can be broken into lines."""
+    text = quoted(path)
+    return f"HERE / {text}" if len(text) <= _SHORT_PATH else call("Path", "HERE", text)
 
 
 def _import_block(imports: Mapping[Import, str]) -> str:

@@ -17,7 +17,7 @@ from feedline.export import export
 from support.documents import chain, extend, numbers, random_pipeline, sentences, two_epochs
 from support.rows import assert_same_rows, column
 
-SAMPLES = Path(__file__).parent / "samples"
+SAMPLES = Path(__file__).parent / "fixtures"
 CASES = Path(__file__).parents[2] / "conformance" / "corpus" / "cases"
 
 
