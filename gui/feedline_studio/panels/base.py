@@ -37,6 +37,7 @@ class Panel(QWidget):
         self.pin_button.toggled.connect(self._pin)
         self.pin_button.setParent(None)  # a layout adopts it, and then it shows
 
+        bridge.changed.connect(self._follow)  # first, since the edit may have removed the node
         bridge.changed.connect(self.invalidate)
         session.selection_changed.connect(self._follow)
         session.document_changed.connect(self._follow)
