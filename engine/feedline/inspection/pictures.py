@@ -27,6 +27,11 @@ class Box:
     number: int = 0
     """Its class, which picks the colour."""
 
+    @classmethod
+    def between(cls, corners: list[float], name: str, number: int) -> Box:
+        left, top, right, bottom = corners
+        return cls(left, top, right - left, bottom - top, name, number)
+
 
 @dataclass(frozen=True)
 class Picture:
@@ -62,11 +67,17 @@ class Picture:
         return replace(self, mask=mask, mask_names=names)
 
     def tinted(self) -> Array:
-        """The pixels with the mask laid over them. Class 0 is left clear."""
+        """The pixels with the mask laid over them and outlined. Class 0 is left clear."""
         if self.mask is None:
             return self.rgb
-        mixed = cv2.addWeighted(self.rgb, 1 - _MASK_OPACITY, mask_colours(self.mask), _MASK_OPACITY, 0)
-        return np.where((self.mask != 0)[..., None], mixed, self.rgb)
+        mask, colours = self.mask, mask_colours(self.mask)
+        mixed = cv2.addWeighted(self.rgb, 1 - _MASK_OPACITY, colours, _MASK_OPACITY, 0)
+        shown = np.where((mask != 0)[..., None], mixed, self.rgb)
+        around = np.pad(mask, 1, mode="edge")
+        neighbours = around[:-2, 1:-1], around[2:, 1:-1], around[1:-1, :-2], around[1:-1, 2:]
+        outline = (mask != 0) & np.logical_or.reduce([mask != each for each in neighbours])
+        shown[outline] = colours[outline]
+        return shown
 
 
 def class_colour(number: int) -> tuple[int, int, int]:
@@ -111,7 +122,7 @@ def decoded_picture(column: str, encoded: Array) -> Picture:
 def image_picture(column: str, value: Array, spec: TensorSpec) -> Picture:
     values = _channels_last(value, spec)
     height, width, channels = values.shape
-    notes = ["CHW"] if _is_channels_first(value, spec) else []
+    notes = ["CHW"] if is_channels_first(value, spec) else []
     pixels, scaling = _as_bytes(values[..., : 3 if channels >= 3 else 1], spec)
     if channels < 3:
         pixels = cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)
@@ -143,7 +154,7 @@ def _resized_mask(mask: Array, size: tuple[int, int]) -> Array:
     return cv2.resize(mask, size, interpolation=cv2.INTER_NEAREST)
 
 
-def _is_channels_first(value: Array, spec: TensorSpec) -> bool:
+def is_channels_first(value: Array, spec: TensorSpec) -> bool:
     if value.ndim != 3 or spec.layout in ("HWC", "CHW"):
         return value.ndim == 3 and spec.layout == "CHW"
     return value.shape[0] <= 4 < value.shape[2]
@@ -152,7 +163,7 @@ def _is_channels_first(value: Array, spec: TensorSpec) -> bool:
 def _channels_last(value: Array, spec: TensorSpec) -> Array:
     if value.ndim == 2:
         return value[..., None]
-    return value.transpose(1, 2, 0) if _is_channels_first(value, spec) else value
+    return value.transpose(1, 2, 0) if is_channels_first(value, spec) else value
 
 
 def _as_bytes(values: Array, spec: TensorSpec) -> tuple[Array, list[str]]:
