@@ -149,7 +149,7 @@ class Camera(QGraphicsView):
     def paintEvent(self, event: QPaintEvent) -> None:
         sprites = self.graph.sprites
         sprites.begin_frame(self.zoom, self.devicePixelRatioF(), moving=self._settling.isActive())
-        if self.zoom < (0.38 if len(self.graph.nodes) > _CROWD else 0.12):
+        if self.zoom < (0.4 if len(self.graph.nodes) > _CROWD else 0.12):
             self._paint_from_afar()
         else:
             super().paintEvent(event)

@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QGraphicsRectItem, QStyleOptionGraphicsItem, QWidg
 from feedline.document.model import Frame, Note, Wire
 from feedline_studio import theme
 from feedline_studio.canvas.face import HEADER, PADDING, WIDTH, WRAPPED, Face, Socket, font
-from feedline_studio.canvas.node_painter import RADIUS, tint_of
+from feedline_studio.canvas.node_painter import RADIUS
 from feedline_studio.canvas.sprites import DETAIL_ZOOM, Sprites
 
 FRAME_BAR, GRIP = 34, 18
@@ -69,7 +69,7 @@ class NodeItem(BoxItem):
         self, painter: QPainter, option: QStyleOptionGraphicsItem, widget: QWidget | None = None
     ) -> None:
         if not self._sprites.draw(painter, self.id, self.face, self.selected, self._bounds):
-            painter.fillRect(self.body, theme.mix(theme.current().node, tint_of(self.face), 0.3))
+            painter.fillRect(self.body, theme.current().hover)
         if self.busy:
             painter.fillRect(QRectF(RADIUS, HEADER - 1, WIDTH - 2 * RADIUS, 2), theme.current().accent)
         if self.time_share is not None or self.queue_fill is not None:

@@ -16,7 +16,7 @@ from feedline_studio.canvas.node_painter import NodePainter
 DETAIL_ZOOM = 0.5
 """Below it a node shows only its title and pictures."""
 _MOST_PIXELS = 12_000_000
-_SECONDS_WHILE_MOVING, _SECONDS_AT_REST = 0.003, 0.025
+_SECONDS_WHILE_MOVING, _SECONDS_AT_REST = 0.002, 0.025
 
 
 class _Sprite(NamedTuple):
@@ -65,7 +65,8 @@ class Sprites:
             painter.setWorldMatrixEnabled(True)
         else:
             target = QRectF(bounds.topLeft(), sprite.pixmap.deviceIndependentSize() / sprite.zoom)
-            painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
+            # It is on screen only until the view settles, so speed matters more than smoothness.
+            painter.setRenderHints(painter.renderHints(), False)
             painter.drawPixmap(target, sprite.pixmap, QRectF(sprite.pixmap.rect()))
         return True
 
@@ -83,7 +84,7 @@ class Sprites:
         if not self._moving:
             return sprite.zoom != self.zoom
         same_detail = (sprite.zoom < DETAIL_ZOOM) == (self.zoom < DETAIL_ZOOM)
-        return not (same_detail and 0.8 < sprite.zoom / self.zoom < 1.25)
+        return not (same_detail and 0.7 < sprite.zoom / self.zoom < 1.6)
 
     def _paint(self, key: str, face: Face, selected: bool, bounds: QRectF) -> _Sprite:
         started, scale = perf_counter(), self.zoom * self._ratio

@@ -27,7 +27,7 @@ def describe_node(node: DocNode, status: NodeStatus) -> str:
         f"{title_of(node)}\n{node_type(node.type).summary.replace('`', '')}",
         "Bypassed: its input goes on unchanged." if node.bypassed else "",
         status.error or ("It waits for an error upstream to be fixed." if status.blocked else ""),
-        "\n".join(f"! {finding}" for finding in status.findings),
+        "\n".join(f"! {finding.message}" for finding in status.findings),
         "\n".join(f"{name}: {spec}" for name, spec in columns),
     )
     return "\n\n".join(part[:2000] for part in parts if part)
