@@ -84,7 +84,7 @@ class ResultCache:
 
 
 def content_keys(plan: Node) -> dict[int, str]:
-    """By the id of each node, a digest that is equal for nodes that give the same rows and blame the same ops."""
+    """By the id of each node, a digest that is equal where the rows and the ops that they blame are."""
     keys: dict[int, str] = {}
     for node in walk(plan):
         # A survey reads a selection's input as it was drawn, which passes may have moved away from it.

@@ -31,7 +31,7 @@ class Cancel:
 
     @contextmanager
     def calling(self, callback: Callable[[], object]) -> Iterator[None]:
-        """Have a cancel call `callback`, such as a tree's `close`. What the block then raises is Cancelled."""
+        """Have a cancel call `callback`, such as a tree's `close`. The block then raises Cancelled."""
         with self._lock:
             self.check()
             self._callbacks.append(callback)

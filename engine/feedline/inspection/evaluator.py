@@ -1,7 +1,7 @@
 """Any run of rows at any node, made by the runtime's own operators, with every node's rows cached.
 
-An execution tree streams a whole pass. Here each operator runs on the calling thread over inputs that come from
-the cache, and starts from a cursor, so only rows that were asked for and are not yet known get made.
+An execution tree streams a whole pass. Here each operator runs on the calling thread over inputs from the
+cache, and starts from a cursor, so only rows that were asked for and are not yet known get made.
 """
 
 from __future__ import annotations
@@ -136,6 +136,14 @@ class Evaluator:
             [] if chunk is None or first + len(chunk) <= start else [chunk.slice(start - first, stop - first)]
         )
 
+    def _known(self, node: Node, lap: Lap, start: int, stop: int) -> list[Chunk]:
+        """The cached rows from `start` on, up to the first that is missing."""
+        found: list[Chunk] = []
+        while start < stop and (chunks := self._cached(node, lap, start, stop)):
+            found += chunks
+            start += len(chunks[0])
+        return found
+
     def _made(self, node: Node, lap: Lap, start: int, stop: int) -> list[Chunk]:
         """At least the row at `start`, if there is one."""
         if isinstance(node, Cache) and not self.runs_whole(node):
@@ -143,21 +151,12 @@ class Evaluator:
         return self._mapped(node, lap, start, stop) if node.row_wise else self._pulled(node, lap, start, stop)
 
     def _mapped(self, node: Node, lap: Lap, start: int, stop: int) -> list[Chunk]:
-        """A chain of row-wise nodes, from the last one whose rows are known. It loops, as chains can be long."""
+        """A chain of row-wise nodes, from the last whose rows are known. It loops, as chains get long."""
         todo = [node]
         while todo[-1].input.row_wise and not self._cached(todo[-1].input, lap, start, stop):
             todo.append(todo[-1].input)
         below = todo[-1].input
-        if below.row_wise:
-            chunks = self._cached(below, lap, start, stop)
-            while (
-                chunks
-                and (more := self._cached(below, lap, start + sum(map(len, chunks)), stop))
-                and len(more[0])
-            ):
-                chunks += more
-        else:
-            chunks = []
+        chunks = self._known(below, lap, start, stop) if below.row_wise else []
         chunks = chunks or self.rows(below, lap, start, stop)
         for each in reversed(todo):
             chunks = self.applied(each, lap, chunks)

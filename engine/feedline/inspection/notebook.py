@@ -71,8 +71,9 @@ def _samples(samples: Sequence[Sample]) -> str:
 def _figure(sample: Sample) -> str:
     notes = " ".join(note for picture in sample.pictures[:1] for note in picture.notes)
     caption = str(sample.failure.error()) if sample.failure else sample.caption
+    images = "".join(map(_image, sample.pictures[:3]))
     return (
-        f"<figure style='margin:0;width:{_SIDE}px;overflow-wrap:anywhere'>{''.join(map(_image, sample.pictures[:3]))}"
+        f"<figure style='margin:0;width:{_SIDE}px;overflow-wrap:anywhere'>{images}"
         f"<figcaption>{escape(caption[:300])}<br><small>{escape(notes)}</small></figcaption></figure>"
     )
 

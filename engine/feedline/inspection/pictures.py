@@ -142,7 +142,9 @@ def class_map(value: Array) -> Array | None:
     if value.ndim == 3:
         planes = value if value.shape[0] <= value.shape[2] else np.moveaxis(value, 2, 0)
         value = planes[0] if len(planes) == 1 else np.where(planes.any(axis=0), planes.argmax(axis=0) + 1, 0)
-    return (np.nan_to_num(value).round() if value.dtype.kind == "f" else value).astype(np.int32)
+    if value.dtype.kind == "f":
+        value = np.where(np.abs(value.astype(np.float64)) < 2**31, value, 0).round()  # NaN is no class
+    return value.astype(np.int32)
 
 
 def mask_picture(column: str, mask: Array) -> Picture:
@@ -157,7 +159,7 @@ def _resized_mask(mask: Array, size: tuple[int, int]) -> Array:
 def is_channels_first(value: Array, spec: TensorSpec) -> bool:
     if value.ndim != 3 or spec.layout in ("HWC", "CHW"):
         return value.ndim == 3 and spec.layout == "CHW"
-    return value.shape[0] <= 4 < value.shape[2]
+    return bool(value.shape[0] <= 4 < value.shape[2])
 
 
 def _channels_last(value: Array, spec: TensorSpec) -> Array:

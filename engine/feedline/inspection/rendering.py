@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
@@ -98,7 +99,7 @@ def _members(row: dict[str, Any], depths: dict[str, int]) -> Iterator[dict[str, 
     lengths = {
         name: len(value)
         for name, value in row.items()
-        if depths[name] > 0 and (isinstance(value, TensorList) or getattr(value, "ndim", 0))
+        if depths[name] > 0 and (isinstance(value, TensorList) or getattr(value, "ndim", 0) > 0)
     }
     if not lengths or any(isinstance(value, Failure) for value in row.values()):
         yield row
@@ -141,10 +142,7 @@ def _with_role(role: str, row: Mapping[str, Any], specs: Mapping[str, TensorSpec
 def _add_masks(shown: list[Picture], rest: dict[str, Any], specs: Mapping[str, TensorSpec]) -> None:
     """A mask of another size than the image stands beside it, where the mismatch can be seen."""
     for name in _with_role("mask", rest, specs):
-        value = rest[name]
-        if pictures.is_encoded(value, specs[name]):
-            continue
-        if (mask := pictures.class_map(value)) is None:
+        if (mask := pictures.class_map(rest[name])) is None:
             continue
         del rest[name]
         if shown and shown[0].mask is None and shown[0].rgb.shape[:2] == mask.shape:
@@ -154,7 +152,7 @@ def _add_masks(shown: list[Picture], rest: dict[str, Any], specs: Mapping[str, T
 
 
 def _add_boxes(shown: list[Picture], rest: dict[str, Any], specs: Mapping[str, TensorSpec]) -> list[Field]:
-    """Boxes are x, y, width and height. Their labels are the first label column of the same length."""
+    """Boxes are left, top, right and bottom. Their labels are the first label column as long."""
     for name in _with_role("boxes", rest, specs) if shown else ():
         boxes = rest[name]
         if boxes.ndim != 2 or boxes.shape[1] < 4 or boxes.dtype.kind not in "uif":
@@ -165,14 +163,17 @@ def _add_boxes(shown: list[Picture], rest: dict[str, Any], specs: Mapping[str, T
             if rest[label].ndim and len(rest[label]) == rest[label].size == len(boxes):
                 values = rest.pop(label).ravel().tolist()
                 names = [class_name(value, specs[label]) for value in values]
-                numbers = [value if isinstance(value, int) else names.index(name) for value, name in
-                           zip(values, names, strict=True)]  # fmt: skip
+                numbers = [
+                    v if isinstance(v, int) else zlib.crc32(str(v).encode(errors="replace")) for v in values
+                ]
                 break
+        # Four equal numbers are no box but a batch's padding.
+        corners = boxes[:, :4].astype(np.float64)
         real = np.flatnonzero(
-            np.isfinite(boxes[:, :4]).all(axis=1) & (boxes[:, 2:4] > 0).any(axis=1)
+            np.isfinite(corners).all(axis=1) & (corners != corners[:, :1]).any(axis=1)
         ).tolist()
-        drawn = (Box(*boxes[k, :4].tolist(), name=names[k], number=numbers[k]) for k in real[:_MAX_BOXES])  # type: ignore[misc]
-        shown[0] = replace(shown[0], boxes=tuple(drawn))
+        drawn = tuple(Box.between(corners[k].tolist(), names[k], numbers[k]) for k in real[:_MAX_BOXES])
+        shown[0] = replace(shown[0], boxes=drawn)
         classes = ", ".join(dict.fromkeys(names[k] for k in real if names[k]))
         count = f"{len(real)} box{'es' * (len(real) != 1)}"
         return [Field(name, f"{count}: {classes}"[:MAX_TEXT] if classes else count, "label")]

@@ -21,7 +21,7 @@ from feedline.ops.stopping import STOP_WANTED
 from feedline.passes.order import pass_named
 from feedline.passes.pipeline import Pipeline
 from feedline.passes.remove_no_ops import does_nothing
-from feedline.plan import Cache, DeviceQueue, IndexedReader, Map, Node, Project, Source, walk
+from feedline.plan import Batch, Cache, DeviceQueue, IndexedReader, Map, Node, Project, Repeat, Source, walk
 from feedline.plan.batching import Padding
 from feedline.plan.node import rewrite
 from feedline.plan.streams import settle_streams
@@ -69,7 +69,7 @@ class Entry:
 class Probe:
     """Reads a pipeline's rows by position. It holds no thread or file between calls.
 
-    The rows are, bit for bit, those that training gets in `epoch`, with a tombstone in the place of a bad one.
+    The rows are, bit for bit, those that training gets in `epoch`, with a tombstone for each bad one.
     With `spread` they come from all over the sources instead, and batches are made of those rows.
     Probes that share a `cache` make again only what lies downstream of where their plans differ.
     """
@@ -138,6 +138,18 @@ class Probe:
                 break
             found += islice((member for entry in entries for member in entry.members), count - len(found))
         return found
+
+    def forerunners(self, count: int) -> list[Sample]:
+        """The first rows of a larger first batch, which are ready long before it is. Else none."""
+        node = self.plan
+        while isinstance(node, Repeat):
+            node = node.input
+        if not isinstance(node, Batch) or node.batch_size < 2 * count or is_batched(node.input.schema):
+            return []
+        with self.evaluator() as evaluator:
+            chunks = evaluator.rows(node.input, self.lap, 0, count)
+        rows = (chunk.slice(row, row + 1) for chunk in chunks for row in range(len(chunk)))
+        return [render(values_of(row), node.input.schema) for row in rows if not row.failures()]
 
     def render(self, member: Member) -> Sample:
         return render(member.values, self.schema, self._pad_values)

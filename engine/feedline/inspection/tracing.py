@@ -52,7 +52,7 @@ def trace(probe: Probe, member: Member) -> list[Sighting]:
 
 
 def _as_drawn(plan: Node, seen: list[Sighting]) -> list[Sighting]:
-    """Ops that only choose rows ran early or not at all. They go back to their places, showing their input."""
+    """Ops that only choose rows ran early or not at all. They go back in place, showing their input."""
     by_origin = {each.origin: each for each in seen}
     if "" in by_origin or len(by_origin) < len(seen):
         return seen

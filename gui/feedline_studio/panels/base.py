@@ -29,13 +29,12 @@ class Panel(QWidget):
         self._followed = self._selected()
         self._stale = True
 
-        self.pin_button = QToolButton(self)
+        self.pin_button = QToolButton()
         self.pin_button.setCheckable(True)
         self.pin_button.setAutoRaise(True)
         self.pin_button.setIcon(theme.icon("pin-outline"))
         self.pin_button.setToolTip("Stay on this node while others are selected")
         self.pin_button.toggled.connect(self._pin)
-        self.pin_button.setParent(None)  # a layout adopts it, and then it shows
 
         bridge.changed.connect(self._follow)  # first, since the edit may have removed the node
         bridge.changed.connect(self.invalidate)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, TypeVar
 
@@ -19,12 +20,13 @@ from feedline_studio.preview.snapshot import Snapshot, Target, Workshop
 from feedline_studio.preview.survey import Glimpse, Outline
 
 T = TypeVar("T")
-RUN_CHANNEL = "run"
+RUN_CHANNEL, SAMPLES_CHANNEL = "run", "samples"
 CACHE_BYTES = 384 * 2**20
 SMALL_GRAPH = 40
 """In a graph of more nodes than this, only those in view get thumbnails."""
-_THUMBNAIL_DELAY_MS = 120
-"""The head start of the samples that the user is looking at."""
+_THUMBNAIL_DELAY_MS = 60
+_HEAD_START_SECONDS = 1.0
+"""For so long, thumbnails leave the processor to the samples that the user is looking at."""
 
 
 class Bridge(QObject):
@@ -54,6 +56,7 @@ class Bridge(QObject):
         self._visible: list[str] = []
         self._working_on = ""
         self._halted = False
+        self._thumbnails_due = 0.0
         self._thumbnail_timer = QTimer(self, singleShot=True, interval=_THUMBNAIL_DELAY_MS)
         self._thumbnail_timer.timeout.connect(self._fetch_thumbnails)
 
@@ -64,7 +67,7 @@ class Bridge(QObject):
         session.output_changed.connect(self._follow_setting)
         session.epoch_changed.connect(self._follow_setting)
         session.live_changed.connect(self._follow_live)
-        session.selection_changed.connect(self._thumbnail_timer.start)
+        session.selection_changed.connect(self._follow_selection)
         self._update()
 
     def target(self, node: str, port: str | None = None) -> Target:
@@ -113,7 +116,7 @@ class Bridge(QObject):
 
     def stop(self) -> None:
         """Cancel all previews, ending any Python code in them. The next edit or refresh starts them again."""
-        self._halted = True
+        self._halted |= self._thumbnail_timer.isActive() or bool({*self._requests.pending()} - {RUN_CHANNEL})
         self._thumbnail_timer.stop()
         for channel in self._requests.pending():
             self.cancel(channel)
@@ -167,6 +170,11 @@ class Bridge(QObject):
         elif not _builds_alike(old, new):
             self._update()
 
+    def _follow_selection(self) -> None:
+        if self.session.current not in (*self._glimpsed, self._working_on):
+            self._stop_thumbnails()
+        self._thumbnail_timer.start()
+
     def _follow_setting(self) -> None:
         self._update()
 
@@ -213,11 +221,12 @@ class Bridge(QObject):
             if not outline.key:
                 fields |= {"thumbnails": (), "sample_text": ""}
             elif node in self._glimpsed:
-                del fields["schema"]  # its rows have told more
+                del fields["schema"], fields["size"]  # its rows have told more
             self.session.update_status(node, **fields)
 
     def _stop_thumbnails(self) -> None:
         self._thumbnail_timer.stop()
+        self._thumbnails_due = time.monotonic() + _HEAD_START_SECONDS
         self.cancel("thumbnails")
         self._work_on("")
 
@@ -228,6 +237,9 @@ class Bridge(QObject):
 
     def _fetch_thumbnails(self) -> None:
         if self.held or self._halted or self._outlined is not self.snapshot:
+            return
+        if SAMPLES_CHANNEL in self._requests.pending() and time.monotonic() < self._thumbnails_due:
+            self._thumbnail_timer.start()
             return
         document, current = self.snapshot.document, self.session.current
         wanted = {*self._visible, *([current] if current else ())}

@@ -40,6 +40,13 @@ def load_page(probe: Probe, key: PageKey, side: int) -> Page:
     return page
 
 
+def early_cells(probe: Probe, side: int) -> list[Cell]:
+    """What can be shown of the first page while a large batch is still being made."""
+    if probe.cache.get(("page", probe.key, (0, 0), side)) is not None:
+        return []
+    return [Cell.of(sample, side, str(number)) for number, sample in enumerate(probe.forerunners(PAGE))]
+
+
 def _make_page(probe: Probe, key: PageKey, side: int) -> Page:
     batched = probe.is_batched
     first = key[1] * PAGE
@@ -51,8 +58,8 @@ def _make_page(probe: Probe, key: PageKey, side: int) -> Page:
             raise
         # The rows before it stay in view, and a tombstone marks where an epoch would end.
         failure = Failure(error.reason, error.place, error.node, error.origin, error.__cause__)
-        cells = (Cell(Sample(failure=failure), (), str(start), error.place),)
-        return Page(key, cells, probe.schema, batched, start + 1, 1, f"Batch {start}", (failure,))
+        tombstone = Cell(Sample(failure=failure), (), str(start), error.place)
+        return Page(key, (tombstone,), probe.schema, batched, start + 1, 1, f"Batch {start}", (failure,))
     total = start + len(entries) if len(entries) < count else None if probe.size == ENDLESS else probe.size
     if probe.size not in (None, ENDLESS) and total is not None:
         total = min(total, probe.size or 0)

@@ -55,7 +55,7 @@ class Runner(QObject):
 
     state_changed = Signal(str)
     progress = Signal(object, object, float, int)
-    """Rows so far, their total or None, rows per second, and the epoch. Each row of a batch counts in the rate."""
+    """Rows or batches so far, their total or None, single rows per second, and the epoch."""
     sampled = Signal(object, str)
     """Cells of the latest rows, and their title."""
     failed = Signal(object)

@@ -10,8 +10,10 @@ from typing import Any
 from feedline.data import Failure
 from feedline.document.built import Build
 from feedline.document.code import failing_line
+from feedline.document.loading import code_of
 from feedline.errors import FeedlineError
 from feedline.inspection.rendering import Sample
+from feedline.runtime import probing
 from feedline_studio.preview.cells import Cell
 from feedline_studio.preview.requests import Token
 from feedline_studio.preview.snapshot import Snapshot, Target, gives_rows, sentence
@@ -42,6 +44,8 @@ class Glimpse:
 
 def outline(snapshot: Snapshot, token: Token, output: str | None, scans: bool) -> dict[str, Outline]:
     """A first answer is sent ahead, since the `scans` that build vocabularies may take long."""
+    if any(map(code_of, snapshot.document.nodes.values())):
+        snapshot.processes.warm()
     quick = snapshot.build(token, vocabularies=False)
     found = _outlines(quick, output, scans)
     if any(each.fields["busy"] for each in found.values()):
@@ -55,7 +59,7 @@ def _outlines(build: Build, output: str | None, scans: bool) -> dict[str, Outlin
     # Where a node leads to several Outputs the chosen one matters; that is cheaper said once than per node.
     settings = repr((output, [(options, passes) for options, passes in build.settings.values()]))
     for node in build.results:
-        fields = {
+        fields: dict[str, Any] = {
             "schema": None,
             "size": None,
             "error": "",
@@ -94,7 +98,12 @@ def _glimpse(snapshot: Snapshot, token: Token, target: Target) -> Glimpse:
         cells = [Cell.of(probe.render(member), _THUMBNAIL_SIDE) for member in members]
         images = tuple(cell.images[0] for cell in cells if cell.images)
         text = "" if images else "\n".join(_summary(cell.sample) for cell in cells[:3]) or "no rows"
-        fields = {"thumbnails": images, "sample_text": text, "schema": probe.refined_schema(entries)}
+        fields: dict[str, Any] = {
+            "thumbnails": images,
+            "sample_text": text,
+            "schema": probe.refined_schema(entries),
+        }
+        fields["size"] = probing.size(probe.pipeline)
         kept = fields, tuple(failure for entry in entries for failure in entry.failures)
         probe.cache.put(cache_key, kept, sum(cell.nbytes for cell in cells))
     return Glimpse(target, *kept)

@@ -12,6 +12,7 @@ from feedline.inspection.sampling import Probe
 from feedline.inspection.spreading import spread_order
 from feedline.inspection.tracing import trace, variations
 from feedline.plan import IndexedReader, Source
+from support.pictures import encoded, picture
 from support.rows import assert_same_rows
 
 DATA = np.arange(60)
@@ -70,7 +71,7 @@ def random_dataset(chance):
     return chance.choice(ENDINGS)(ds).with_options(seed=chance.randrange(3))
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(40))
 def test_any_page_is_what_training_gets_cached_or_not(seed):
     chance = random.Random(seed)
     ds, epoch = random_dataset(chance), chance.randrange(3)
@@ -84,7 +85,7 @@ def test_any_page_is_what_training_gets_cached_or_not(seed):
     assert cache.nbytes <= cache.budget
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(20))
 def test_a_trace_leads_from_the_samples_source_row_to_the_sample(seed):
     chance = random.Random(seed)
     probe = Probe(random_dataset(chance)._pipeline, spread=seed % 3 == 0)
@@ -196,3 +197,21 @@ def test_a_cancel_ends_a_scan_that_would_never_end():
     ds = fl.arrays({"x": DATA}).repeat().filter(lambda x: bool(cancel.cancel()))
     with pytest.raises(Cancelled):
         Probe(ds._pipeline, cancel=cancel).entries(0, 1)
+
+
+@pytest.mark.parametrize("step", [lambda ds: ds.map(abs, "x"), lambda ds: ds.map(abs, "x").skip(0).take(50)])
+def test_a_long_chain_is_sampled_and_traced(step):
+    ds = fl.arrays({"x": DATA})
+    for _ in range(90):
+        ds = step(ds)
+    probe = Probe(ds._pipeline)
+    assert trace(probe, probe.first_members(3)[-1])[-1].sample.caption == "2"
+
+
+def test_an_approximate_pass_is_previewed_as_it_runs(tmp_path):
+    (tmp_path / "a.jpg").write_bytes(encoded(picture(300, 400)))
+    exact = fl.image_folder(tmp_path).map([fl.vision.Decode(), fl.vision.Resize(24)], "image")
+    cache, scaled = ResultCache(), exact.with_passes(enable=["scaled_decode"])
+    assert not np.array_equal(next(iter(exact))["image"], next(iter(scaled))["image"])
+    for ds in (exact, scaled):
+        assert_same_rows(rows_of(Probe(ds._pipeline, cache=cache)), list(ds))

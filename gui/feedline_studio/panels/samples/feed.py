@@ -13,7 +13,7 @@ from feedline.inspection.sampling import Probe
 from feedline_studio.panels.samples.grid import Address, Grid, Group
 from feedline_studio.preview.bridge import Bridge
 from feedline_studio.preview.cells import Cell
-from feedline_studio.preview.pages import PAGE, Page, PageKey, load_page
+from feedline_studio.preview.pages import PAGE, Page, PageKey, early_cells, load_page
 from feedline_studio.preview.requests import Token
 from feedline_studio.preview.snapshot import Snapshot, Target
 
@@ -53,7 +53,7 @@ class Feed(QObject):
         grid.scrolled.connect(self._fill)
 
     def show(self, subject: Subject, side: int) -> None:
-        """After an edit the old cells stay until the new ones replace them, so that the change can be seen."""
+        """After an edit the old cells stay until new ones replace them, so that the change can be seen."""
         old = self.subject
         same_rows = old is not None and (old.target.node, old.spread) == (subject.target.node, subject.spread)
         self.clear()
@@ -94,14 +94,17 @@ class Feed(QObject):
     def _ask(self, keys: list[PageKey]) -> None:
         subject, side = self.subject, self._side
         assert subject is not None
+        hurried = keys[0] == (0, 0) and not self._pages and self._batched and (0, 0) in self._outdated
 
         def job(snapshot: Snapshot, token: Token) -> None:
             probe = subject.probe(token)
+            if hurried and (cells := early_cells(probe, side)):
+                token.report(cells)
             for key in keys:
                 token.report(load_page(probe, key, side))
 
         self._asked = keys
-        self._bridge.submit(self._channel, job, self._finish, self._add, self._fail)
+        self._bridge.submit(self._channel, job, self._finish, self._take, self._fail)
 
     def _finish(self, _: None) -> None:
         self._asked = []
@@ -110,6 +113,13 @@ class Feed(QObject):
     def _fail(self, error: FeedlineError) -> None:
         self._asked, self._stuck = [], True
         self.failed.emit(error)
+
+    def _take(self, news: Page | list[Cell]) -> None:
+        if isinstance(news, Page):
+            self._add(news)
+        else:
+            self._outdated |= {(0, index): cell for index, cell in enumerate(news)}
+            self.grid.show_cells(self.grid.groups, self._cells())
 
     def _add(self, page: Page) -> None:
         assert self.subject is not None

@@ -152,8 +152,8 @@ class Grid(QAbstractScrollArea):
         fitting = (area.width() - style.gap) // (style.size.width() + style.gap)
         self._across = 1 if style.fills_width else max(fitting, 1)
         self._tops = [style.header_height + style.gap]
-        for number, group in enumerate(self.groups):
-            lines = -(-group.count // self._across)
+        for number, each in enumerate(self.groups):
+            lines = -(-each.count // self._across)
             self._tops.append(self._tops[-1] + self._title_height(number) + lines * self._pitch)
         if self.groups and self.current is not None:
             group, index = self.current

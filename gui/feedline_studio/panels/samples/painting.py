@@ -15,6 +15,7 @@ from feedline_studio.preview.cells import Cell
 PAD = 4
 _MAX_PICTURES = 3
 _MAX_TEXT_FIELDS = 4
+_TOKENS_PER_LINE = 10
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 
 
@@ -44,11 +45,20 @@ class Tiles(Style):
         super().__init__(cells, metrics)
         self._side, self._headed = side, headed
         across = min(max((len(cell.images) for cell in cells), default=1), _MAX_PICTURES) or 1
-        details = [line for cell in cells for line in cell.details]
-        widest = min(max(map(metrics.horizontalAdvance, details), default=0), 220)
-        lines = 2 + headed + max((len(cell.details) for cell in cells), default=0)
-        width = max(across * (side + PAD) - PAD, widest, 150 * headed)
+        width = max(across * (side + PAD) - PAD, 150 * headed)
+        self._metrics, self._width = metrics, width
+        lines = 2 + headed + max((len(self._packed(cell.details)) for cell in cells), default=0)
         self.size = QSize(width + 2 * PAD, side + lines * self.line + 2 * PAD + 2)
+
+    def _packed(self, details: Sequence[str]) -> list[str]:
+        """As many to a line as fit."""
+        lines: list[str] = []
+        for detail in details:
+            if lines and self._metrics.horizontalAdvance(joined := f"{lines[-1]}, {detail}") < self._width:
+                lines[-1] = joined
+            else:
+                lines.append(detail)
+        return lines
 
     def paint(self, painter: QPainter, rect: QRect, cell: Cell) -> None:
         colours, sample = theme.current(), cell.sample
@@ -75,12 +85,10 @@ class Tiles(Style):
                 painter, well, "\n".join(f"{f.column}: {f.text}" for f in sample.fields), colours.text
             )
             lines = [("", colours.text)] * 2
-        for number, (text, colour) in enumerate([*lines, *((line, colours.text) for line in cell.details)]):
+        lines += [(line, colours.warning) for line in self._packed(cell.details)]
+        for number, (text, colour) in enumerate(lines):
             row = QRect(inner.left(), well.bottom() + 3 + number * self.line, inner.width(), self.line)
             draw_line(painter, row, text, colour)
-            if number == 1 and sample.pictures and sample.failure is None:
-                row.setLeft(row.left() + painter.fontMetrics().horizontalAdvance(text + " "))
-                draw_line(painter, row, " ".join(sample.pictures[0].notes), colours.warning)
 
     def _paint_pictures(self, painter: QPainter, well: QRect, cell: Cell) -> None:
         shown = list(zip(cell.images, cell.sample.pictures, strict=True))[:_MAX_PICTURES]
@@ -94,10 +102,11 @@ class Tiles(Style):
             painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, area.width() < 2 * image.width())
             painter.drawImage(area, image)
             draw_boxes(painter, QRectF(area), picture)
+            _draw_badge(painter, slot, " ".join(picture.notes))
 
 
 class Texts(Style):
-    """A line for each text column, and two for each column of tokens."""
+    """A line for each text column, and up to three for each column of tokens."""
 
     def __init__(self, cells: Sequence[Cell], metrics: QFontMetrics) -> None:
         super().__init__(cells, metrics)
@@ -109,9 +118,8 @@ class Texts(Style):
         self._names = (
             min(max((metrics.horizontalAdvance(f.column) for f in fields), default=0), 140) + 3 * PAD
         )
-        self._lines = (
-            2 if max((f.length for cell in cells for f in cell.sample.fields), default=0) > 16 else 1
-        )
+        longest = max((f.length + f.padding for cell in cells for f in cell.sample.fields), default=0)
+        self._lines = min(longest // _TOKENS_PER_LINE + 1, 3)
         most = max(self._line_count(cell) for cell in cells)
         self.size = QSize(320, max(most, 1) * self._step + 2 * PAD)
 
@@ -222,7 +230,7 @@ class Table(Style):
 
 
 def style_for(cells: Sequence[Cell], metrics: QFontMetrics, side: int, headed: bool = False) -> Style:
-    """`headed` cells each tell a different story, as in a trace, so they share no table header."""
+    """`headed` tiles have their heading above them, as in a trace."""
     looks = {cell.sample.look for cell in cells if cell.sample.failure is None}
     if "pictures" in looks or not looks:
         return Tiles(cells, metrics, side, headed)
@@ -273,6 +281,21 @@ def draw_line(painter: QPainter, rect: QRect, text: str, colour: QColor) -> None
 
 def one_line(text: str) -> str:
     return "↵".join(text.splitlines()).replace("\t", " ")
+
+
+def _draw_badge(painter: QPainter, slot: QRect, text: str) -> None:
+    """Says, on the picture itself, that it is not shown as it is stored."""
+    if text:
+        painter.save()
+        font = painter.font()
+        font.setPointSizeF(max(font.pointSizeF() * 0.8, 6))
+        painter.setFont(font)
+        metrics = painter.fontMetrics()
+        badge = QRect(0, 0, min(metrics.horizontalAdvance(text) + 2 * PAD, slot.width()), metrics.height())
+        badge.moveBottomLeft(slot.bottomLeft())
+        painter.fillRect(badge, QColor(0, 0, 0, 160))
+        draw_line(painter, badge.adjusted(PAD - 1, 0, 0, 0), text, QColor(Qt.GlobalColor.white))
+        painter.restore()
 
 
 def _draw_wrapped(painter: QPainter, rect: QRect, text: str, colour: QColor) -> None:

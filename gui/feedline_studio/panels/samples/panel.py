@@ -21,7 +21,7 @@ from feedline_studio.panels.samples.feed import Feed, Subject
 from feedline_studio.panels.samples.grid import Grid
 from feedline_studio.panels.samples.schema_view import SchemaView
 from feedline_studio.panels.samples.zoom import ZoomView
-from feedline_studio.preview.bridge import Bridge
+from feedline_studio.preview.bridge import SAMPLES_CHANNEL, Bridge
 from feedline_studio.preview.cells import Cell
 from feedline_studio.preview.runner import Runner
 
@@ -39,7 +39,7 @@ class SamplesPanel(Panel):
         self.bar = Bar(self.pin_button)
         self.grid, self.pinned_grid, self.live_grid = Grid(), Grid(), Grid()
         self.closer_grid = Grid(headed=True)
-        self.feed = Feed(self.grid, bridge, "samples")
+        self.feed = Feed(self.grid, bridge, SAMPLES_CHANNEL)
         self.pinned_feed = Feed(self.pinned_grid, bridge, "samples-a")
         self.schema_view = SchemaView()
         self.zoom: ZoomView | None = None
@@ -64,7 +64,7 @@ class SamplesPanel(Panel):
         runner.state_changed.connect(self._follow_run)
         runner.sampled.connect(self._show_live)
         bridge.stopped.connect(self._say_stopped)
-        bridge.busy_changed.connect(self._describe)
+        session.status_changed.connect(self._follow_status)
         session.was_reset.connect(self._start_over)
         self._follow_run()
 
@@ -84,7 +84,7 @@ class SamplesPanel(Panel):
         body.addWidget(self.schema_view)
         body.setStretchFactor(0, 1)
         body.setCollapsible(0, False)
-        body.setSizes([900, 290])
+        body.setSizes([900, 270])
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(0)
@@ -115,6 +115,7 @@ class SamplesPanel(Panel):
         if not self.grid.groups:
             self.grid.show_message("Loading…")
         self.feed.show(subject, self._side)
+        self._describe()
         self._label_b.setText(f"B  {self.node_title}, as it is now")
         self._show_view()
         if self.zoom is not None and self.zoom.isVisible():
@@ -142,6 +143,10 @@ class SamplesPanel(Panel):
         if self.zoom is not None:
             self.zoom.close()
         self.invalidate()
+
+    def _follow_status(self, node: str) -> None:
+        if node == self.node:
+            self._describe()
 
     def _describe(self) -> None:
         status = self.session.status(self.node or "")

@@ -15,7 +15,6 @@ class SchemaView(QTreeWidget):
         super().__init__()
         self.setHeaderLabels(["Column", "Type"])
         self.setRootIsDecorated(False)
-        self.setUniformRowHeights(True)
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.header().setSectionResizeMode(0, QHeaderView.ResizeMode.ResizeToContents)
         self._shown: list[tuple[str, TensorSpec]] = []
@@ -27,7 +26,8 @@ class SchemaView(QTreeWidget):
         self._shown = columns
         self.clear()
         for name, spec in columns:
-            item = QTreeWidgetItem(self, [name, str(spec)])
+            kind, _, notes = str(spec).partition("] ")
+            item = QTreeWidgetItem(self, [name, f"{kind}]\n{notes}" if len(notes) > 8 else str(spec)])
             for column in range(2):
                 item.setToolTip(column, plain.tooltip(_explained(name, spec)))
 

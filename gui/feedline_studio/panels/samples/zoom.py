@@ -177,7 +177,7 @@ class ZoomView(QDialog):
         split = QSplitter(Qt.Orientation.Vertical)
         split.addWidget(self.pixels)
         split.addWidget(self.details)
-        split.setSizes([480, 90])
+        split.setSizes([480, 120])
         split.setStretchFactor(0, 1)
         layout = QVBoxLayout(self)
         layout.addLayout(bar)
@@ -207,7 +207,8 @@ class ZoomView(QDialog):
         lines = [describe(Cell(sample, (), place=closeup.place), MAX_TEXT)]
         for picture in sample.pictures:
             lines += [
-                f"{b.name or 'box'}: x {b.x:g}, y {b.y:g}, {b.width:g} × {b.height:g}" for b in picture.boxes
+                f"{b.name or 'box'}: x {b.x:.1f}, y {b.y:.1f}, {b.width:.1f} × {b.height:.1f}"
+                for b in picture.boxes
             ]
         for field in sample.fields:
             if ids := [str(token.number) for token in field.tokens if token.number is not None]:
