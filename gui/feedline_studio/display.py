@@ -25,7 +25,7 @@ def why_no_window() -> str | None:
     on_linux = sys.platform.startswith("linux")
     platforms = _platforms()
     if on_linux and not platforms:
-        return f"there is no display: neither DISPLAY nor WAYLAND_DISPLAY is set. Over SSH, use `ssh -X`.\n{_HEADLESS}"
+        return f"there is no display (no DISPLAY or WAYLAND_DISPLAY). Over SSH, use `ssh -X`.\n{_HEADLESS}"
     try:
         importlib.import_module("PySide6.QtWidgets")
     except ModuleNotFoundError as error:

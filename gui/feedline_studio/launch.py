@@ -8,6 +8,8 @@ from pathlib import Path
 
 from feedline_studio.display import why_no_window
 
+_AFTER_FIRST_PAINT_MS = 30
+
 
 def launch(path: Path | None, trust: bool) -> int:
     """Open the editor on a file, or on an example, and return the exit code once it closes."""
@@ -31,5 +33,5 @@ def launch(path: Path | None, trust: bool) -> int:
     # Ctrl-C in the terminal ends the editor at once, and the autosave keeps the work.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     with SafetyNet(window):
-        QTimer.singleShot(0, lambda: window.files.start(path, trust))
+        QTimer.singleShot(_AFTER_FIRST_PAINT_MS, lambda: window.files.start(path, trust))
         return app.exec()

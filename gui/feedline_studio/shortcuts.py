@@ -1,4 +1,4 @@
-"""The list in Help of every shortcut and gesture. The shortcuts are read from the menus, so it is never stale."""
+"""The list in Help of every shortcut and gesture. The shortcuts are read from the menus."""
 
 from __future__ import annotations
 
@@ -33,14 +33,14 @@ class ShortcutsDialog(QDialog):
         super().__init__(parent)
         self.setWindowTitle("Shortcuts and gestures")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.resize(1020, 620)
+        self.resize(1120, 620)
         keys = {
             title: [(_keys(action), action.iconText()) for action in actions if action.shortcuts()]
             for title, actions in menus.items()
         }
         layout = QHBoxLayout(self)
         layout.addWidget(_tree(keys), 3)
-        layout.addWidget(_tree(_GESTURES), 5)
+        layout.addWidget(_tree(_GESTURES), 6)
 
 
 def _keys(action: QAction) -> str:
@@ -48,7 +48,9 @@ def _keys(action: QAction) -> str:
 
 
 def _tree(listing: Listing) -> QTreeWidget:
-    tree = QTreeWidget(columnCount=2, rootIsDecorated=False, indentation=10, wordWrap=True)
+    tree = QTreeWidget(columnCount=2)
+    tree.setRootIsDecorated(False)
+    tree.setIndentation(10)
     tree.setHeaderHidden(True)
     tree.setSelectionMode(QTreeWidget.SelectionMode.NoSelection)
     bold = tree.font()

@@ -44,7 +44,7 @@ class _Card(QPushButton):
         layout.setContentsMargins(*((12, 12, 12, 6) if big else (4, 5, 4, 0)))
         layout.addWidget(_picture(icon, 30 if big else 20), 0, Qt.AlignmentFlag.AlignTop)
         layout.addLayout(words, 1)
-        self.setFixedSize(*((262, 118) if big else (270, 42)))
+        self.setFixedSize(*((262, 88) if big else (270, 42)))
 
 
 def _picture(icon: QIcon, side: int) -> QToolButton:
@@ -93,6 +93,7 @@ class StartPage(QScrollArea):
         back.setShortcut("Esc")
         back.clicked.connect(self.back_requested)
         header.addWidget(_picture(QIcon(str(asset("icons/feedline.svg"))), 56))
+        header.addSpacing(8)
         header.addLayout(words, 1)
         header.addWidget(back)
         return header

@@ -7,21 +7,36 @@ import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
 from string import Template
 
-import qtawesome
 from PySide6.QtCore import QObject, QPoint, QRect, QSize, Qt, Signal
-from PySide6.QtGui import QColor, QFont, QFontDatabase, QIcon, QIconEngine, QPainter, QPalette, QPixmap
+from PySide6.QtGui import (
+    QColor,
+    QFont,
+    QFontDatabase,
+    QIcon,
+    QIconEngine,
+    QPainter,
+    QPainterPath,
+    QPalette,
+    QPixmap,
+    QRawFont,
+)
 from PySide6.QtWidgets import QApplication
 
 from feedline_studio.resources import asset
 
 NAMES = ("dark", "light")
+_GLYPH_SIDE = 512
 
 # The first word found in a category's name picks its place in the series, so that related ones match.
 _CATEGORY_WORDS = {
-    "source": 2, "output": 3, "pass": 4, "python": 5, "text": 7, "vocab": 7, "colo": 8, "image": 1,
-    "geometr": 1, "vision": 1, "transform": 6, "batch": 9, "row": 0, "dataset": 0, "column": 0,
+    "source": 2, "delivery": 3, "pass": 4, "python": 5, "text": 7, "vocab": 7, "batch": 9,
+    "image": 1, "augment": 8, "color": 8, "erase": 8,
+    "transform": 6, "normalize": 6, "value": 6, "shape": 6,
+    "row": 0, "column": 0, "combine": 0, "sampler": 0,
 }  # fmt: skip
 
 
@@ -99,13 +114,13 @@ def code_font() -> QFont:
 
 def icon(name: str, colour: str = "text") -> QIcon:
     """A Material Design icon, such as "play", in the named colour of whichever theme is current."""
-    return QIcon(_ThemedIcon(name if "." in name else f"mdi6.{name}", colour))
+    return QIcon(_ThemedIcon(name.removeprefix("mdi6."), colour))
 
 
 class _ThemedIcon(QIconEngine):
     def __init__(self, name: str, colour: str) -> None:
         super().__init__()
-        self._name, self._colour = name, colour
+        self._name, self._colour, self._glyph = name, colour, _glyph(name)
 
     def clone(self) -> QIconEngine:
         return _ThemedIcon(self._name, self._colour)
@@ -113,7 +128,13 @@ class _ThemedIcon(QIconEngine):
     def paint(self, painter: QPainter, rect: QRect, mode: QIcon.Mode, state: QIcon.State) -> None:
         theme = current()
         colour = _faint(theme) if mode == QIcon.Mode.Disabled else getattr(theme, self._colour)
-        _glyph(self._name, colour.name()).paint(painter, rect)
+        side = min(rect.width(), rect.height())
+        painter.save()
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.translate(rect.x() + (rect.width() - side) / 2, rect.y() + (rect.height() - side) / 2)
+        painter.scale(side / _GLYPH_SIDE, side / _GLYPH_SIDE)
+        painter.fillPath(self._glyph, colour)
+        painter.restore()
 
     def pixmap(self, size: QSize, mode: QIcon.Mode, state: QIcon.State) -> QPixmap:
         pixmap = QPixmap(size)
@@ -124,9 +145,21 @@ class _ThemedIcon(QIconEngine):
 
 
 @cache
-def _glyph(name: str, colour: str) -> QIcon:
-    glyph: QIcon = qtawesome.icon(name, color=colour)
-    return glyph
+def _icon_font() -> tuple[QRawFont, dict[str, str]]:
+    """Read from qtawesome's files, since importing it takes a third of a second."""
+    package = find_spec("qtawesome")
+    assert package is not None and package.origin is not None
+    folder = Path(package.origin).with_name("fonts")
+    font, names = (next(folder.glob(f"materialdesignicons6-*.{suffix}")) for suffix in ("ttf", "json"))
+    return QRawFont(font.read_bytes(), _GLYPH_SIDE), json.loads(names.read_bytes())
+
+
+@cache
+def _glyph(name: str) -> QPainterPath:
+    """In a square of `_GLYPH_SIDE`."""
+    font, codes = _icon_font()
+    (index,) = font.glyphIndexesForString(chr(int(codes[name], 16)))
+    return font.pathForGlyph(index).translated(0, font.ascent())
 
 
 @cache

@@ -14,6 +14,7 @@ from feedline.ops.params import UNSET
 from feedline.plan.options import Options
 from feedline_studio import plain, theme
 from feedline_studio.editing.session import Session
+from feedline_studio.keys import SharedUndo
 from feedline_studio.panels.inspector.fields import TextField, small_button
 
 
@@ -42,9 +43,10 @@ class Toolbar(QToolBar):
         self.seed = TextField(next(each for each in Options.params() if each.name == "seed"))
         self.seed.setFixedWidth(76)
         self.seed.edit.setToolTip("The seed of this Output. The same seed gives the same epochs.")
-        self.next_seed = small_button("dice-multiple-outline", "Try the next seed")
+        self.next_seed = small_button("dice-5-outline", "Try the next seed")
         self.epoch = QSpinBox(maximum=999_999)
         self.epoch.setFixedWidth(66)
+        SharedUndo(self.epoch)
         self.epoch.setToolTip("The epoch to preview and run")
         for caption, widget in (("Output", self.output), ("Seed", self.seed), ("Epoch", self.epoch)):
             label = plain.label(caption, role="muted")
@@ -58,6 +60,7 @@ class Toolbar(QToolBar):
         gap.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
         self.addWidget(gap)
         self.export_button = QPushButton(theme.icon("export-variant", "on_accent"), "Export")
+        self.export_button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.export_button.setProperty("role", "primary")
         self.export_button.setToolTip(export.toolTip())
         self.addWidget(self.export_button)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from importlib.metadata import version
-
 from PySide6.QtCore import QByteArray, QEvent, Qt, QTimer
 from PySide6.QtGui import QCloseEvent
 from PySide6.QtWidgets import QMainWindow, QSplitter, QStackedWidget, QVBoxLayout, QWidget
@@ -104,6 +102,7 @@ class Window(QMainWindow):
     def flush(self) -> None:
         """Put half-typed edits into the document."""
         self.inspector.flush()
+        self.toolbar.seed.flush()
 
     def undo(self) -> None:
         self.flush()
@@ -144,6 +143,8 @@ class Window(QMainWindow):
         ShortcutsDialog(self, self.menus.by_title).show()
 
     def about(self) -> None:
+        from importlib.metadata import version
+
         promise = "The batch in the preview is, bit for bit, the batch in training."
         plain.tell(self, f"Feedline {version('feedline')}", promise)
 

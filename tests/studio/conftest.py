@@ -7,3 +7,13 @@ def studio_home(tmp_path_factory, monkeypatch):
     home = tmp_path_factory.mktemp("studio-home")
     monkeypatch.setenv("FEEDLINE_STUDIO_HOME", str(home))
     return home
+
+
+@pytest.fixture
+def user(qtbot, monkeypatch):
+    """At a window with an empty document."""
+    from support.editor import User
+
+    user = User(qtbot, monkeypatch)
+    yield user
+    user.leave()

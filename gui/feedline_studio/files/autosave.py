@@ -1,4 +1,4 @@
-"""A copy of unsaved work that outlives a crash. Each editor has a file of its own, and a lock that says so."""
+"""A copy of unsaved work that outlives a crash. Each editor writes and locks a file of its own."""
 
 from __future__ import annotations
 

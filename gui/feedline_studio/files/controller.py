@@ -49,7 +49,7 @@ class Files(QObject):
         return not self._session.undo_stack.isClean()
 
     def start(self, path: Path | None, trusted: bool = False) -> None:
-        """Open what was asked for, or else the first example. Unsaved work left by a crash goes before both."""
+        """Open the file. Without one, restore the work left by a crash, or else open the first example."""
         self._orphans = claim_orphans()
         if path is None and self._orphans:
             self._restore(self._orphans[0])
@@ -118,8 +118,7 @@ class Files(QObject):
         return choice == "Discard" or (choice == "Save" and self.save())
 
     def shutdown(self) -> None:
-        self._session.undo_stack.cleanChanged.disconnect(self._keep_draft)
-        self._session.undo_stack.indexChanged.disconnect(self._keep_draft)
+        self._session.undo_stack.blockSignals(True)  # as it is destroyed it announces being cleared
         self.autosave.keep(None)
         self.autosave.wait()
         for orphan in self._orphans:
@@ -174,8 +173,8 @@ class Files(QObject):
         if path is None or not self.watch.differs():
             self.disk_banner.hide()
         elif path.exists():
-            choices = {"Reload": partial(self._reload, path), "Keep mine": self._keep_mine}
-            self.disk_banner.say(f"{path.name} was changed by another program.", choices)
+            news = f"{path.name} was changed by another program."
+            self.disk_banner.say(news, {"Reload": partial(self._reload, path), "Keep mine": self._keep_mine})
         else:
             self._session.undo_stack.resetClean()
             self.disk_banner.say(

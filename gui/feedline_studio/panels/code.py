@@ -190,7 +190,7 @@ class ExportDialog(QDialog):
         self.file = QLineEdit(str(_usual_script(session)))
         browse = QPushButton("Browse…", autoDefault=False)
         cancel = QPushButton("Cancel", autoDefault=False)
-        self.export_button = QPushButton("Export", default=True, enabled=False)
+        self.export_button = QPushButton("Export", default=True)
         row = QHBoxLayout()
         for widget in (plain.label("Save to", role="muted"), self.file, browse):
             row.addWidget(widget)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 
-from PySide6.QtCore import QEvent, QMimeData, QObject, QRectF, Qt, Signal
+from PySide6.QtCore import QEvent, QMimeData, QObject, QRectF, Qt, QTimer, Signal
 from PySide6.QtGui import QColor, QIcon, QKeyEvent, QPainter, QPixmap
 from PySide6.QtWidgets import QApplication, QLineEdit, QTreeWidget, QTreeWidgetItem, QVBoxLayout, QWidget
 
@@ -12,9 +13,11 @@ from feedline.document.catalog import NodeType, PortType, node_type, node_types
 from feedline.ops import Transform
 from feedline_studio import plain, theme
 from feedline_studio.canvas.view import OP_MIME
+from feedline_studio.keys import SharedUndo
 
 _KIND = Qt.ItemDataRole.UserRole
-_HINT = "Drag a node onto the canvas, or double-click it."
+_AFTER_FIRST_PAINT_MS = 40
+_HINT = "Search, or open a group. Drag a node onto the canvas, or double-click it."
 
 
 def _rank(query: str, kind: NodeType) -> tuple[int, int] | None:
@@ -64,14 +67,14 @@ class Palette(QWidget):
         super().__init__()
         self.setProperty("role", "panel")
         self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
-        self._kinds = sorted(node_types().values(), key=lambda kind: kind.title.lower())
-        self._closed: set[str] = set()
+        self._open: set[str] = set()
         self.search = QLineEdit(placeholderText="Search nodes", clearButtonEnabled=True)
         self.search.addAction(theme.icon("magnify", "muted"), QLineEdit.ActionPosition.LeadingPosition)
+        SharedUndo(self.search)
         self.tree = _Tree()
         self.tree.setHeaderHidden(True)
         self.tree.setRootIsDecorated(False)
-        self.tree.setIndentation(0)
+        self.tree.setIndentation(8)
         self.tree.setDragEnabled(True)
         self.tree.setMouseTracking(True)
         self.tree.setExpandsOnDoubleClick(False)
@@ -91,7 +94,11 @@ class Palette(QWidget):
         self.tree.itemEntered.connect(self._explain)
         self.tree.currentItemChanged.connect(self._explain)
         theme.themes.changed.connect(self._list)
-        self._list()
+        QTimer.singleShot(_AFTER_FIRST_PAINT_MS, self, self._list)  # listing imports every op
+
+    @cached_property
+    def _kinds(self) -> list[NodeType]:
+        return sorted(node_types().values(), key=lambda kind: kind.title.lower())
 
     def begin_search(self) -> None:
         self.search.setFocus()
@@ -129,11 +136,11 @@ class Palette(QWidget):
 
     def _fold(self, item: QTreeWidgetItem) -> None:
         if item.childCount():
-            self._closed ^= {item.text(0)}
+            self._open ^= {item.text(0)}
             self._show_fold(item)
 
     def _show_fold(self, heading: QTreeWidgetItem) -> None:
-        heading.setExpanded(heading.text(0) not in self._closed)
+        heading.setExpanded(heading.text(0) in self._open)
         heading.setIcon(0, theme.icon("chevron-down" if heading.isExpanded() else "chevron-right", "muted"))
 
     def _choose(self, item: QTreeWidgetItem | None) -> None:

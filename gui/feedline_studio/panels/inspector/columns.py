@@ -92,7 +92,7 @@ class ColumnsField(Field):
             automatic = "  (automatic)" if name in chosen and not self.value else ""
             item.setText(place + _captioned(name, self._schema) + automatic)
             item.setData(Qt.ItemDataRole.ForegroundRole, theme.current().error if missing else None)
-            item.setToolTip(plain.tooltip(str((self._schema or {}).get(name, ""))))
+            item.setToolTip(plain.tooltip(str((self._schema or Schema()).get(name, ""))))
         self.list.setFixedHeight(max(self.list.sizeHintForRow(0), 0) * min(len(names), _VISIBLE_ROWS) + 2)
         self.list.setVisible(bool(names))
         self._hint.setVisible(not names)

@@ -39,6 +39,7 @@ class _Entries(Field):
     def append(self, box: QWidget) -> None:
         self._stack.insertWidget(len(self._boxes), box)
         self._boxes.append(box)
+        box.show()
 
     def discard(self, box: QWidget) -> None:
         self._boxes.remove(box)

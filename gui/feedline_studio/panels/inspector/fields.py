@@ -14,6 +14,7 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QHBoxLayout, QLineEdit, QToo
 from feedline.data import Schema
 from feedline.ops.params import UNSET, Param, describe
 from feedline_studio import plain, theme
+from feedline_studio.keys import SharedUndo
 from feedline_studio.panels.inspector import notation
 
 _LONGEST_LIST = 1000
@@ -171,7 +172,7 @@ class _RangeEdit(QLineEdit):
 
 
 class TextField(Field):
-    """Any value, as a line of text. Numbers also follow the arrow keys, and a drag on the field or its label."""
+    """Any value, as a line of text. Numbers also follow arrow keys and a drag on the field or its label."""
 
     def __init__(self, param: Param) -> None:
         super().__init__(param)
@@ -182,6 +183,7 @@ class TextField(Field):
         self.edit.textEdited.connect(self._typed)
         self.edit.editingFinished.connect(self.finish)
         self.edit.installEventFilter(self)
+        SharedUndo(self.edit)
         self._drag: tuple[float, Any] | None = None
         self._dragged = False
         self.row(self.edit)
@@ -191,7 +193,7 @@ class TextField(Field):
         long = isinstance(value, list) and len(value) > _LONGEST_LIST
         self.edit.setText("" if long else notation.spell(value, self.param))
         self.edit.setCursorPosition(0)
-        empty = "required" if self.param.required else "none"
+        empty = "required" if self.param.required else "empty"
         self.edit.setPlaceholderText(f"{len(value):,} values" if long else empty)
         self._show_share(value)
 
@@ -215,10 +217,6 @@ class TextField(Field):
         self.give(value)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if isinstance(event, QKeyEvent) and event.type() == QEvent.Type.ShortcutOverride:
-            # The edit is in the document already, so undo belongs to the document too.
-            control = event.modifiers() & Qt.KeyboardModifier.ControlModifier
-            return bool(control) and event.key() in (Qt.Key.Key_Z, Qt.Key.Key_Y)
         if isinstance(event, QKeyEvent) and event.type() == QEvent.Type.KeyPress:
             steps = {Qt.Key.Key_Up: 1, Qt.Key.Key_Down: -1}.get(Qt.Key(event.key()), 0)
             if steps and notation.is_numeric(self.value):

@@ -30,7 +30,7 @@ def complaint(param: Param, value: Any) -> str:
     if value is UNSET:
         return f"{param.name} needs a value." if param.required else ""
     try:
-        # Only a dict's whole-number keys need reading back; a dict that names an array file must not be opened.
+        # Only whole-number keys need reading back; a dict that names an array file must not be opened.
         keyed = isinstance(value, dict) and all(key.lstrip("-").isdecimal() for key in value)
         param.checked(from_json(value, param.annotation, str) if keyed else value)
     except FeedlineError as error:
@@ -39,7 +39,7 @@ def complaint(param: Param, value: Any) -> str:
 
 
 def parse(text: str, param: Param) -> Any:
-    """The first reading that has the parameter's type. Failing that the likeliest, for the check to explain."""
+    """The first reading of the parameter's type, or else the likeliest, for the check to explain."""
     unbounded = Param(param.name, param.annotation)
     readings = list(_readings(text, param))
     return next((each for each in readings if not complaint(unbounded, each)), readings[0])

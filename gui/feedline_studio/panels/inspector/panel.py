@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -23,21 +22,20 @@ from feedline.document import edits
 from feedline.document.catalog import NodeType, node_type, title_of
 from feedline.document.model import IN, OUTPUT, PASSES, DocNode, Document
 from feedline.document.paths import with_paths
-from feedline.errors import FeedlineError
-from feedline.plan import Map, Source
+from feedline.ops.params import Param
 from feedline_studio import plain, theme
 from feedline_studio.editing.session import Session
 from feedline_studio.files import relocation
 from feedline_studio.files.controller import working_folder
 from feedline_studio.files.trust import Trust
+from feedline_studio.keys import SharedUndo
 from feedline_studio.panels.inspector.columns import ColumnsField
+from feedline_studio.panels.inspector.facts import Facts, find_facts
 from feedline_studio.panels.inspector.fields import Context
 from feedline_studio.panels.inspector.form import Form
 from feedline_studio.panels.inspector.report import Report
 from feedline_studio.panels.inspector.text import CodeField
 from feedline_studio.preview.bridge import Bridge
-from feedline_studio.preview.requests import Token
-from feedline_studio.preview.snapshot import Snapshot
 
 _NOTHING_SELECTED = "Select a node to see its parameters and what it gives."
 
@@ -50,8 +48,7 @@ class Inspector(QWidget):
         self._session, self._bridge, self._trust = session, bridge, trust
         self._context = Context(Form, partial(working_folder, session))
         self._node: DocNode | None = None
-        self._ignored: Sequence[str] = ()
-        self._missing: list[str] = []
+        self._facts = Facts()
         self._gesture: tuple[str, Document, Document] | None = None
         """The parameter being edited, and the documents before the gesture and after its latest edit."""
         self._gestures = 0
@@ -60,6 +57,7 @@ class Inspector(QWidget):
         self.title = QLineEdit()
         self.title.setProperty("role", "title")
         self.title.setAccessibleName("Title of the node")
+        SharedUndo(self.title)
         self.help = plain.label(role="muted", wrap=True)
         self.passes_button = QPushButton(theme.icon("sitemap-outline"), "Lay out the default passes as nodes")
         self.report = Report()
@@ -106,8 +104,8 @@ class Inspector(QWidget):
     def _build(self, node: DocNode | None) -> None:
         old, left = self.form, self._node
         kind = node_type(node.type) if node else None
-        self._node, self._ignored, self._missing = None, (), []
-        self.form = Form(kind.params if kind else (), self._context)
+        self._node, self._facts = None, Facts()
+        self.form = Form(sorted(kind.params, key=_rarity) if kind else (), self._context)
         self._stack.replaceWidget(old, self.form)
         self.help.setText(_help_of(kind) if kind else _NOTHING_SELECTED)
         self.title.setVisible(node is not None)
@@ -151,19 +149,19 @@ class Inspector(QWidget):
             return
         status = self._session.status(self._node.id)
         self.form.show_schema(self._session.status(self._feeder() or "").schema)
-        self.report.show_status(status, self._ignored, bool(self._missing))
+        self.report.show_status(status, self._facts)
         code = self.form.findChildren(CodeField)
         for field in code:  # among several functions, a line number alone does not say whose it is
             field.editor.mark_line(status.error_line if len(code) == 1 else None)
 
     def _look_into(self) -> None:
         if self._node is not None:
-            self._bridge.submit("inspector", partial(_facts, self._node.id), self._take_facts)
+            self._bridge.submit("inspector", partial(find_facts, self._node.id), self._take_facts)
 
-    def _take_facts(self, facts: tuple[Sequence[str], list[str], Sequence[str]]) -> None:
-        self._ignored, self._missing, columns = facts
+    def _take_facts(self, facts: Facts) -> None:
+        self._facts = facts
         if (row := self.form.rows.get("columns")) and isinstance(row.field, ColumnsField):
-            row.field.show_automatic(columns)
+            row.field.show_automatic(facts.columns)
         self._show_status()
 
     def _edit(self, node_id: str, name: str, value: Any) -> None:
@@ -174,9 +172,9 @@ class Inspector(QWidget):
         if self._gesture and self._gesture[0] == name and self._gesture[2] is before:
             before = self._gesture[1]
         after = edits.set_param(before, node_id, name, value)
-        self._gesture = name, before, after
         with self._trust.typing():
             self._session.apply(f"Change {name}", after, merge_key=(node_id, name, self._gestures))
+        self._gesture = name, before, self._session.document
 
     def _end_gesture(self) -> None:
         self._gesture = None
@@ -196,7 +194,7 @@ class Inspector(QWidget):
         self._session.reveal(ids[-1])
 
     def _locate(self) -> None:
-        old = relocation.fixed_part(self._missing[0])
+        old = relocation.fixed_part(self._facts.missing[0])
         caption, start = f"Where is {old.name}?", str(self._context.folder())
         if old.suffix:
             chosen = QFileDialog.getOpenFileName(self, caption, start)[0]
@@ -216,21 +214,11 @@ class Inspector(QWidget):
         )
 
 
+def _rarity(param: Param) -> tuple[bool, bool]:
+    """Keyword-only parameters are seldom set and go last, apart from the choice of columns."""
+    return param.kw_only, param.kw_only and param.editor != "column"
+
+
 def _help_of(kind: NodeType) -> str:
     paragraphs = inspect.cleandoc(kind.op.__doc__ or "").split("\n\n") if kind.op else [kind.summary]
     return " ".join(" ".join(paragraphs).split()).replace("`", "")
-
-
-def _facts(node_id: str, snapshot: Snapshot, token: Token) -> tuple[Sequence[str], list[str], Sequence[str]]:
-    """The files that a node ignores, its paths that are missing, and the columns that a transform works on."""
-    node = snapshot.document.nodes.get(node_id)
-    if node is None:
-        return (), [], ()
-    try:
-        plan = snapshot.build(token, vocabularies=False).plan_at(node_id)
-    except FeedlineError:
-        return (), relocation.missing_paths(node), ()
-    if plan.origin != node_id:
-        return (), [], ()
-    ignored = plan.reader.ignored if isinstance(plan, Source) else ()
-    return ignored, [], plan.steps[0].columns if isinstance(plan, Map) else ()

@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QFileDialog, QLineEdit
 
 from feedline.ops.params import UNSET, Param
 from feedline_studio import plain
+from feedline_studio.keys import SharedUndo
 from feedline_studio.panels.inspector import notation
 from feedline_studio.panels.inspector.fields import Context, Field, small_button
 
@@ -28,9 +29,10 @@ class PathField(Field):
         self._many = any(get_origin(each) in (Sequence, tuple) for each in notation.members(param))
         self._one = Path in notation.members(param)
         self.edit = QLineEdit(maxLength=2**24)
-        self.edit.setPlaceholderText("Type a path, or browse" if param.required else "none")
+        self.edit.setPlaceholderText("Type a path, or browse" if param.required else "empty")
         self.edit.textEdited.connect(self._typed)
         self.edit.editingFinished.connect(self.finish)
+        SharedUndo(self.edit)
         layout = self.row(self.edit)
         if param.editor != "folder":
             self.file_button = small_button(

@@ -1,9 +1,8 @@
-"""What the engine found out about the node: its error, its findings, its rows and the files that it left out."""
+"""What the engine found out about the node: its error, findings, rows and the files that it left out."""
 
 from __future__ import annotations
 
 import html
-from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from feedline.data import Schema, TensorSpec
 from feedline.plan.node import ENDLESS
 from feedline_studio import plain, theme
 from feedline_studio.editing.status import NodeStatus
+from feedline_studio.panels.inspector.facts import Facts
 from feedline_studio.panels.inspector.form import sentence
 
 _TALLEST = 230
@@ -39,7 +39,8 @@ class Report(QScrollArea):
         inside.addWidget(self.locate_button, 0, Qt.AlignmentFlag.AlignLeft)
         self.findings = plain.label(role="warning", wrap=True)
         self.rows = plain.label(role="heading", wrap=True)
-        self.columns = QLabel(textFormat=Qt.TextFormat.RichText, wordWrap=True, minimumWidth=1)
+        self.columns = QLabel(textFormat=Qt.TextFormat.RichText, wordWrap=True)
+        self.columns.setMinimumWidth(1)
         self.columns.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.ignored = plain.label(role="help", wrap=True)
         self._body = QWidget()
@@ -50,16 +51,17 @@ class Report(QScrollArea):
             layout.addWidget(widget)
         self.setWidget(self._body)
 
-    def show_status(self, status: NodeStatus, ignored: Sequence[str], missing: bool) -> None:
+    def show_status(self, status: NodeStatus, facts: Facts) -> None:
+        ignored = facts.ignored
         self.error.setText(status.error if status.error[1:2] == ":" else sentence(status.error))
         self._problem.setVisible(bool(status.error))
-        self.locate_button.setVisible(missing)
+        self.locate_button.setVisible(bool(facts.missing))
         names = [Path(each).name for each in ignored[:_MOST_IGNORED]]
         listed = ", ".join(names[:3]) + ", …" * (len(ignored) > 3)
         self.ignored.setToolTip(plain.tooltip("\n".join(ignored[:_MOST_IGNORED])))
         texts = {
-            self.findings: "\n".join(str(getattr(each, "message", each)) for each in status.findings),
-            self.rows: _rows(status),
+            self.findings: "\n".join(sentence(each.message) for each in status.findings),
+            self.rows: _rows(status, facts.size if status.size is None else status.size),
             self.columns: _table(status.schema) if status.schema else "",
             self.ignored: f"{len(ignored):,} ignored: {listed}" if ignored else "",
         }
@@ -76,16 +78,16 @@ class Report(QScrollArea):
         return QSize(0, 0)
 
 
-def _rows(status: NodeStatus) -> str:
+def _rows(status: NodeStatus, size: int | None) -> str:
     if status.schema is None:
         return (
             "Waiting for a node upstream that has a problem." if status.blocked and not status.error else ""
         )
     batched = any(spec.batch_dims for spec in status.schema.values())
     one, many = ("batch", "batches") if batched else ("row", "rows")
-    if status.size is None or status.size == ENDLESS:
-        return f"Gives {many} without end" if status.size == ENDLESS else f"Gives an unknown number of {many}"
-    return f"Gives {status.size:,} {one if status.size == 1 else many}"
+    if size is None or size == ENDLESS:
+        return f"Gives {many} without end" if size == ENDLESS else f"Gives an unknown number of {many}"
+    return f"Gives {size:,} {one if size == 1 else many}"
 
 
 def _table(schema: Schema) -> str:
