@@ -1,0 +1,225 @@
+"""Feedline against MindSpore, tf.data, PyTorch and DALI, in one run. Prints Markdown tables.
+
+    python tests/benchmarks/run.py [--parts rates,memory,first,workers,passes,scaling] [--chart FILE]
+
+What is missing is made first: the peers' environments under $FEEDLINE_PEERS, and the inputs under --data.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from statistics import median
+
+import psutil
+
+HERE = Path(__file__).resolve().parent
+PEERS = {"mindspore": "MindSpore", "tensorflow": "tf.data", "torch": "PyTorch", "dali": "DALI"}
+PACKAGES = {
+    "mindspore": ["mindspore"],
+    "tensorflow": ["tensorflow-cpu"],
+    "dali": ["nvidia-dali-cuda120", "numpy"],
+}
+ENTRANTS = {
+    "imagenet": list(PEERS),
+    "photos": list(PEERS),
+    "small": ["mindspore", "tensorflow", "torch"],
+    "table": ["mindspore", "tensorflow", "torch"],
+    "records": ["mindspore", "tensorflow"],
+}
+SCALED = {"passes": {"enable": ["scaled_decode"]}}
+
+
+def python_of(loader):
+    if loader not in PACKAGES:
+        return sys.executable
+    folder = Path(os.environ.get("FEEDLINE_PEERS", ".venv-peers"), loader).absolute()
+    if not folder.exists():
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        subprocess.run([folder / "bin/python", "-m", "pip", "install", "-q", *PACKAGES[loader]], check=True)
+    return folder / "bin/python"
+
+
+def start(loader, workload, mode, settings=None):
+    command = [
+        python_of(loader),
+        HERE / "contestant.py",
+        loader,
+        workload,
+        ARGS.data,
+        mode,
+        json.dumps(settings or {}),
+    ]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+
+
+def result_of(process):
+    out, errors = process.communicate()
+    if not out.strip():
+        sys.exit(f"{process.args} failed:\n{errors[-3000:]}")
+    return json.loads(out.splitlines()[-1])
+
+
+def rates(workload, entrants, rounds):
+    """Each entrant's median rate. They take turns, and each must do the work that the first does."""
+    found = {name: [] for name in entrants}
+    for _ in range(rounds):
+        for name, (loader, settings) in entrants.items():
+            found[name].append(result_of(start(loader, workload, "rate", settings)))
+            ours, theirs = next(iter(found.values()))[0], found[name][-1]
+            same = all(ours[key] == theirs[key] for key in ("rows", "shape", "dtype"))
+            if not same or any(abs(ours[key] - theirs[key]) > 0.06 * ours["std"] for key in ("mean", "std")):
+                sys.exit(f"{name} does other work on {workload}:\n{ours}\n{theirs}")
+    return {name: median(each["rate"] for each in results) for name, results in found.items()}
+
+
+def table(header, rows):
+    print(
+        "",
+        *("| " + " | ".join(row) + " |" for row in [header, ["---"] * len(header), *rows]),
+        sep="\n",
+        flush=True,
+    )
+
+
+def part_rates():
+    results = {}
+    for workload in ARGS.workloads:
+        entrants = {"feedline": ("feedline", None)} | {peer: (peer, None) for peer in ENTRANTS[workload]}
+        found = rates(
+            workload,
+            entrants | ({"scaled": ("feedline", SCALED)} if workload == "photos" else {}),
+            ARGS.rounds,
+        )
+        scaled, results[workload] = found.pop("scaled", None), found
+        if scaled:
+            results["photos, scaled_decode"] = found | {"feedline": scaled}
+    rows = [
+        [
+            name,
+            *(f"{found[each]:,.0f}" if each in found else "" for each in ["feedline", *PEERS]),
+            f"{lead(found):.2f}",
+        ]
+        for name, found in results.items()
+    ]
+    table(["Rows per second", "Feedline", *PEERS.values(), "Over the fastest peer"], rows)
+    if ARGS.chart:
+        chart(results)
+
+
+def lead(found):
+    return found["feedline"] / max(rate for name, rate in found.items() if name != "feedline")
+
+
+def chart(results):
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(9, 4.6), dpi=130, layout="constrained")
+    for axes, (name, found) in zip(figure.subplots(2, 3).flat, results.items(), strict=False):
+        names = [PEERS.get(loader, "Feedline") for loader in found]
+        bars = axes.barh(names, list(found.values()), color=["#2f6fde"] + ["#aab2bf"] * (len(names) - 1))
+        axes.bar_label(bars, fmt="{:,.0f}", padding=3, fontsize=8)
+        axes.set(xticks=[], xlim=(0, max(found.values()) * 1.35), ylim=(4.6, -0.6))
+        axes.set_title(f"{name}: {lead(found):.1f}×", loc="left", fontsize=10, fontweight="bold")
+        axes.tick_params(length=0, labelsize=9)
+        axes.spines[["top", "right", "bottom"]].set_visible(False)
+    figure.suptitle("Rows per second, and Feedline over the fastest peer", x=0.01, ha="left", fontsize=11)
+    figure.savefig(ARGS.chart)
+
+
+def peak_megabytes(loader):
+    """The proportional set size of all its processes, so that shared pages count once."""
+    process, peak = start(loader, "imagenet", "memory"), 0
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            family = [root := psutil.Process(process.pid), *root.children(recursive=True)]
+            peak = max(peak, sum(each.memory_full_info().pss for each in family))
+        time.sleep(0.03)
+    result_of(process)
+    return peak / 2**20
+
+
+def seconds_to_first_batch(loader):
+    began = time.time()
+    return result_of(start(loader, "imagenet", "first"))["at"] - began
+
+
+def least_of(title, measure, rounds, digits):
+    turns = [[measure(loader) for loader in ["feedline", *PEERS]] for _ in range(rounds)]
+    ours, *theirs = [median(each) for each in zip(*turns, strict=True)]
+    row = [title, *(f"{value:,.{digits}f}" for value in [ours, *theirs]), f"{ours / min(theirs):.2f}"]
+    table(["imagenet", "Feedline", *PEERS.values(), "Over the best peer"], [row])
+
+
+def part_memory():
+    least_of("Peak memory, MB", peak_megabytes, 1, 0)
+
+
+def part_first():
+    least_of("Seconds to the first batch", seconds_to_first_batch, ARGS.rounds, 2)
+
+
+def part_workers():
+    found = rates("imagenet", {n: ("feedline", {"options": {"workers": n}}) for n in (1, 2)}, ARGS.rounds)
+    table(
+        ["imagenet", "1 worker", "2 workers", "Ratio"],
+        [["Rows per second", f"{found[1]:,.0f}", f"{found[2]:,.0f}", f"{found[2] / found[1]:.2f}"]],
+    )
+
+
+def part_passes():
+    """What each pass is worth: the rate with all passes, over the rate without that one."""
+    from feedline.passes.order import default_passes
+
+    active = {
+        "imagenet": [
+            "push_down",
+            "fuse_maps",
+            "fuse_decode_crop",
+            "pointwise_table",
+            "batch_in_place",
+            "autotune",
+        ],
+        "photos": ["fuse_decode_crop", "pointwise_table", "autotune"],
+        "small": ["push_down", "fuse_maps", "pointwise_table", "whole_chunks", "batch_in_place", "autotune"],
+        "table": ["push_down", "autotune"],
+        "records": ["parse_by_chunk"],
+    }
+    worth = {}
+    for workload in ARGS.workloads:
+        entrants = (
+            {"all": {}}
+            | {name: {"disable": [name]} for name in active[workload]}
+            | {"every pass": {"optimize": False}}
+        )
+        found = rates(workload, {name: ("feedline", {"passes": how}) for name, how in entrants.items()}, 1)
+        worth[workload] = {name: f"{found['all'] / rate:.2f}" for name, rate in found.items()}
+    names = [each.kind for each in default_passes() if any(each.kind in found for found in worth.values())]
+    table(
+        ["Speed-up from", *worth],
+        [[name, *(found.get(name, "") for found in worth.values())] for name in [*names, "every pass"]],
+    )
+
+
+def part_scaling():
+    subprocess.run([sys.executable, HERE / "scaling.py", ARGS.data], check=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--data", type=Path, default=Path("build/benchmark-data"))
+    parser.add_argument("--parts", default="rates,memory,first,workers,passes,scaling")
+    parser.add_argument("--workloads", type=lambda names: names.split(","), default=list(ENTRANTS))
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--chart", type=Path)
+    ARGS = parser.parse_args()
+    if not (ARGS.data / "tokens.tfrecord").exists():
+        subprocess.run([sys.executable, HERE / "make_data.py", ARGS.data], check=True)
+    for part in ARGS.parts.split(","):
+        globals()[f"part_{part}"]()
