@@ -13,7 +13,7 @@ from feedline.checks.subject import Subject
 from feedline.document.building import Builder
 from feedline.document.built import Build, Product, choose_output
 from feedline.document.loading import Provenance
-from feedline.document.model import OUTPUT, Document
+from feedline.document.model import OUTPUT, Document, output_name
 from feedline.inspection.cache import ResultCache
 from feedline.inspection.cancel import Cancel
 from feedline.passes.pipeline import Pipeline
@@ -32,7 +32,8 @@ def check(pipeline: Pipeline, sample: bool = True) -> list[Finding]:
             document = loaded.document
             others = [each.id for each in document.outputs if each.id != loaded.output]
             build = Builder(loaded.trusted).build(document, only=others)
-            subject = Subject(pipeline, loaded.output, tuple(_outputs(build)))
+            name = output_name(document.nodes[loaded.output])
+            subject = Subject(pipeline, loaded.output, name, tuple(_outputs(build)))
         found = _findings([subject], document, sample, Cancel(), ResultCache(), None)
     return [each for each in found if not each.silenced]
 
@@ -40,7 +41,7 @@ def check(pipeline: Pipeline, sample: bool = True) -> list[Finding]:
 def check_document(
     document: Document, *, output: str | None = None, trust: bool = False, sample: bool = True
 ) -> list[Finding]:
-    """The findings of one Output, by its name, or of the whole document. Nodes that fail to build give none."""
+    """The findings of one Output, by name, or of the whole document. Nodes that fail to build give none."""
     with global_generators_kept():
         return check_build(Builder(trust).build(document), output=output, sample=sample)
 
@@ -72,8 +73,11 @@ def check_build(
 
 
 def _outputs(build: Build) -> list[Subject]:
-    built = ((each.id, build.results.get(each.id)) for each in build.document.outputs)
-    return [Subject(made.pipeline, node) for node, made in built if isinstance(made, Product) and made.pipeline]
+    return [
+        Subject(made.pipeline, each.id, output_name(each))
+        for each in build.document.outputs
+        if isinstance(made := build.results.get(each.id), Product) and made.pipeline
+    ]
 
 
 def _loose_ends(build: Build) -> Iterator[tuple[str, Subject]]:

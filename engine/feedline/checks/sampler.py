@@ -195,11 +195,11 @@ def _as_classes(labels: list[Any]) -> Array:
 def global_generators_kept() -> Iterator[None]:
     """Whatever users' functions draw meanwhile, their next run draws as if there had been no check."""
     torch = sys.modules.get("torch")
-    states = random.getstate(), np.random.get_state(), torch and torch.get_rng_state()  # noqa: NPY002
+    states = random.getstate(), np.random.get_state(), torch and torch.get_rng_state()
     try:
         yield
     finally:
         random.setstate(states[0])
-        np.random.set_state(states[1])  # noqa: NPY002
+        np.random.set_state(states[1])
         if torch is not None:
             torch.set_rng_state(states[2])

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
-from feedline.data import Schema
+from feedline.data import Schema, TensorSpec
 from feedline.ops import Op, Transform
 from feedline.ops.compose import Container
 from feedline.passes.pipeline import Pipeline
@@ -25,6 +25,8 @@ class Subject:
     pipeline: Pipeline
     output: str = ""
     """The id of its Output, if it came from a document."""
+    name: str = ""
+    """That Output's name."""
     others: tuple[Subject, ...] = ()
     """The document's other Outputs."""
 
@@ -133,3 +135,8 @@ def label_column(schema: Schema) -> str | None:
         if not spec.ragged and (spec.shape or ())[spec.batch_dims :] in ((), (1,)):
             return name
     return None
+
+
+def class_name(spec: TensorSpec, label: object) -> str:
+    names = spec.class_names or ()
+    return repr(names[label]) if isinstance(label, int) and 0 <= label < len(names) else f"class {label!r}"

@@ -1,4 +1,52 @@
-"""Every rule, in the order of its findings."""
+"""Every rule, in the order of its findings. A rule gives the findings of one pipeline."""
 
-GRAPH_RULES = ()
-SAMPLED_RULES = ()
+from collections.abc import Callable, Iterable
+
+from feedline.checks.finding import Finding
+from feedline.checks.rules import (
+    bad_values,
+    caches,
+    classes,
+    evaluation,
+    geometry,
+    global_randomness,
+    label_mix,
+    leaks,
+    pixels,
+    shards,
+    shuffle_order,
+    zips,
+)
+from feedline.checks.sampler import Sampler
+from feedline.checks.subject import Subject
+
+GRAPH_RULES: tuple[Callable[[Subject], Iterable[Finding]], ...] = (
+    caches.frozen_randomness,
+    caches.endless_input,
+    shuffle_order.after_batch,
+    shuffle_order.after_repeat,
+    leaks.split_after_shuffle,
+    evaluation.random_transforms,
+    evaluation.dropped_rows,
+    zips.misaligned,
+    zips.unequal_lengths,
+    shards.uneven,
+    shards.filtered,
+    geometry.annotations_left_behind,
+    pixels.by_schema,
+    classes.sorted_as_text,
+    classes.numbered_apart,
+)
+"""They read no row."""
+
+SAMPLED_RULES: tuple[Callable[[Subject, Sampler], Iterable[Finding]], ...] = (
+    zips.unequal_counts,
+    pixels.by_values,
+    label_mix.small_buffer,
+    classes.missing_from_a_side,
+    classes.imbalance,
+    global_randomness.two_results,
+    bad_values.unreadable,
+    bad_values.not_finite,
+    leaks.identical_files,
+)

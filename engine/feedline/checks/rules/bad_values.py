@@ -1,0 +1,133 @@
+"""Files that cannot be read, and numbers that are not finite."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from feedline.checks import fixes
+from feedline.checks.finding import Finding, Fix, Mistake, listed
+from feedline.checks.sampler import Sampler, only
+from feedline.checks.sides import members
+from feedline.checks.subject import Subject, is_batched, leaves, step_of
+from feedline.data import Chunk, Column, TensorList
+from feedline.errors import DataError
+from feedline.plan import Map, Node, Source
+
+UNREADABLE = Mistake("unreadable-rows", "Training stops with an error when it gets there, perhaps hours in.")
+SKIPPED = Mistake(
+    "skipped-rows", "The model never sees them, and an epoch is shorter than it seems.", "advice"
+)
+NOT_FINITE = Mistake("nan-or-infinite", "One such value makes the loss NaN, and then every weight.")
+_READERS = ("Decode", "ReadFile")
+_SHOWN = 5
+_KEEP_FINITE = (
+    "import numpy as np\n\n\ndef is_finite(*values):\n"
+    "    return all(np.isfinite(each).all() for each in values)\n"
+)
+
+
+def unreadable(subject: Subject, sampler: Sampler) -> Iterator[Finding]:
+    """It looks no further than the last node that reads, so that edits after it need no new look."""
+    readers = [node for node in subject.nodes if _reads(node)]
+    for node in readers:
+        if any(_reads(each) for each in subject.downstream(node)):
+            continue
+        for (name, origin), rows in _failures(node, sampler).items():
+            at = next((each for each in readers if origin and each.origin == origin), None)
+            at = at or next((each for each in readers if name in ("", each.kind, *_kinds(each))), None)
+            if at is None:
+                continue
+            count = "A sampled row" if len(rows) == 1 else f"{len(rows):,} sampled rows"
+            if subject.pipeline.options.on_error == "skip" and name:
+                yield SKIPPED.at(at, f"{count} cannot be read, and will be skipped.", details=rows[:_SHOWN])
+            else:
+                fix = Fix(
+                    "Skip bad rows, with on_error='skip'", fixes.setting(subject.output, on_error="skip")
+                )
+                yield UNREADABLE.at(at, f"{count} cannot be read.", fix if name else None, rows[:_SHOWN])
+
+
+def _kinds(node: Node) -> list[str]:
+    return [each.kind for each in leaves(step_of(node).transform)] if isinstance(node, Map) else []
+
+
+def _reads(node: Node) -> bool:
+    return isinstance(node, Source) or any(kind in _READERS for kind in _kinds(node))
+
+
+def _failures(node: Node, sampler: Sampler) -> dict[tuple[str, str], list[str]]:
+    """A line for each bad row, by the name and id of the node at fault. One with no name ends the run."""
+
+    def measure() -> dict[tuple[str, str], list[str]]:
+        found: dict[tuple[str, str], set[str]] = {}
+
+        def take(chunk: Chunk, place: Callable[[int], str]) -> None:
+            for row, bad in chunk.failures().items():
+                found.setdefault((bad.node, bad.origin), set()).add(
+                    f"{bad.place or place(row)}: {bad.reason}"
+                )
+
+        if isinstance(error := sampler.sample(node, take), DataError):
+            found["", error.origin] = {": ".join(filter(None, (error.place, error.reason)))}
+        return {key: sorted(rows) for key, rows in found.items()}
+
+    return sampler.remembered("failures", node, measure)
+
+
+def not_finite(subject: Subject, sampler: Sampler) -> Iterator[Finding]:
+    """Only what reaches the Output counts. It is blamed on the first node that has it."""
+    batched_maps = any(is_batched(node) for node in subject.all(Map))
+    node = subject.plan if batched_maps else members(subject.plan)
+    if not (found := _not_finite(node, sampler)):
+        return
+    last, reaching = node, found
+    while earlier := next(((n, seen) for n in node.inputs if (seen := _not_finite(n, sampler))), None):
+        node, found = earlier
+    columns = list(found)
+    rows = sorted({place for places in found.values() for place in places})
+    message = (
+        f"{listed(map(repr, columns))} {'holds' if len(columns) == 1 else 'hold'} NaN or infinite values."
+    )
+    fix = None
+    if not is_batched(last):
+        params = {"function": _KEEP_FINITE, "columns": list(reaching), "pure": True}
+        fix = Fix("Filter out those rows", fixes.adding_on_the_way(last, subject.output, "filter", **params))
+    yield NOT_FINITE.at(node, message, fix, rows[:_SHOWN])
+
+
+def _not_finite(node: Node, sampler: Sampler) -> dict[str, list[str]]:
+    """The first few places with such values, for each column that has any."""
+    columns = [name for name, spec in node.schema.items() if spec.dtype is None or spec.dtype.kind in "fc"]
+    columns = [name for name in columns if node.schema[name].value_range is None]
+    if not columns:
+        return {}
+    plan = only(node, *columns)
+
+    def measure() -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+
+        def take(chunk: Chunk, place: Callable[[int], str]) -> None:
+            for name in columns:
+                for row in _rows_not_finite(chunk.columns[name])[: _SHOWN - len(found.get(name, ()))]:
+                    found.setdefault(name, []).append(place(row))
+
+        sampler.sample(plan, take, nbytes=2**27)
+        return found
+
+    return sampler.remembered("not finite", plan, measure)
+
+
+def _rows_not_finite(column: Column) -> list[int]:
+    if isinstance(column, list):
+        return [row for row, value in enumerate(column) if _holds_any(value)]
+    if column.dtype.kind not in "fc":
+        return []
+    return list(np.flatnonzero(~np.isfinite(column).all(axis=tuple(range(1, column.ndim)))).tolist())
+
+
+def _holds_any(value: object) -> bool:
+    if isinstance(value, TensorList):
+        return any(map(_holds_any, value))
+    return isinstance(value, np.ndarray) and value.dtype.kind in "fc" and not np.isfinite(value).all()

@@ -1,0 +1,61 @@
+"""A cache in the wrong place."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from feedline.checks import fixes
+from feedline.checks.finding import Finding, Fix, Mistake, listed, name_of
+from feedline.checks.subject import Subject, is_batched, is_cache, on_trunk, upstream, varies
+from feedline.plan import ENDLESS, Cache, Node, Repeat, Shuffle
+from feedline.plan.batching import Batching
+
+FROZEN = Mistake(
+    "cache-freezes-randomness",
+    "A cache replays its first epoch, so the model meets the same order and the same augmentations in every "
+    "epoch, and overfits sooner.",
+)
+NEVER_FULL = Mistake(
+    "cache-after-endless-repeat",
+    "The first pass never ends, so the cache is never used, and grows until memory or the disk is full.",
+)
+
+
+def frozen_randomness(subject: Subject) -> Iterator[Finding]:
+    for cache in subject.all(Cache):
+        frozen = [
+            node
+            for node in upstream(cache, is_cache)
+            if varies(node) and not _is_shuffled_again(subject, node, cache)
+        ]
+        if frozen and cache.size != ENDLESS:
+            message = f"The cache comes after {listed(map(name_of, frozen))}, whose draws it freezes."
+            yield FROZEN.at(cache, message, _fix(cache, frozen[0]))
+
+
+def endless_input(subject: Subject) -> Iterator[Finding]:
+    for cache in subject.all(Cache):
+        if cache.size == ENDLESS:
+            first = next(n for n in upstream(cache) if varies(n) or n.size == ENDLESS)
+            cause = (
+                "an endless repeat" if any(isinstance(n, Repeat) for n in upstream(cache)) else "endless rows"
+            )
+            yield NEVER_FULL.at(cache, f"The cache comes after {cause}.", _fix(cache, first))
+
+
+def _is_shuffled_again(subject: Subject, node: Node, cache: Cache) -> bool:
+    """A frozen order does no harm if it decides nothing else, and the rows are shuffled anew afterwards."""
+    if not isinstance(node, Shuffle) or is_batched(cache):
+        return False
+    after = subject.downstream(node)
+    if any(each.changes_count and any(each is n for n in after) for each in upstream(cache)):
+        return False
+    again = (each for each in subject.downstream(cache) if isinstance(each, Shuffle | Batching))
+    return isinstance(first := next(again, None), Shuffle) and varies(first)
+
+
+def _fix(cache: Cache, first: Node) -> Fix:
+    if first.inputs and on_trunk(cache, first.input):
+        title = f"Move the cache before {name_of(first)}"
+        return Fix(title, fixes.moving_before(cache.origin, first.origin))
+    return Fix("Remove the cache", fixes.removing(cache.origin))

@@ -1,0 +1,156 @@
+"""Rows that reach both training and validation."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import combinations
+
+import numpy as np
+
+from feedline.checks import fixes
+from feedline.checks.finding import Finding, Fix, Mistake, name_of
+from feedline.checks.sampler import SAMPLED_ROWS, Sampler, only
+from feedline.checks.sides import Cut, cuts, divisions
+from feedline.checks.subject import (
+    Subject,
+    is_batched,
+    is_cache,
+    label_column,
+    settings,
+    step_of,
+    upstream,
+    varies,
+)
+from feedline.data import Chunk, Schema
+from feedline.data.columns import cells
+from feedline.errors import PlanError
+from feedline.plan import Map, Node, Repeat, Shuffle, Take, walk
+from feedline.plan.mapping import FunctionNode
+from feedline.plan.node import rewrite
+
+SPLIT_AFTER_SHUFFLE = Mistake(
+    "split-after-shuffle",
+    "Rows change sides, so the model is trained on its validation rows, and the validation score is "
+    "better than it should be.",
+)
+IDENTICAL = Mistake(
+    "identical-files-across-split",
+    "The model is scored on pictures that it was trained on, so the score is better than it should be.",
+)
+_SHOWN = 5
+
+
+def split_after_shuffle(subject: Subject) -> Iterator[Finding]:
+    for cut in cuts(subject):
+        is_lone_take = isinstance(cut.node, Take) and not cut.is_evident
+        repeated = any(isinstance(each, Repeat) and each.count != 1 for each in upstream(cut.node))
+        if (repeated and not cut.partners) or (is_lone_take and is_batched(cut.node)):
+            continue  # it sets the number of steps, or where to go on
+        orders = [node for node in upstream(cut.node, is_cache) if node.reorders and varies(node)]
+        if orders:
+            kinds = sorted({cut.node.kind, *(node.kind for _, node in cut.partners)}, reverse=True)
+            message = (
+                f"The order changes each epoch, and {' and '.join(kinds)} then "
+                f"{'choose' if kinds[1:] else 'chooses'} rows by position."
+            )
+            if is_lone_take:
+                message += " That is fine for a random subset, but not for one side of a split."
+            yield SPLIT_AFTER_SHUFFLE.at(orders[-1], message, _fixed_order(cut, orders), advice=is_lone_take)
+        else:
+            yield from _shuffled_apart(cut)
+
+
+def _fixed_order(cut: Cut, orders: list[Node]) -> Fix | None:
+    if not all(isinstance(node, Shuffle) for node in orders):
+        return None
+    steps = [fixes.setting(node.origin, reshuffle=False) for node in orders]
+    buffer_size = getattr(orders[-1], "buffer_size", None)
+    for subject, node in [(cut.subject, cut.node), *cut.partners]:
+        later = subject.downstream(node)
+        if (
+            not subject.is_evaluation
+            and not is_batched(node)
+            and not any(isinstance(n, Shuffle) for n in later)
+        ):
+            last = [node, *(each for each in later if isinstance(each, Take) and not is_batched(each))][-1]
+            steps.append(fixes.adding_after(last.origin, "shuffle", buffer_size=buffer_size))
+    return Fix("Set reshuffle=False, and shuffle the training rows afterwards", fixes.in_turn(steps))
+
+
+def _shuffled_apart(cut: Cut) -> Iterator[Finding]:
+    """An order that stays from epoch to epoch still leaks if the two sides do not share it."""
+    for partner in cut.partners:
+        pair = sorted([(cut.subject, cut.node), partner], key=lambda side: side[0].name)
+        (first, _), (second, _) = pair
+        orders = [[n for n in upstream(node) if n.reorders and n.is_random] for _, node in pair]
+        if not any(orders):
+            continue
+        at, names = (orders[0] + orders[1])[-1], f"The Outputs {first.name!r} and {second.name!r}"
+        if [settings(n) for n in orders[0]] != [settings(n) for n in orders[1]]:
+            message = f"{names} divide the rows in different orders. Feed both from one {name_of(at)}."
+            yield SPLIT_AFTER_SHUFFLE.at(at, message)
+        elif (seed := first.pipeline.options.seed) != second.pipeline.options.seed:
+            fix = Fix(f"Give {second.name!r} the seed {seed}", fixes.setting(second.output, seed=seed))
+            message = f"{names} have different seeds, so they divide the rows in different orders."
+            yield SPLIT_AFTER_SHUFFLE.at(at, message, fix)
+
+
+def identical_files(subject: Subject, sampler: Sampler) -> Iterator[Finding]:
+    for division in divisions(subject):
+        if not all(any(_picture_column(n.schema) for n in walk(side)) for side in division.sides.values()):
+            continue
+        found = {name: _digests(side, sampler) for name, side in division.sides.items()}
+        for (name, mine), (other, theirs) in combinations(found.items(), 2):
+            if pairs := sorted((mine[digest], theirs[digest]) for digest in mine.keys() & theirs.keys()):
+                count = "1 picture is" if len(pairs) == 1 else f"{len(pairs):,} pictures are"
+                message = f"{count} in both {name} and {other}. Remove the copies from the data."
+                yield IDENTICAL.at(division.node, message, details=[f"{a} = {b}" for a, b in pairs[:_SHOWN]])
+
+
+def _digests(side: Node, sampler: Sampler) -> dict[bytes, str]:
+    """The place of each distinct picture, by its bytes before any transform."""
+    plan = _untransformed(side)
+    if (column := _picture_column(plan.schema)) is None or is_batched(plan):
+        return {}
+    plan = only(plan, column)
+
+    def measure() -> dict[bytes, str]:
+        found: dict[bytes, str] = {}
+
+        def take(chunk: Chunk, place: Callable[[int], str]) -> None:
+            for row, value in enumerate(cells(chunk.columns[column])):
+                if isinstance(value, np.ndarray) and value.size and value.min() != value.max():
+                    found.setdefault(hashlib.sha256(value.tobytes()).digest(), place(row))
+
+        sampler.sample(plan, take)
+        return found
+
+    return sampler.remembered("digests", plan, measure, 200 * SAMPLED_ROWS)
+
+
+def _untransformed(side: Node) -> Node:
+    """Unless a filter needs them, the transforms of pictures are left out."""
+
+    def dropped(node: Node) -> Node:
+        if not isinstance(node, Map) or (step := step_of(node)).written != step.columns:
+            return node
+        is_label = step.columns[0] == label_column(node.input.schema)
+        return node if is_label or node.input.schema[step.columns[0]].is_text else node.input
+
+    if not any(isinstance(node, FunctionNode) for node in walk(side)):
+        with suppress(PlanError):
+            plan = rewrite(side, dropped)
+            _ = plan.schema
+            return plan
+    return side
+
+
+def _picture_column(schema: Schema) -> str | None:
+    unnamed = [
+        name
+        for name, spec in schema.items()
+        if spec.role is None and spec.dtype == np.uint8 and len(spec.shape or ()) > 1
+    ]
+    return next(iter([*schema.with_role("encoded_image"), *schema.with_role("image"), *unnamed]), None)
