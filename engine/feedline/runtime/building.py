@@ -12,11 +12,13 @@ from feedline.plan.deferring import Redeem, Ticket
 from feedline.plan.samplers import Sampler
 from feedline.plan.source import Indices
 from feedline.plan.vocabulary import VocabularyBuilder
+from feedline.plan.windows import FixedWindow, LastRepetition, Window
 from feedline.runtime.context import Context
 from feedline.runtime.operators import batching, combining, control, functions, mapping, selecting, shuffling
 from feedline.runtime.operators.base import Operator
 from feedline.runtime.operators.deferring import RedeemOperator, TicketOperator
 from feedline.runtime.operators.sources import IndicesOperator, StreamOperator
+from feedline.runtime.operators.windows import FixedWindowOperator, LastRepetitionOperator, WindowOperator
 
 _OPERATORS: dict[type[nodes.Node], type[Operator[Any]]] = {
     Indices: IndicesOperator,
@@ -42,6 +44,9 @@ _OPERATORS: dict[type[nodes.Node], type[Operator[Any]]] = {
     nodes.Zip: combining.ZipOperator,
     nodes.Concat: combining.ConcatOperator,
     nodes.Mix: combining.MixOperator,
+    Window: WindowOperator,
+    FixedWindow: FixedWindowOperator,
+    LastRepetition: LastRepetitionOperator,
 }
 
 
