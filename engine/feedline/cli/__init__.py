@@ -1,0 +1,21 @@
+"""The `feedline` command."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+
+__all__ = ["main"]
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit code."""
+    try:
+        from feedline.cli.commands import app, with_command
+
+        app(with_command(sys.argv[1:] if arguments is None else arguments), prog_name="feedline")
+    except KeyboardInterrupt:  # while typer is still loading
+        return 130
+    except SystemExit as end:
+        return int(end.code or 0)
+    return 0

@@ -1,0 +1,112 @@
+"""`feedline run`: reading a pipeline to its end, or writing its rows as shards."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from feedline.cli.shards import ShardFolder, Written
+from feedline.cli.terminal import counted, located, progress, say, say_json
+from feedline.inspection.profile import rows_in
+from feedline.passes.pipeline import Pipeline
+from feedline.plan import ENDLESS, DeviceQueue
+from feedline.runtime import probing
+from feedline.runtime.run import Run
+from feedline.runtime.skips import SkippedRow
+from feedline.runtime.tree import ExecutionTree
+
+_MOST_LISTED = 20
+
+
+def read(pipeline: Pipeline, epochs: int, as_json: bool) -> None:
+    """An interrupted run still reports what it has read, since an endless one ends no other way."""
+    pipeline = _without_device(pipeline)
+    size, schema = probing.size(pipeline), pipeline.plan.schema
+    items = rows = done = 0
+    with ExecutionTree(pipeline, epochs) as tree:
+        start = time.perf_counter()
+        try:
+            with progress(
+                _unit(pipeline), None if size in (None, ENDLESS) else (size or 0) * epochs
+            ) as advance:
+                while done < epochs:
+                    for chunk in tree.chunks():
+                        items, rows = items + len(chunk), rows + rows_in(chunk, schema)
+                        advance(len(chunk))
+                    done += 1
+        except KeyboardInterrupt as interrupt:
+            stopped: KeyboardInterrupt | None = interrupt
+        else:
+            stopped = None
+        seconds = time.perf_counter() - start
+    batches = items if _unit(pipeline) == "Batches" else None
+    facts = {"rows": rows, "batches": batches, "epochs": done, "seconds": seconds}
+    text = counted(rows, "row") + ("" if batches is None else f" in {counted(batches, 'batch', 'batches')}")
+    text += f", {counted(done, 'epoch')}, {seconds:.2f} s: {rows / seconds:,.0f} rows/s"
+    _report({**facts, "rows_per_second": rows / seconds}, text, tree.context.skip_log.rows(), as_json)
+    if stopped is not None:
+        raise stopped
+
+
+def write(
+    pipeline: Pipeline, out: Path, format: str, shard_size: int | None, address: str | None, as_json: bool
+) -> None:
+    pipeline, start = _without_device(pipeline), time.perf_counter()
+    folder = ShardFolder(pipeline, out, format, shard_size)
+    written = folder.finished()
+    if written is None and address is not None:
+        from feedline.cli.cluster import write_on_cluster
+
+        written = write_on_cluster(pipeline, folder, address)
+    written = folder.finish(written or _write_here(pipeline, folder))
+    seconds = time.perf_counter() - start
+    nouns = ("batch", "batches") if _unit(pipeline) == "Batches" else ("row", "rows")
+    text = f"{counted(written.items, *nouns)} in {counted(written.shards, 'shard')} in {out}, {seconds:.2f} s"
+    text += (
+        f" ({written.kept:,} already there)"
+        if written.kept
+        else f": {written.items / seconds:,.0f} {nouns[1]}/s"
+    )
+    files = [str(folder.files.path(number)) for number in range(written.shards)]
+    facts = {"rows": written.items, "seconds": seconds, "shards": files, "kept": written.kept}
+    _report(facts, text, written.skipped, as_json)
+
+
+def _write_here(pipeline: Pipeline, folder: ShardFolder) -> Written:
+    shards, state, skipped_before = folder.resume_point()
+    items, kept = shards * folder.files.size, shards
+    with Run(pipeline, 1, resume=state) as run, progress(_unit(pipeline), probing.size(pipeline)) as advance:
+        advance(items)
+        for number, size, is_new in folder.files.fill(_advancing(run.only_epoch(), advance), shards):
+            items, shards, kept = items + size, number + 1, kept + (not is_new)
+            if size == folder.files.size:
+                folder.reached(shards, run.state_dict(), [*skipped_before, *run.skipped])
+        skipped = list(dict.fromkeys([*skipped_before, *run.skipped]))
+    return Written(items, shards, kept, skipped)
+
+
+def _advancing(rows: Iterator[dict[str, Any]], advance: Callable[[int], None]) -> Iterator[dict[str, Any]]:
+    for row in rows:
+        advance(1)
+        yield row
+
+
+def _report(facts: dict[str, Any], text: str, skipped: list[SkippedRow], as_json: bool) -> None:
+    if as_json:
+        say_json({**facts, "skipped": list(map(located, skipped))})
+        return
+    say(text)
+    if skipped:
+        say(f"Skipped {counted(len(skipped), 'bad row')}:", *(f"  {row}" for row in skipped[:_MOST_LISTED]))
+    if len(skipped) > _MOST_LISTED:
+        say(f"  and {len(skipped) - _MOST_LISTED:,} more, which --json lists")
+
+
+def _unit(pipeline: Pipeline) -> str:
+    return "Batches" if any(spec.batch_dims for spec in pipeline.plan.schema.values()) else "Rows"
+
+
+def _without_device(pipeline: Pipeline) -> Pipeline:
+    return pipeline.over(pipeline.plan.input) if isinstance(pipeline.plan, DeviceQueue) else pipeline

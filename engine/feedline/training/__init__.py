@@ -1,0 +1,1 @@
+"""Handing a pipeline to PyTorch and Ray. Each library is imported only on use."""
