@@ -55,11 +55,17 @@ class Profile:
     def rows_per_second(self) -> float:
         return self.rows / self.seconds if self.seconds else 0.0
 
+    @property
+    def totals(self) -> str:
+        workers = f"{self.workers} worker{'s' * (self.workers != 1)}"
+        return (
+            f"{self.rows:,} rows in {self.seconds:.2f} s with {workers}: {self.rows_per_second:,.0f} rows/s"
+        )
+
     def text(self) -> str:
         width = max([4, *(len(node.name) for node in self.nodes)])
         lines = [
-            f"{self.rows:,} rows in {self.seconds:.2f} s with {self.workers} worker{'s' * (self.workers != 1)}: "
-            f"{self.rows_per_second:,.0f} rows/s",
+            self.totals,
             "",
             f"{'Node':<{width}}  {'Cost':>17}  {'Time':>5}  {'Queue':>5}",
         ]

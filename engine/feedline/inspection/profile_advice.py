@@ -103,7 +103,7 @@ class Advisor:
             return
         if not (site.op.processes or self._options.processes or self._options.timeout):
             yield Advice(
-                "Set processes=True. Outside the editor a function runs in threads, where Python code takes turns.",
+                "Set processes=True. In training it runs in threads, where Python code takes turns.",
                 SetParam("Use processes", site.origin, "processes", True),
             )
         dropping = next((s for s in self._downstream(site) if isinstance(s.op, Filter | Skip | Take)), None)
@@ -124,7 +124,7 @@ class Advisor:
             return
         if _SCALED_DECODE in self._unused:
             yield Advice(
-                "Enable scaled_decode, which decodes a large JPEG at a fraction of its size. It changes pixels a little.",
+                "Enable scaled_decode, to decode large JPEG files at a reduced size. It changes pixels.",
                 EnablePasses("Enable scaled_decode", (_SCALED_DECODE,)),
             )
         yield Advice("Store the images at about the size that you train on: decoding costs by the pixel.")

@@ -67,7 +67,7 @@ Remedy: TypeAlias = SetParam | AddCache | EnablePasses
 def spliced(document: Document, kind: str, wire: Wire) -> tuple[Document, str]:
     """Lead a wire through a new node, at a free place below the wire. Also returns its id."""
     (left, top), (right, _) = document.nodes[wire.source].position, document.nodes[wire.target].position
-    node = new_node(document, kind, _free_place(document, (left + max(left, right)) / 2, top))
+    node = new_node(document, kind, free_place(document, (left + max(left, right)) / 2, top))
     return edits.insert_on_wire(edits.add(document, node), node.id, wire), node.id
 
 
@@ -77,7 +77,7 @@ def pass_chain(document: Document, output: str) -> list[str]:
     return [wires[0].source, *document.upstream(wires[0].source)][::-1] if wires else []
 
 
-def _free_place(document: Document, x: float, y: float) -> tuple[float, float]:
+def free_place(document: Document, x: float, y: float) -> tuple[float, float]:
     for top in sorted(
         node.position[1] for node in document.nodes.values() if abs(node.position[0] - x) < 220
     ):
@@ -95,5 +95,5 @@ def _enabled(document: Document, output: str, kind: str) -> Document:
     wires = document.wires_into(later.id, IN) if later else document.wires_into(output, PASSES)
     if wires:
         return spliced(document, kind, wires[0])[0]
-    node = new_node(document, kind, _free_place(document, chain[0].position[0] - 260, chain[0].position[1]))
+    node = new_node(document, kind, free_place(document, chain[0].position[0] - 260, chain[0].position[1]))
     return edits.connect(edits.add(document, node), Wire(node.id, OUT, chain[0].id, IN))

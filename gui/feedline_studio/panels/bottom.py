@@ -2,5 +2,9 @@
 
 PANELS = {
     "Samples": "feedline_studio.panels.samples.panel:SamplesPanel",
+    "Stats": "feedline_studio.panels.stats.panel:StatsPanel",
+    "Profile": "feedline_studio.panels.profile.panel:ProfilePanel",
+    "Passes": "feedline_studio.panels.passes.panel:PassesPanel",
     "Code": "feedline_studio.panels.code:CodePanel",
+    "Problems": "feedline_studio.panels.problems:ProblemsPanel",
 }

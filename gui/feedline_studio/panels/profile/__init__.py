@@ -1,0 +1,1 @@
+"""The Profile panel, and the meters on the canvas."""

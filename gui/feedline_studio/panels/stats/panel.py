@@ -1,0 +1,274 @@
+"""Distributions of a node's rows, which grow in the background."""
+
+from __future__ import annotations
+
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtGui import QHideEvent
+from PySide6.QtWidgets import QHBoxLayout, QPushButton, QSizePolicy, QToolButton, QVBoxLayout
+
+from feedline.errors import FeedlineError
+from feedline.inspection.statistics_cards import number
+from feedline.inspection.statistics_normalize import NORMALIZE, Placement
+from feedline_studio import plain, theme
+from feedline_studio.editing.session import Session
+from feedline_studio.panels.base import Panel
+from feedline_studio.panels.stats import jobs
+from feedline_studio.panels.stats.board import Board
+from feedline_studio.panels.stats.jobs import RunTap, Summary
+from feedline_studio.preview.bridge import Bridge
+from feedline_studio.preview.runner import Runner
+from feedline_studio.preview.snapshot import Target
+
+_SCAN, _INPUT, _RUN_END = "stats", "stats input", "stats of the run"
+
+
+class StatsPanel(Panel):
+    title = "Stats"
+
+    def __init__(self, session: Session, bridge: Bridge, runner: Runner) -> None:
+        super().__init__(session, bridge, runner)
+        self.summary: Summary | None = None
+        """Of the node, as opposed to the run."""
+        self.scanning = self._measuring = self._everything = False
+        self._shown: Target | None = None
+        self._place: Placement | None = None
+        self._tap: RunTap | None = None
+        self._tapped: object = None
+        self._poll = QTimer(self, interval=250)
+        self._poll.timeout.connect(self._show_run)
+
+        self.heading, self.scope, self.faults = (plain.label(role=r) for r in ("strong", "muted", "error"))
+        self.heading.setMaximumWidth(220)
+        self.scope.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.run_button = _tool("Run", "play-circle-outline", "The rows that the run has delivered")
+        self.run_button.setCheckable(True)
+        self.run_button.hide()
+        self.all_button = _tool("All rows", "database-search-outline", "Go through every row, not a sample")
+        self.normalize_button = QPushButton()
+        self.board = Board(bridge)
+        bar = QHBoxLayout()
+        bar.setContentsMargins(4, 2, 6, 2)
+        bar.setSpacing(6)
+        for widget in (self.pin_button, self.heading, self.scope, self.faults):
+            bar.addWidget(widget, widget is self.scope)
+        for button in (self.run_button, self.all_button, self.normalize_button):
+            bar.addWidget(button)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(1)
+        layout.addLayout(bar)
+        layout.addWidget(self.board, 1)
+
+        self.run_button.clicked.connect(self._switch_view)
+        self.all_button.clicked.connect(self._toggle_all)
+        self.normalize_button.clicked.connect(self._normalize)
+        bridge.stopped.connect(self._halt)
+        runner.state_changed.connect(self._follow_run)
+        session.was_reset.connect(self._forget_run)
+        self._show_buttons()
+
+    def refresh(self) -> None:
+        self.run_button.setChecked(False)
+        self._scan(everything=False)
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        """A sample that nobody sees is put off. A reading that was asked for goes on."""
+        super().hideEvent(event)
+        if self.scanning and not self._everything and not event.spontaneous():
+            self.bridge.cancel(_SCAN)
+            self.scanning = False
+            self.invalidate()
+
+    def _scan(self, everything: bool) -> None:
+        target, snapshot = self.target, self.bridge.snapshot
+        self.bridge.cancel(_INPUT)
+        self.bridge.cancel(_SCAN)
+        self.summary, self._place, self._measuring = None, None, False
+        self.scanning, self._everything = target is not None, everything
+        if target is None:
+            self.board.show_message("Select a node to see the statistics of its rows.")
+        else:
+            if target != self._shown or not self.board.cards:
+                self.board.show_message("Reading rows…")
+            self.bridge.submit(
+                _SCAN,
+                lambda _, token: jobs.gather(snapshot, token, target, everything),
+                self._finish,
+                self._take,
+                lambda error: self._fail(*snapshot.explain(target, error)),
+            )
+        self._shown = target
+        self._show_node()
+
+    def _take(self, news: Summary | Placement | None) -> None:
+        if isinstance(news, Summary):
+            self.summary = news
+        else:
+            self._place = news
+        self._show_node()
+
+    def _finish(self, summary: Summary) -> None:
+        self.scanning = False
+        self._take(summary)
+
+    def _fail(self, message: str, is_fault: bool) -> None:
+        self.scanning, self.summary = False, None
+        if not self.run_button.isChecked():
+            self.board.show_message(message, is_fault)
+        self._show_node()
+
+    def _halt(self) -> None:
+        if self.scanning and self.summary is None and not self.run_button.isChecked():
+            self.board.show_message("Stopped before any row was read.")
+        self.scanning = self._measuring = False
+        self._show_node()
+
+    def _toggle_all(self) -> None:
+        if self.scanning and self._everything:
+            self.bridge.cancel(_SCAN)
+            self.bridge.cancel(_INPUT)
+            self._halt()
+        else:
+            self.run_button.setChecked(False)
+            self._scan(everything=True)
+
+    def _show_node(self) -> None:
+        if not self.run_button.isChecked():
+            self._show(self.node_title, self.summary, self.scanning)
+        self._show_buttons()
+
+    def _show(self, title: str, summary: Summary | None, growing: bool) -> None:
+        self.heading.setText(title)
+        self.faults.setText(summary.faults if summary else "")
+        if summary is None:
+            self.scope.setText("reading…" * growing)
+            return
+        clean = " · no NaN or infinite values" * (not summary.faults and bool(summary.cards))
+        self.scope.setText(summary.scope + " so far" * growing + clean)
+        if not summary.cards:
+            self.board.show_message("There are no rows with values to count here.")
+        elif summary.cards is not self.board.cards:
+            self.board.show_cards(summary.cards)
+
+    def _show_buttons(self) -> None:
+        reading_all, place = self.scanning and self._everything, self._place
+        self.all_button.setText("Stop" if reading_all else "All rows")
+        self.all_button.setEnabled(self.node is not None and not (self.summary and self.summary.is_complete))
+        button = self.normalize_button
+        button.setVisible(place is not None and not self.run_button.isChecked())
+        if place is None:
+            return
+        button.setEnabled(not self._measuring)
+        action = f"Put mean and std into {NORMALIZE}" if place.nodes else f"Add {NORMALIZE} with mean and std"
+        button.setText("Measuring its input…" if self._measuring else action)
+        source = self.bridge.snapshot.title(place.wire.source)
+        tip = f"They are measured on {place.column!r} as it leaves {source}."
+        twins = " Other branches that use the same numbers get them too." * (len(place.nodes) > 1)
+        button.setToolTip(plain.tooltip(tip + twins))
+
+    def _normalize(self) -> None:
+        place, target, summary, everything = self._place, self._shown, self.summary, self._everything
+        if place is None or target is None:
+            return
+        if self.bridge.held:
+            self.session.message.emit(
+                "Refresh the preview first: the pipeline has changed since it was measured."
+            )
+            return
+        is_input = target.node == place.wire.source and target.port in (None, place.wire.source_port)
+        if is_input and summary is not None and place.column in summary.moments and not self.scanning:
+            self._put(place, summary)
+            return
+        self._measuring, snapshot = True, self.bridge.snapshot
+        self._show_buttons()
+
+        def put(measured: Summary) -> None:
+            self._measuring = False
+            self._show_buttons()
+            if self.bridge.snapshot is snapshot:
+                self._put(place, measured)
+
+        self.bridge.submit(
+            _INPUT,
+            lambda _, token: jobs.measure_input(snapshot, token, target, place, everything),
+            put,
+            on_error=self._refuse,
+        )
+
+    def _put(self, place: Placement, summary: Summary) -> None:
+        found = summary.moments[place.column]
+        document, node = place.apply(self.session.document, found)
+        self.session.apply("Set mean and std" if place.nodes else f"Add {NORMALIZE}", document)
+        if not place.nodes:
+            self.session.reveal(node)
+        mean, std = (", ".join(map(number, each)) for each in found)
+        where = (
+            f"{len(place.nodes)} {NORMALIZE} nodes now have"
+            if len(place.nodes) > 1
+            else f"{NORMALIZE} now has"
+        )
+        self.session.message.emit(f"{where} mean {mean} and std {std}, measured on {summary.scope}.")
+
+    def _refuse(self, error: FeedlineError) -> None:
+        self._measuring = False
+        self._show_buttons()
+        self.session.message.emit(str(error))
+
+    def _follow_run(self) -> None:
+        """A run that starts while the panel is in view is counted too."""
+        node = self.session.output or self.session.current
+        if self.runner.active and self.runner.monitor is not self._tapped:
+            self._tapped = self.runner.monitor
+            self._forget_run()
+            if self.isVisible() and node is not None:
+                port = None if self.session.output else self.session.current_port
+                self._tap = RunTap(self.bridge.snapshot, self.bridge.target(node, port))
+                self.runner.chunk_hooks.append(self._tap)
+                self._poll.start()
+                self.run_button.show()
+                # Any other node goes on showing its own rows, with the run's a click away.
+                wires = self.session.document.wires_into(node)
+                self.run_button.setChecked(self.node in (node, *(wire.source for wire in wires)))
+                self._show_run()
+                self._show_buttons()
+        elif not self.runner.active and (tap := self._tap) is not None and tap in self.runner.chunk_hooks:
+            self._unhook()
+
+            def finish(summary: Summary | None) -> None:
+                tap.latest = summary
+                self._show_run()
+
+            self.bridge.submit(_RUN_END, lambda *_: tap.summary(), finish)
+
+    def _switch_view(self) -> None:
+        self.board.show_message("Reading rows…")
+        if not self.run_button.isChecked() and self.summary is None and not self.scanning:
+            self.refresh()
+        self._show_run()
+        self._show_node()
+
+    def _show_run(self) -> None:
+        if self._tap is not None and self.run_button.isChecked():
+            title = self.bridge.snapshot.title(self._tap.target.node)
+            self._show(title, self._tap.latest, self.runner.active)
+
+    def _unhook(self) -> None:
+        self._poll.stop()
+        if self._tap is not None and self._tap in self.runner.chunk_hooks:
+            self.runner.chunk_hooks.remove(self._tap)
+
+    def _forget_run(self) -> None:
+        self._unhook()
+        self._tap = None
+        self.run_button.hide()
+        if self.run_button.isChecked():
+            self.invalidate()
+
+
+def _tool(text: str, icon: str, tip: str) -> QToolButton:
+    button = QToolButton()
+    button.setText(text)
+    button.setIcon(theme.icon(icon))
+    button.setToolTip(tip)
+    button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+    return button
