@@ -1,4 +1,4 @@
-"""Keeping Undo and Redo working while a text field has the focus."""
+"""Keeping the window's shortcuts working while a text field has the focus."""
 
 from __future__ import annotations
 
@@ -8,17 +8,21 @@ from PySide6.QtCore import QEvent, QObject
 from PySide6.QtGui import QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QWidget
 
+EXPORT = "Ctrl+E"
 
-class SharedUndo(QObject):
-    """Qt's text fields swallow these keys even with nothing to undo. This leaves them to the document."""
 
-    def __init__(self, field: QWidget, field_keeps: Callable[[], bool] = lambda: False) -> None:
+class WindowKeys(QObject):
+    """Qt's text fields swallow Undo and Redo even with nothing to undo, and on X11 Export's Ctrl+E too."""
+
+    def __init__(self, field: QWidget, keeps_undo: Callable[[], bool] = lambda: False) -> None:
         super().__init__(field)
-        self._field_keeps = field_keeps
+        self._keeps_undo = keeps_undo
         field.installEventFilter(self)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if not isinstance(event, QKeyEvent) or event.type() != QEvent.Type.ShortcutOverride:
             return False
+        if QKeySequence(event.keyCombination()) == QKeySequence(EXPORT):
+            return True
         keys = QKeySequence.StandardKey
-        return (event.matches(keys.Undo) or event.matches(keys.Redo)) and not self._field_keeps()
+        return (event.matches(keys.Undo) or event.matches(keys.Redo)) and not self._keeps_undo()

@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QMenu, QMenuBar
 
 from feedline_studio import plain, settings, theme
 from feedline_studio.examples import examples
+from feedline_studio.keys import EXPORT
 
 if TYPE_CHECKING:
     from feedline_studio.window import Window
@@ -27,7 +28,7 @@ class Menus(QObject):
         self.open = make("Open…", "folder-open-outline", files.browse, "Ctrl+O")
         self.save = make("Save", "content-save-outline", files.save, "Ctrl+S")
         self.save_as = make("Save as…", "", files.save_as, "Ctrl+Shift+S")
-        self.export = make("Export a script…", "export-variant", window.export, "Ctrl+E")
+        self.export = make("Export a script…", "export-variant", window.export, EXPORT)
         self.quit = make("Quit", "", window.close, "Ctrl+Q")
         self.undo = make("Undo", "undo", window.undo, "Ctrl+Z")
         self.redo = make("Redo", "redo", session.undo_stack.redo, "Ctrl+Shift+Z", "Ctrl+Y")

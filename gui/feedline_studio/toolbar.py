@@ -14,7 +14,7 @@ from feedline.ops.params import UNSET
 from feedline.plan.options import Options
 from feedline_studio import plain, theme
 from feedline_studio.editing.session import Session
-from feedline_studio.keys import SharedUndo
+from feedline_studio.keys import WindowKeys
 from feedline_studio.panels.inspector.fields import TextField, small_button
 
 
@@ -46,7 +46,7 @@ class Toolbar(QToolBar):
         self.next_seed = small_button("dice-5-outline", "Try the next seed")
         self.epoch = QSpinBox(maximum=999_999)
         self.epoch.setFixedWidth(66)
-        SharedUndo(self.epoch)
+        WindowKeys(self.epoch)
         self.epoch.setToolTip("The epoch to preview and run")
         for caption, widget in (("Output", self.output), ("Seed", self.seed), ("Epoch", self.epoch)):
             label = plain.label(caption, role="muted")

@@ -13,7 +13,7 @@ from feedline.document.catalog import NodeType, PortType, node_type, node_types
 from feedline.ops import Transform
 from feedline_studio import plain, theme
 from feedline_studio.canvas.view import OP_MIME
-from feedline_studio.keys import SharedUndo
+from feedline_studio.keys import WindowKeys
 
 _KIND = Qt.ItemDataRole.UserRole
 _AFTER_FIRST_PAINT_MS = 40
@@ -70,7 +70,7 @@ class Palette(QWidget):
         self._open: set[str] = set()
         self.search = QLineEdit(placeholderText="Search nodes", clearButtonEnabled=True)
         self.search.addAction(theme.icon("magnify", "muted"), QLineEdit.ActionPosition.LeadingPosition)
-        SharedUndo(self.search)
+        WindowKeys(self.search)
         self.tree = _Tree()
         self.tree.setHeaderHidden(True)
         self.tree.setRootIsDecorated(False)

@@ -11,6 +11,7 @@ from feedline_studio.editing.session import Session
 from feedline_studio.panels.base import Panel
 from feedline_studio.panels.bottom import PANELS
 from feedline_studio.preview.bridge import Bridge
+from feedline_studio.preview.checker import Checker
 from feedline_studio.preview.runner import Runner
 
 
@@ -25,6 +26,8 @@ class PanelTabs(QTabWidget):
             self.addTab(holder, title)
         self.setMinimumHeight(150)
         self.currentChanged.connect(self._fill)
+        self._checker = Checker.of(bridge, runner)
+        self._checker.changed.connect(self._count_problems)
 
     def select(self, title: str) -> Panel:
         self.setCurrentIndex(list(PANELS).index(title))
@@ -33,6 +36,10 @@ class PanelTabs(QTabWidget):
     def showEvent(self, event: QShowEvent) -> None:
         self._fill()
         super().showEvent(event)
+
+    def _count_problems(self) -> None:
+        count = self._checker.count
+        self.setTabText(list(PANELS).index("Problems"), f"Problems ({count})" if count else "Problems")
 
     def _fill(self) -> Panel:
         title = list(PANELS)[self.currentIndex()]

@@ -14,7 +14,7 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QHBoxLayout, QLineEdit, QToo
 from feedline.data import Schema
 from feedline.ops.params import UNSET, Param, describe
 from feedline_studio import plain, theme
-from feedline_studio.keys import SharedUndo
+from feedline_studio.keys import WindowKeys
 from feedline_studio.panels.inspector import notation
 
 _LONGEST_LIST = 1000
@@ -73,7 +73,9 @@ class Field(QWidget):
     def hold(self, value: Any, until_finished: bool = False) -> None:
         """Give a value that may be half typed only after a pause."""
         self._held[:] = [value]
-        if not until_finished:
+        if until_finished:
+            self._patience.stop()
+        else:
             self._patience.start()
 
     def flush(self) -> None:
@@ -183,7 +185,7 @@ class TextField(Field):
         self.edit.textEdited.connect(self._typed)
         self.edit.editingFinished.connect(self.finish)
         self.edit.installEventFilter(self)
-        SharedUndo(self.edit)
+        WindowKeys(self.edit)
         self._drag: tuple[float, Any] | None = None
         self._dragged = False
         self.row(self.edit)
@@ -206,7 +208,10 @@ class TextField(Field):
     def _typed(self, text: str) -> None:
         value = notation.parse(text, self.param)
         self._show_share(value)
-        if not text or notation.complaint(self.param, value):
+        wrong = bool(notation.complaint(self.param, value))
+        if not text and wrong:
+            self.hold(UNSET, until_finished=True)  # the default must not come back in the middle of typing
+        elif not text or wrong:
             self.hold(value)
         else:
             self.give(value)

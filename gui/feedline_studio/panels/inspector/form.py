@@ -102,7 +102,7 @@ class Row(QWidget):
         self.param, self.field = param, field_for(param, context, value)
         self._default = _stored(param.default)
         self._fresh = _stored(param.initial) if param.required else self._default
-        self._lost = ""
+        self._lost = self._error = ""
         self.label = plain.label(sentence(param.name.replace("_", " ")), wrap=True)
         self.label.setToolTip(plain.tooltip(f"{param.name}: {param.help}"))
         self.label.setBuddy(self.field)
@@ -137,8 +137,13 @@ class Row(QWidget):
         self.field.show_value(self._default if value is UNSET else value)
         self._review()
 
+    def show_error(self, error: str) -> None:
+        """The node's error belongs here too if it begins with this parameter's name."""
+        self._error = error if error.startswith(f"{self.param.name} ") else ""
+        self._review()
+
     def _review(self) -> None:
-        problem = self._lost or self.field.problem()
+        problem = self._lost or self.field.problem() or self._error
         self.complaint.setText(sentence(problem))
         self.complaint.setVisible(bool(problem))
         self.reset_button.setVisible(self._fresh is not UNSET and self.field.value != self._fresh)
@@ -148,6 +153,8 @@ class Row(QWidget):
             edit.style().polish(edit)
 
     def _field_edited(self, value: Any) -> None:
+        if value is UNSET:
+            self.field.show_value(self._default)
         self._review()
         is_default = value == self._default and type(value) is type(self._default)
         self.edited.emit(self.param.name, UNSET if is_default else value)
@@ -184,6 +191,10 @@ class Form(QWidget):
     def show_schema(self, schema: Schema | None) -> None:
         for row in self.rows.values():
             row.field.show_schema(schema)
+
+    def show_error(self, error: str) -> None:
+        for row in self.rows.values():
+            row.show_error(error)
 
     def flush(self) -> None:
         """Give what is typed and not yet given."""

@@ -28,7 +28,7 @@ from feedline_studio.editing.session import Session
 from feedline_studio.files import relocation
 from feedline_studio.files.controller import working_folder
 from feedline_studio.files.trust import Trust
-from feedline_studio.keys import SharedUndo
+from feedline_studio.keys import WindowKeys
 from feedline_studio.panels.inspector.columns import ColumnsField
 from feedline_studio.panels.inspector.facts import Facts, find_facts
 from feedline_studio.panels.inspector.fields import Context
@@ -57,7 +57,7 @@ class Inspector(QWidget):
         self.title = QLineEdit()
         self.title.setProperty("role", "title")
         self.title.setAccessibleName("Title of the node")
-        SharedUndo(self.title)
+        WindowKeys(self.title)
         self.help = plain.label(role="muted", wrap=True)
         self.passes_button = QPushButton(theme.icon("sitemap-outline"), "Lay out the default passes as nodes")
         self.report = Report()
@@ -105,7 +105,7 @@ class Inspector(QWidget):
         old, left = self.form, self._node
         kind = node_type(node.type) if node else None
         self._node, self._facts = None, Facts()
-        self.form = Form(sorted(kind.params, key=_rarity) if kind else (), self._context)
+        self.form = Form(_params_of(node) if node else (), self._context)
         self._stack.replaceWidget(old, self.form)
         self.help.setText(_help_of(kind) if kind else _NOTHING_SELECTED)
         self.title.setVisible(node is not None)
@@ -149,6 +149,7 @@ class Inspector(QWidget):
             return
         status = self._session.status(self._node.id)
         self.form.show_schema(self._session.status(self._feeder() or "").schema)
+        self.form.show_error(status.error)
         self.report.show_status(status, self._facts)
         code = self.form.findChildren(CodeField)
         for field in code:  # among several functions, a line number alone does not say whose it is
@@ -160,7 +161,7 @@ class Inspector(QWidget):
 
     def _take_facts(self, facts: Facts) -> None:
         self._facts = facts
-        if (row := self.form.rows.get("columns")) and isinstance(row.field, ColumnsField):
+        if facts.columns and (row := self.form.rows.get("columns")) and isinstance(row.field, ColumnsField):
             row.field.show_automatic(facts.columns)
         self._show_status()
 
@@ -214,9 +215,12 @@ class Inspector(QWidget):
         )
 
 
-def _rarity(param: Param) -> tuple[bool, bool]:
-    """Keyword-only parameters are seldom set and go last, apart from the choice of columns."""
-    return param.kw_only, param.kw_only and param.editor != "column"
+def _params_of(node: DocNode) -> list[Param]:
+    """Keyword-only ones are seldom set and go last, apart from the choice of columns."""
+    kind = node_type(node.type)
+    known = sorted(kind.params, key=lambda each: (each.kw_only, each.kw_only and each.editor != "column"))
+    advice = "" if kind.is_placeholder else "This version does not know it. Reset it to remove it."
+    return known + [Param(name, help=advice, default=None) for name in node.params if not kind.param(name)]
 
 
 def _help_of(kind: NodeType) -> str:

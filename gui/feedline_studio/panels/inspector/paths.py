@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QFileDialog, QLineEdit
 
 from feedline.ops.params import UNSET, Param
 from feedline_studio import plain
-from feedline_studio.keys import SharedUndo
+from feedline_studio.keys import WindowKeys
 from feedline_studio.panels.inspector import notation
 from feedline_studio.panels.inspector.fields import Context, Field, small_button
 
@@ -32,7 +32,7 @@ class PathField(Field):
         self.edit.setPlaceholderText("Type a path, or browse" if param.required else "empty")
         self.edit.textEdited.connect(self._typed)
         self.edit.editingFinished.connect(self.finish)
-        SharedUndo(self.edit)
+        WindowKeys(self.edit)
         layout = self.row(self.edit)
         if param.editor != "folder":
             self.file_button = small_button(

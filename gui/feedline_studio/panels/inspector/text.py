@@ -11,7 +11,7 @@ from feedline.document.code import parse
 from feedline.errors import FeedlineError
 from feedline.ops.params import UNSET, Param
 from feedline_studio.code_editor import CodeEditor
-from feedline_studio.keys import SharedUndo
+from feedline_studio.keys import WindowKeys
 from feedline_studio.panels.inspector import notation
 from feedline_studio.panels.inspector.fields import Field
 
@@ -30,7 +30,7 @@ class LinesField(Field):
         self.editor.textChanged.connect(self._typed)
         self.editor.installEventFilter(self)
         text = self.editor.document()
-        SharedUndo(self.editor, lambda: text.isUndoAvailable() or text.isRedoAvailable())
+        WindowKeys(self.editor, lambda: text.isUndoAvailable() or text.isRedoAvailable())
         self._text = ""
         self.row(self.editor)
         self._typed()

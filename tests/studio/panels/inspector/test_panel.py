@@ -53,7 +53,26 @@ def test_a_wrong_value_is_explained_in_place_and_can_be_reset(user):
     user.until(lambda: user.session.status("decode").thumbnails)
     user.click(row.reset_button)
     assert "prob" not in user.params("random_horizontal_flip")
-    assert not row.complaint.isVisible()
+    user.until(row.complaint.isHidden)
+
+
+def test_values_that_do_not_go_together_are_explained_in_place(user):
+    user.begin(photo_pipeline("Decode", "RandomResizedCrop"), "random_resized_crop")
+    user.type_into(user.row("scale").field.parts[0].edit, "3")
+    user.until(lambda: "lower bound" in user.row("scale").complaint.text())
+
+
+def test_an_emptied_field_goes_back_to_its_default(user):
+    user.begin(edits.set_param(chain("output"), "output", "memory_mb", 64), "output")
+    user.set("memory_mb", "")
+    assert "memory_mb" not in user.params("output")
+    assert user.row("memory_mb").field.edit.text() == "512"
+
+
+def test_a_parameter_that_this_version_does_not_know_can_be_removed(user):
+    user.begin(edits.set_param(chain("take"), "take", "from_the_future", [1]), "take")
+    user.click(user.row("from_the_future").reset_button)
+    assert "from_the_future" not in user.params("take")
 
 
 def test_dragging_a_label_scrubs_its_number_in_one_step(user):
