@@ -10,7 +10,7 @@ from feedline.document.saving import write_document
 
 FOLDER = Path(__file__).resolve().parent.parent / "assets" / "examples"
 DATA = FOLDER / "data"
-COLUMN, ROW = 240, 215
+COLUMN, ROW = 240, 230
 NORMALIZE = ("Normalize", {"mean": [137.0, 164.0, 155.3], "std": [55.4, 48.7, 64.7]})  # measured on photos/
 
 
@@ -41,15 +41,15 @@ class Drawing:
 
 def classification(d):
     source = ("image_folder", {"path": str(DATA / "photos")})
-    *_, split = d.row(0, 0, source, "Decode", ("split", {"fractions": [0.8, 0.2], "stratify": "label"}))
+    *_, split = d.row(0, -0.2, source, "Decode", ("split", {"fractions": [0.8, 0.2], "stratify": "label"}))
     crop = ("RandomResizedCrop", {"size": 128, "scale": [0.4, 1.0]})
-    flip = d.row(3, 0, "shuffle", crop, "RandomHorizontalFlip", after=(split, "part0"))[-1]
+    (shuffle,) = d.row(3, -0.2, "shuffle", after=(split, "part0"))
     finish = [NORMALIZE, "HWC2CHW", ("batch", {"batch_size": 16})]
-    d.row(6, 0, *finish, ("output", {"name": "train"}), after=flip)
+    d.row(0, 1, crop, "RandomHorizontalFlip", *finish, ("output", {"name": "train"}), after=shuffle)
     evaluation = ("output", {"name": "validation", "purpose": "eval"})
     d.row(
-        4,
-        1,
+        0,
+        2,
         ("Resize", {"size": 144}),
         ("CenterCrop", {"size": 128}),
         *finish,
@@ -57,7 +57,9 @@ def classification(d):
         after=(split, "part1"),
     )
     d.note(
-        0, 1, "Click a node to see its samples. Change a parameter on the right, and the same samples update."
+        5,
+        -0.2,
+        "Click a node to see its samples. Change a parameter on the right, and the same samples update.",
     )
 
 
@@ -146,6 +148,21 @@ def records(d):
     d.note(0, 1, "Records are a stream, so they are shuffled through a buffer. No TensorFlow is needed.")
 
 
+def mistakes(d):
+    source = ("image_folder", {"path": str(DATA / "photos")})
+    split = d.row(0, 0, source, "Decode", ("split", {"fractions": [0.8, 0.2], "stratify": "label"}))[-1]
+    crop = ("RandomResizedCrop", {"size": 128, "scale": [0.4, 1.0]})
+    cache = d.row(3, 0, ("shuffle", {"buffer_size": 4}), crop, "cache", after=(split, "part0"))[-1]
+    normalize = ("Normalize", {"mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]})
+    train = ("output", {"name": "train"})
+    d.row(2, 1, normalize, ("batch", {"batch_size": 16}), ("repeat", {"count": 2}), train, after=cache)
+    batch = ("batch", {"batch_size": 10, "drop_remainder": True})
+    evaluation = ("output", {"name": "validation", "purpose": "eval"})
+    scaled = ["Rescale", "Rescale", normalize]
+    d.row(0, 2, crop, *scaled, batch, evaluation, after=(split, "part1"))
+    d.note(0, 1, "This pipeline runs without an error, and is full of mistakes. Open Problems, and fix each.")
+
+
 EXAMPLES = [
     (
         classification,
@@ -158,6 +175,7 @@ EXAMPLES = [
     (text, "Text", "A vocabulary, and buckets of similar length", "mdi6.text-long"),
     (table, "Table", "Typed columns from a CSV file", "mdi6.table"),
     (records, "Records", "A TFRecord stream of encoded images", "mdi6.database-outline"),
+    (mistakes, "Mistakes", "Silent mistakes to find and click clean", "mdi6.alert-outline"),
 ]
 
 if __name__ == "__main__":

@@ -225,12 +225,12 @@ class Dataset:
         """The next epoch."""
         run = self.epochs(1, start=self._epoch)
         self._epoch += 1
-        return run.only_epoch()
+        return iter(next(run))
 
     def epochs(self, count: int, *, start: int = 0, resume: Mapping[str, Any] | None = None) -> Run:
         """`count` epochs from number `start`, or endless for -1. `resume` takes a `run.state_dict()`."""
         run = Run(self._pipeline, count, start, resume)
-        self._skipped = run.skip_log.rows
+        self._skipped = run._skip_log.rows
         return run
 
     @property

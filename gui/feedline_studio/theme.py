@@ -34,8 +34,8 @@ _GLYPH_SIDE = 512
 # The first word found in a category's name picks its place in the series, so that related ones match.
 _CATEGORY_WORDS = {
     "source": 2, "delivery": 3, "pass": 4, "python": 5, "text": 7, "vocab": 7, "batch": 9,
-    "image": 1, "augment": 8, "color": 8, "erase": 8,
-    "transform": 6, "normalize": 6, "value": 6, "shape": 6,
+    "policies": 8, "color": 8, "erase": 8, "value": 6, "image": 1,
+    "transform": 6, "shape": 6,
     "row": 0, "column": 0, "combine": 0, "sampler": 0,
 }  # fmt: skip
 

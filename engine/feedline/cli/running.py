@@ -79,7 +79,7 @@ def _write_here(pipeline: Pipeline, folder: ShardFolder) -> Written:
     items, kept = shards * folder.files.size, shards
     with Run(pipeline, 1, resume=state) as run, progress(_unit(pipeline), probing.size(pipeline)) as advance:
         advance(items)
-        for number, size, is_new in folder.files.fill(_advancing(run.only_epoch(), advance), shards):
+        for number, size, is_new in folder.files.fill(_advancing(iter(next(run)), advance), shards):
             items, shards, kept = items + size, number + 1, kept + (not is_new)
             if size == folder.files.size:
                 folder.reached(shards, run.state_dict(), [*skipped_before, *run.skipped])

@@ -40,7 +40,7 @@ from feedline.runtime.tree import ExecutionTree
 
 def rows(pipeline: Pipeline) -> Iterator[dict[str, Any]]:
     """The rows of epoch 0."""
-    return Run(pipeline, 1).only_epoch()
+    return iter(next(Run(pipeline, 1)))
 
 
 def schema(pipeline: Pipeline) -> Schema:

@@ -38,7 +38,7 @@ class Run:
             raise PlanError(
                 "the count must be a whole number, or -1 for no end, and start 0 or more.", node="epochs"
             )
-        self.skip_log = SkipLog()
+        self._skip_log = SkipLog()
         self._pipeline, self._monitor = pipeline, monitor
         self._first = self._epoch = int(start)
         self._position = Position()
@@ -56,7 +56,7 @@ class Run:
     @property
     def skipped(self) -> list[SkippedRow]:
         """The bad rows skipped so far, each once, with its file and reason."""
-        return self.skip_log.rows()
+        return self._skip_log.rows()
 
     def state_dict(self) -> dict[str, Any]:
         """A few numbers, fit for JSON, with which `epochs(resume=...)` goes on after the last row given."""
@@ -73,9 +73,6 @@ class Run:
         if (epoch := self._next_epoch()) is None:
             raise StopIteration
         return epoch
-
-    def only_epoch(self) -> Iterator[dict[str, Any]]:
-        return iter(next(self))
 
     def close(self) -> None:
         """End the threads now."""
@@ -151,7 +148,7 @@ class Run:
             self._epoch,
             position=self._position,
             monitor=self._monitor,
-            skip_log=self.skip_log,
+            skip_log=self._skip_log,
         )
         self._finalizer = weakref.finalize(self, self._tree.close)  # also runs at exit
         return self._tree

@@ -43,7 +43,7 @@ def write(
         raise PlanError("the rows never end. Add take(n), or give repeat a count.", node="write")
     total = size if pipeline.options.on_error == "raise" else None
     with Run(pipeline, 1) as run:
-        rows = run.only_epoch()
+        rows = iter(next(run))
         return write_rows(pipeline.plan.schema, rows, path, shards=shards, total=total, progress=progress)
 
 

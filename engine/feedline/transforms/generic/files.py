@@ -19,7 +19,7 @@ from feedline.ops import Draws, PathLike, Transform, param
 class ReadFile(Transform):
     """Load the file whose path the column holds, as bytes that Decode can turn into an image."""
 
-    category = "Decode"
+    category = "Image files"
     accepts = ("text",)
 
     root: PathLike | None = param(

@@ -45,7 +45,7 @@ _OPERATIONS = np.array([*_WARPS, *_RECOLORINGS])
 class _Policy(GeometricTransform, RandomTransform):
     """Subclasses declare `interpolation` and `fill_value`, each in MindSpore's place for it."""
 
-    category = "Auto-augment"
+    category = "Image policies"
     accepts = ("image",)  # type: ignore[assignment]
     loses_boxes = True
 

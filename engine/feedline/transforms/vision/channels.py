@@ -63,7 +63,7 @@ def _with_channels(spec: TensorSpec, channels: str | None, count: int | None) ->
 class ConvertColor(PixelTransform):
     """Reorder the channels, add or drop alpha, or go to or from gray. Gray has no channel axis."""
 
-    category = "Color"
+    category = "Image color"
 
     convert_mode: ConvertMode = param("From which channels to which.", initial=ConvertMode.COLOR_RGB2BGR)
 
@@ -109,7 +109,7 @@ class ConvertColor(PixelTransform):
 class Grayscale(PixelTransform):
     """Take the color out of the image."""
 
-    category = "Color"
+    category = "Image color"
 
     num_output_channels: Literal[1, 3] = param("3 repeats the gray in each channel.", default=1)
 

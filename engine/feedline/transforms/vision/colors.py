@@ -21,7 +21,7 @@ IGNORE_HELP = "Values that do not count, such as the background's."
 class ColorTransform(PixelTransform, internal=True):
     """It keeps the dtype, the shape and the range of values."""
 
-    category = "Color"
+    category = "Image color"
     needs_8_bits: ClassVar[bool] = False
     needs_gray_or_color: ClassVar[bool] = False
 

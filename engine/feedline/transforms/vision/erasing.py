@@ -14,7 +14,7 @@ from feedline.transforms.generic.base import constants_for
 from feedline.transforms.vision.images import Layout, channel_count, image_sizes, size_of
 from feedline.transforms.vision.pixels import PixelTransform, along_channels, require_ascending, with_layout
 
-_CATEGORY = "Erase and mix"
+_CATEGORY = "Image erase and mix"
 _INPLACE_HELP = "It has no effect: the input is never changed."
 
 

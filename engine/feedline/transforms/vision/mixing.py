@@ -26,7 +26,7 @@ class ImageBatchFormat(Enum):
 
 
 class _Mixing(RandomTransform):
-    category = "Erase and mix"
+    category = "Image erase and mix"
     accepts = ("image", "label")
 
     def infer(self, specs: Sequence[TensorSpec]) -> list[TensorSpec]:

@@ -16,7 +16,7 @@ from feedline.transforms.generic.values import cast, cast_spec
 from feedline.transforms.vision.images import Layout, channel_count, item_shape, not_an_image
 from feedline.transforms.vision.pixels import PixelTransform, along_channels, with_layout
 
-_CATEGORY = "Normalize"
+_CATEGORY = "Image values"
 
 
 def _standardized(spec: TensorSpec, mean: Sequence[float], std: Sequence[float]) -> TensorSpec:
