@@ -15,6 +15,7 @@ from feedline_studio.menus import Menus
 from feedline_studio.panels.code import ExportDialog
 from feedline_studio.panels.inspector.panel import Inspector
 from feedline_studio.panels.palette import Palette
+from feedline_studio.panels.profile.feed import ProfileFeed
 from feedline_studio.panels.tabs import PanelTabs
 from feedline_studio.preview.bridge import Bridge
 from feedline_studio.preview.runner import Runner
@@ -38,6 +39,7 @@ class Window(QMainWindow):
         self.trust = Trust(self.session)
         self.bridge = Bridge(self.session, self)
         self.runner = Runner(self.bridge, self)
+        self.profile_feed = ProfileFeed(self.bridge, self.runner)
         self.files = Files(self, self.session, self.trust, self.flush)
         self.canvas = Canvas(self.session)
         self.palette_panel = Palette()
