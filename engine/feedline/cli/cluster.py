@@ -67,9 +67,7 @@ def _connected(address: str) -> Iterator[None]:
     try:
         yield
     except ray.exceptions.RayError as error:
-        reason = (
-            f"a task failed for good: {_last_line(error)} Run it again to write what is missing."
-        )
+        reason = f"a task failed for good: {_last_line(error)} Run it again to write what is missing."
         raise UnavailableError(reason, node="--ray") from error
     finally:
         ray.shutdown()

@@ -7,15 +7,17 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
+from contextvars import ContextVar
 from enum import IntEnum
-from typing import Any
+from typing import Any, TextIO
 
 import typer
 
 from feedline.errors import DataError, FeedlineError, MissingExtraError
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_JSON_OUT: ContextVar[TextIO] = ContextVar("json_out")
 
 
 class Exit(IntEnum):
@@ -44,7 +46,7 @@ def say(*lines: object) -> None:
 
 
 def say_json(result: object) -> None:
-    print(json.dumps(result, indent=2))
+    print(json.dumps(result, indent=2), file=_JSON_OUT.get())
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:
@@ -77,9 +79,11 @@ def progress(title: str, total: int | None) -> Iterator[Callable[[int], None]]:
 @contextmanager
 def ending_cleanly(as_json: bool = False) -> Iterator[None]:
     """Turn what can go wrong in a command into a sentence and an exit code."""
+    _JSON_OUT.set(sys.stdout)
     try:
         try:
-            yield
+            with redirect_stdout(sys.stderr if as_json else sys.stdout):  # users' functions may print
+                yield
         except BrokenPipeError:
             raise
         except OSError as error:

@@ -136,7 +136,9 @@ class Cutter:
         if not self._repeats_batches(node):
             self._checked(Window().over(node))
         if size is None:
-            (size,) = self._counted([Count(self._pipeline.over(node), self._epoch, only_good=False)])
+            untransformed, _ = peeled(self._pipeline.over(node).optimized())
+            job = Count(Pipeline(untransformed, self._pipeline.options, ()), self._epoch, only_good=False)
+            (size,) = self._counted([job])
         return size
 
     def _cut(self, node: Node, start: int, stop: int, good: bool, several: bool = False) -> list[Node]:
