@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QWidget
 from feedline_studio import plain
 
 _COLLECT_EVERY_MS = 250
-_YOUNG_PER_FULL_COLLECTION = 240
+_YOUNG_PER_FULL_COLLECTION = 40
 
 
 class SafetyNet(QObject):

@@ -70,13 +70,14 @@ class Files(QObject):
     def open(self, path: Path, trusted: bool = False) -> bool:
         """Examples and MindSpore's files open untitled, so that Save never writes over them."""
         path = path.absolute()
-        if self._read(path) is None or not self.may_leave():
+        document = self._read(path)
+        if document is None or not self.may_leave():
             return False
         if orphan := next((each for each in self._orphans if each.draft.path == path), None):
             self._restore(orphan)
             return True
-        if (document := self._read(path)) is None:  # again, since leaving may have saved to this very file
-            return False
+        if path == self._session.path:
+            document = self._read(path) or document  # leaving may have saved to this very file
         bundled = examples.is_example(path)
         own = path if path.suffix.lower() == SUFFIX and not bundled else None
         self._show(document, own, path.stem, trusted or bundled)
