@@ -91,11 +91,11 @@ def edit_crop(window, number):
 
 
 def refreshed(window, change):
-    """From a change until the first 16 samples are painted."""
+    """From a change until the first 16 samples, which arrive together, are painted."""
     panel, start = window.show_panel("Samples"), time.perf_counter()
-    old = panel.grid.cells[0, 15]
+    old = panel.grid.cells[0, 0]
     change()
-    wait_until(lambda: panel.grid.cells[0, 15] is not old)
+    wait_until(lambda: panel.grid.cells[0, 0] is not old)
     panel.grid.viewport().repaint()
     return since(start)
 

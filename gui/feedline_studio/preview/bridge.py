@@ -24,6 +24,8 @@ RUN_CHANNEL, SAMPLES_CHANNEL = "run", "samples"
 CACHE_BYTES = 384 * 2**20
 SMALL_GRAPH = 40
 """In a graph of more nodes than this, only those in view get thumbnails."""
+_MOST_IN_VIEW = 80
+"""With more nodes in view, thumbnails would be too small to see."""
 _THUMBNAIL_DELAY_MS = 60
 _HEAD_START_SECONDS = 1.0
 """For so long, thumbnails leave the processor to the samples that the user is looking at."""
@@ -103,7 +105,8 @@ class Bridge(QObject):
 
     def set_visible(self, nodes: Iterable[str]) -> None:
         """Say which nodes are in view, so that they get their thumbnails first."""
-        self._visible = list(nodes)
+        visible = list(nodes)
+        self._visible = visible if len(visible) <= _MOST_IN_VIEW else []
         self._thumbnail_timer.start()
 
     def refresh(self) -> None:
