@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -161,12 +162,18 @@ def _shares(
     if id(step) not in monitor.shares:
         seconds, alone = [], chunk.slice(0, 1)
         for part in step.unfused():
-            start = time.perf_counter()
-            alone = _apply(part, schema, alone, context, lap)
-            seconds.append(time.perf_counter() - start + 1e-9)
-            schema = part.infer(schema)
+            work = partial(_apply, part, schema, alone, context, lap)
+            alone, schema = work(), part.infer(schema)
+            # The best of a few warm calls: a cold or interrupted one would name the wrong bottleneck.
+            seconds.append(min(_seconds_of(work) for _ in range(3)) + 1e-9)
         monitor.shares[id(step)] = [each / sum(seconds) for each in seconds]
     return monitor.shares[id(step)]
+
+
+def _seconds_of(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
 
 
 def _draws(step: Step, schema: Schema, chunk: Chunk, context: Context, lap: Lap) -> dict[str, Any]:
