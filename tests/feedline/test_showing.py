@@ -5,9 +5,9 @@ import threading
 
 import numpy as np
 import pytest
-from support.rows import assert_same_rows
 
 import feedline as fl
+from support.rows import assert_same_rows
 
 
 @pytest.fixture(autouse=True)

@@ -18,4 +18,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 130
     except SystemExit as end:
         return int(end.code or 0)
+    except Exception as error:  # Python's own exit code, 1, would pass for a finding
+        if sys.flags.dev_mode:
+            raise
+        print(f"feedline: a bug: {error!r}. Set PYTHONDEVMODE=1 to see its traceback.", file=sys.stderr)
+        return 70
     return 0

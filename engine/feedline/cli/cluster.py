@@ -49,7 +49,7 @@ def write_on_cluster(pipeline: Pipeline, folder: ShardFolder, address: str) -> W
 
 
 def _runs(numbers: list[int], longest: int) -> Iterator[list[int]]:
-    """Consecutive numbers. A task takes several shards, since it may have to replay a stream to reach them."""
+    """Consecutive numbers. A task takes several shards, as it may replay a stream to reach them."""
     for _, run in groupby(enumerate(numbers), lambda pair: (pair[1] - pair[0], pair[0] // longest)):
         yield [number for _, number in run]
 
@@ -62,12 +62,12 @@ def _connected(address: str) -> Iterator[None]:
     try:
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **own_cluster)
     except (OSError, ValueError, RuntimeError) as error:
-        reason = f"cannot join the Ray cluster at {address!r}: {_last_line(error)}"
+        reason = f"cannot join the cluster at {address!r}: {_last_line(error)}"
         raise UnavailableError(reason, node="--ray") from error
     try:
         yield
     except ray.exceptions.RayError as error:
-        reason = f"a task failed for good: {_last_line(error)} Run it again to write what is missing."
+        reason = f"a task failed for good: {_last_line(error)} A rerun writes what is missing."
         raise UnavailableError(reason, node="--ray") from error
     finally:
         ray.shutdown()

@@ -15,14 +15,17 @@ from feedline.plan import (
     ENDLESS,
     Batch,
     Cache,
+    Concat,
     Map,
     Node,
     PaddedBatch,
     Repeat,
+    Shard,
     Skip,
     Source,
     StreamReader,
     Take,
+    Zip,
     walk,
 )
 from feedline.plan.batching import Batching
@@ -35,6 +38,8 @@ from feedline.runtime.skips import SkipLog, SkippedRow
 from feedline.runtime.tree import ExecutionTree
 from feedline.training.dividing import ahead_of_windows, divisible, peeled
 
+_BY_POSITION = Batch, PaddedBatch, Take, Skip, Shard, Repeat, Zip, Concat
+"""Ops whose number of rows follows from that of their inputs."""
 _FEWEST_ROWS = 16
 """In a job that counts. A pass with only bad rows is an error, which a tiny one could be by chance."""
 
@@ -124,6 +129,8 @@ class Cutter:
                 return node.count
             rows = self._size(node.input, False)
             return rows if node.count == -1 else min(rows, node.count)
+        if isinstance(node, Repeat) and node.count != -1 and self._repeats_batches(node):
+            return node.count * self._size(node.input, False)
         if id(node) not in self._sizes:
             self._sizes[id(node)] = self._whole_size(node)
         return self._sizes[id(node)]
@@ -133,8 +140,7 @@ class Cutter:
         size = probing.size(self._pipeline.over(node))
         if size == ENDLESS:
             raise _refusal(node, "its rows never end. Give it a count, or put a take right after it")
-        if not self._repeats_batches(node):
-            self._checked(Window().over(node))
+        self._checked(Window().over(node))
         if size is None:
             untransformed, _ = peeled(self._pipeline.over(node).optimized())
             job = Count(Pipeline(untransformed, self._pipeline.options, ()), self._epoch, only_good=False)
@@ -183,8 +189,10 @@ class Cutter:
         """Whether it is a repeat that no pass can move ahead of the work, with repetitions of one length."""
         if not isinstance(node, Repeat) or self._skips:
             return False
-        is_even = probing.size(self._pipeline.over(node.input)) not in (None, ENDLESS)
-        return is_even and any(isinstance(each, Batching) for each in walk(node))
+        size, ahead = probing.size(self._pipeline.over(node.input)), list(walk(node.input))
+        by_position = all(not each.changes_count or isinstance(each, _BY_POSITION) for each in ahead)
+        is_even = by_position if size is None else size != ENDLESS
+        return is_even and any(isinstance(each, Batching) for each in ahead)
 
     def _table(self, node: Node, good: bool) -> tuple[list[int], list[int]]:
         """Positions ahead of the last filters, and how many rows come out of the node before each."""

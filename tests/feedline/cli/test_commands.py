@@ -12,11 +12,11 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 from PIL import Image
-from support.rows import assert_same_rows
 
 import feedline as fl
 from feedline import vision as v
 from feedline.cli import main
+from support.rows import assert_same_rows
 
 EXAMPLES = Path(__file__).parents[3] / "assets/examples"
 CLASSIFICATION = EXAMPLES / "classification.feedline"
@@ -138,6 +138,12 @@ def test_a_mistake_gets_a_sentence_and_its_exit_code(cli, arguments, code, words
     result = cli("run", CLASSIFICATION, *arguments)
     assert (result.code, result.out) == (code, "")
     assert words in result.err
+
+
+def test_a_bug_is_not_mistaken_for_a_finding(cli, monkeypatch):
+    monkeypatch.setattr("feedline.cli.opening.read_document", lambda file: 1 / 0)
+    result = cli("check", "p.feedline")
+    assert (result.code, len(result.err.splitlines())) == (70, 1)
 
 
 def leaves_a_mark(x):

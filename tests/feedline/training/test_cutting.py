@@ -3,11 +3,11 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from support.random_trees import Trees, as_lists, outcome
-from support.rows import assert_same_rows
 
 import feedline as fl
 from feedline.training.cutting import Cutter
+from support.random_trees import Trees, as_lists, outcome
+from support.rows import assert_same_rows
 
 
 def cutter_of(ds, epoch=0):
@@ -82,6 +82,7 @@ def test_a_stream_of_several_files_is_replayed_but_transformed_once(tmp_path):
     rows = in_pieces(cutter_of(ds), 4)
     assert sorted(seen) == list(range(60))
     assert_same_rows(rows, ds)
+    assert_same_rows(in_pieces(cutter_of(ds.repeat(3)), 4), ds.repeat(3))
 
 
 def test_bad_rows_are_listed_and_their_budget_holds_for_the_whole_epoch():

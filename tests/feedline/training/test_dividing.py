@@ -3,10 +3,10 @@ from itertools import chain, zip_longest
 
 import numpy as np
 import pytest
-from support.random_trees import Trees, as_lists, outcome
 
 import feedline as fl
 from feedline.training.dividing import dealt, divisible, for_rank
+from support.random_trees import Trees, as_lists, outcome
 
 
 def epoch_of(pipeline, number=1):

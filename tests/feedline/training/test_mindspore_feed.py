@@ -2,9 +2,9 @@ import json
 
 import numpy as np
 import pytest
-from support.peers import run_peer
 
 import feedline as fl
+from support.peers import run_peer
 
 SCRIPT = """
 import json, sys

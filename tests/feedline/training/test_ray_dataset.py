@@ -1,4 +1,4 @@
-"""Ray looks for outside and cloud-metadata addresses, so it is started only where loopback is all there is."""
+"""Ray looks for outside and cloud-metadata addresses, so it starts only where loopback is all there is."""
 
 import os
 import shutil

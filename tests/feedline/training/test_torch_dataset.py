@@ -175,7 +175,8 @@ seen = []
 for data, workers, start_method in [(plain, 2, "fork"), (plain, 1, "spawn"), (filtered, 0, None)]:
     data.set_epoch(len(seen))
     seen.append([])
-    for batch in torch.utils.data.DataLoader(data, None, num_workers=workers, multiprocessing_context=start_method):
+    options = {"num_workers": workers, "multiprocessing_context": start_method}
+    for batch in torch.utils.data.DataLoader(data, None, **options):
         dist.all_reduce(torch.ones(1))  # a rank with a step more would wait here for ever
         seen[-1].append(batch["x"].tolist())
 print(json.dumps(seen))
