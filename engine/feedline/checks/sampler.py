@@ -182,13 +182,17 @@ def _labels(chunk: Chunk, name: str) -> list[Any]:
 
 
 def _as_classes(labels: list[Any]) -> Array:
-    """Empty if they are measurements or ids rather than classes."""
+    """Empty if they are measurements rather than classes."""
     distinct = set(labels)
-    has_fractions = any(isinstance(each, float) and not each.is_integer() for each in distinct)
-    are_classes = not has_fractions and len(distinct) <= max(len(labels) // 2, 3)
-    is_mixed = len({isinstance(each, str) for each in distinct}) > 1
-    values = np.empty(0) if is_mixed or not are_classes else np.array(labels, object)
-    return values if not len(values) or isinstance(values[0], str | bytes) else np.array(labels)
+    are_text = {isinstance(each, str | bytes) for each in distinct}
+    if len(are_text) > 1 or any(isinstance(each, float) and not each.is_integer() for each in distinct):
+        return np.empty(0)
+    return np.array(labels, object if True in are_text else None)
+
+
+def are_classes(distinct: int, rows: int) -> bool:
+    """Values that are mostly unique are ids."""
+    return 1 < distinct <= rows // 2
 
 
 @contextmanager

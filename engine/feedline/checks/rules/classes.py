@@ -11,7 +11,7 @@ import numpy as np
 
 from feedline.checks import fixes
 from feedline.checks.finding import Finding, Fix, Mistake, listed
-from feedline.checks.sampler import Sampler, has_random_access
+from feedline.checks.sampler import Sampler, are_classes, has_random_access
 from feedline.checks.sides import Division, divisions, members, output_pairs
 from feedline.checks.subject import Subject, class_name, is_batched, label_column, sources, trunk
 from feedline.data import Array
@@ -89,13 +89,13 @@ def _class_names(source: Source) -> list[str]:
 def missing_from_a_side(subject: Subject, sampler: Sampler) -> Iterator[Finding]:
     for division in divisions(subject):
         found = {name: _classes(side, sampler) for name, side in division.sides.items()}
-        if not all(classes for classes, _ in found.values()):
+        every = sum((classes for classes, _ in found.values()), Counter[str]())
+        if not all(classes for classes, _ in found.values()) or not are_classes(len(every), every.total()):
             continue
-        every = {name for classes, _ in found.values() for name in classes}
         lacks = [
-            f"{name} has no rows of {listed(sorted(every - classes))}"
+            f"{name} has no rows of {listed(sorted(lacking))}"
             for name, (classes, complete) in found.items()
-            if complete and every - classes and name not in division.unused
+            if complete and name not in division.unused and (lacking := every.keys() - classes.keys())
         ]
         if lacks:
             message = "; ".join(lacks)
@@ -114,13 +114,14 @@ def _labelled(node: Node) -> tuple[Node, str] | None:
     return None
 
 
-def _classes(side: Node, sampler: Sampler) -> tuple[set[str], bool]:
-    """Its classes by name, and whether there are surely no others."""
+def _classes(side: Node, sampler: Sampler) -> tuple[Counter[str], bool]:
+    """The rows of each class, by its name, and whether there are surely no others."""
     if (labelled := _labelled(side)) is None:
-        return set(), False
+        return Counter(), False
     node, column = labelled
-    labels = np.unique(sampler.spread_labels(node, column)).tolist()
-    return {class_name(node.schema[column], each) for each in labels}, sampler.labels(node, column).complete
+    counts = Counter(sampler.spread_labels(node, column).tolist())
+    named = Counter({class_name(node.schema[column], label): rows for label, rows in counts.items()})
+    return named, sampler.labels(node, column).complete
 
 
 def _stratified(division: Division, sampler: Sampler) -> Fix | None:
@@ -162,7 +163,7 @@ def imbalance(subject: Subject, sampler: Sampler) -> Iterator[Finding]:
     node, column = labelled
     labels, complete = sampler.spread_labels(node, column), sampler.labels(node, column).complete
     counts = Counter(labels.tolist()).most_common()
-    if len(counts) < 2 or counts[0][1] < max(_SEVERE * counts[-1][1], 2 * _SEVERE):
+    if not are_classes(len(counts), len(labels)) or counts[0][1] < max(_SEVERE * counts[-1][1], 2 * _SEVERE):
         return
     if not complete and not has_random_access(node) and _is_sorted(labels):
         return  # the first rows of a sorted stream say nothing of its balance

@@ -9,7 +9,7 @@ import numpy as np
 
 from feedline.checks import fixes
 from feedline.checks.finding import Finding, Fix, Mistake, listed
-from feedline.checks.sampler import Sampler, has_random_access
+from feedline.checks.sampler import Sampler, are_classes, has_random_access
 from feedline.checks.subject import Subject, class_name, is_batched, label_column, shuffles
 from feedline.data import Array
 from feedline.plan import ENDLESS, Shuffle
@@ -39,7 +39,11 @@ def small_buffer(subject: Subject, sampler: Sampler) -> Iterator[Finding]:
         seen = sampler.labels(shuffle, column)
         whole = seen.values if seen.complete else sampler.spread_labels(shuffle.input, column)
         size = min(size, len(seen.values) // 2)
-        if size < 2 or len(np.unique(whole)) < 2 or (seen.complete and len(whole) <= shuffle.buffer_size):
+        if (
+            size < 2
+            or not are_classes(len(np.unique(whole)), len(whole))
+            or (seen.complete and len(whole) <= shuffle.buffer_size)
+        ):
             continue
         batches = _cut(seen.values, size)
         rng, codes = np.random.default_rng(0), np.unique(whole, return_inverse=True)[1]
