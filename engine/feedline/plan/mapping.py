@@ -12,7 +12,7 @@ from feedline.errors import FeedlineError, PlanError
 from feedline.ops import Transform, param
 from feedline.ops.compose import infer_outputs
 from feedline.ops.function import PROCESSES_HELP, PURE_HELP, takes_rng
-from feedline.plan.node import ENDLESS, Node, RandomNode
+from feedline.plan.node import ENDLESS, Node, RandomNode, inferred
 from feedline.plan.source import INDEX_COLUMN, Indices, Read, Source
 
 T = TypeVar("T")
@@ -108,7 +108,7 @@ class Map(Node, kind="map", internal=True):
     def is_pure(self) -> bool:
         return all(step.transform.is_pure for step in self.steps)
 
-    @cached_property
+    @inferred
     def bound_steps(self) -> list[tuple[Step, Schema, Schema]]:
         """Each step, resolved, with the schemas before and after it."""
         bound, schema = [], self.input.schema

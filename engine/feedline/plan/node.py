@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 from feedline.data import Schema
 from feedline.errors import FeedlineError
@@ -12,6 +13,16 @@ from feedline.ops import Op, param
 
 ENDLESS = -1
 """The size of a node whose rows never end."""
+
+T = TypeVar("T")
+
+
+class inferred(cached_property[T]):
+    """Cached without Python 3.11's lock. All nodes share that, so two threads that infer can deadlock."""
+
+    def __init__(self, func: Callable[[Any], T]) -> None:
+        super().__init__(func)
+        self.lock = nullcontext()
 
 
 class Node(Op, internal=True):
@@ -57,7 +68,7 @@ class Node(Op, internal=True):
     def infer_size(self) -> int | None:
         return self.input.size
 
-    @cached_property
+    @inferred
     def schema(self) -> Schema:
         """The columns of its rows. It reads at most a source's headers or first row."""
         for node in _pending(self, "schema"):
@@ -67,7 +78,7 @@ class Node(Op, internal=True):
         except FeedlineError as error:
             raise error.at(self.kind, self.origin) from error.__cause__
 
-    @cached_property
+    @inferred
     def size(self) -> int | None:
         """The rows in one pass: a count, ENDLESS, or None if only a scan could tell."""
         for node in _pending(self, "size"):
