@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from feedline.runtime.processes import ProcessPool
 
 _ROUNDS = 5
-_COMPARING_SHARE = 0.25
+_COMPARING_SHARE = 0.2
 _PATIENCE = 5
 """How many times its budget a measurement may take, where single rows are slow."""
 
@@ -88,12 +88,17 @@ class Measurement:
         return [on / off for on, off in self.rates]
 
     @property
+    def medians(self) -> tuple[float, float]:
+        return median(on for on, _ in self.rates), median(off for _, off in self.rates)
+
+    @property
     def speed_up(self) -> float:
-        return median(self.ratios)
+        on, off = self.medians
+        return on / off
 
     def text(self) -> str:
         low, high, gain = min(self.ratios), max(self.ratios), self.speed_up
-        on, off = (median(each) for each in zip(*self.rates, strict=True))
+        on, off = self.medians
         if low <= 1 <= high:
             verdict = f"No clear difference in speed: {gain:.2f}×"
         else:
@@ -106,7 +111,7 @@ def measure(
     with_pass: Pipeline,
     without: Pipeline,
     cancel: Cancel,
-    seconds: float = 4.0,
+    seconds: float,
     processes: ProcessPool | None = None,
     report: Callable[[float], object] = lambda share: None,
 ) -> Measurement:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from feedline.data import Chunk, Schema
 from feedline.inspection.profile_advice import CONSUMER_ADVICE, Advice, Advisor
@@ -142,7 +145,10 @@ def rows_in(chunk: Chunk, schema: Schema) -> int:
     name = next((name for name, spec in schema.items() if spec.batch_dims), None)
     if name is None:
         return len(chunk)
-    column: Any = chunk.columns[name]
-    if isinstance(column, list):
-        return sum(len(value) if getattr(value, "shape", True) != () else 1 for value in column)
-    return len(column) * (int(column.shape[1]) if column.ndim > 1 else 1)
+    return _members(chunk.columns[name], schema[name].batch_dims + 1)
+
+
+def _members(value: Any, depth: int) -> int:
+    if isinstance(value, np.ndarray):
+        return math.prod(value.shape[:depth])
+    return sum(_members(each, depth - 1) for each in value) if depth > 1 else len(value)

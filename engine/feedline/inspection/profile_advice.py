@@ -120,7 +120,8 @@ class Advisor:
         )
 
     def _decoding(self, site: Site) -> Iterator[Advice]:
-        if not _decodes(site):
+        # A resize that is fused with the decoding shares its cost.
+        if not (_decodes(site) or (_shrinks(site) and any(map(_decodes, site.inputs)))):
             return
         if _SCALED_DECODE in self._unused:
             yield Advice(
@@ -134,9 +135,16 @@ class Advisor:
             return
         later = (s for s in self._downstream(site) if s.columns[:1] == site.columns[:1] and _shrinks(s))
         if (shrinking := next(later, None)) is not None:
-            yield Advice(f"Move {shrinking.name} ahead of {site.name}, which then works on fewer pixels.")
+            yield Advice(
+                f"Move {shrinking.name} ahead of {site.name}, to work on fewer pixels. It changes results."
+            )
 
     def _caching(self, site: Site) -> Iterator[Advice]:
+        """Of a random op, only the decoding before it can be saved."""
+        if not _is_steady(site):
+            site = next(filter(_decodes, site.upstream()), site)
+        if isinstance(site.op, Batching | Shuffle):
+            return
         part = [site, *site.upstream()]
         shuffles = [each for each in part if isinstance(each.op, Shuffle)]
         later = self._downstream(site)
@@ -152,10 +160,12 @@ class Advisor:
             last = each
         text = f"Add a cache after {last.name}, if its rows fit in memory or on disk"
         if shuffles:
-            yield Advice(f"{text}, and move {shuffles[0].name} after that. Later epochs then skip this work.")
+            yield Advice(
+                f"{text}, and move {shuffles[0].name} after that. Later epochs then start from there."
+            )
         else:
             yield Advice(
-                f"{text}. Nothing up to there is random, so later epochs skip this work.",
+                f"{text}. Nothing up to there is random, so later epochs start from there.",
                 AddCache("Add a cache", last.origin),
             )
 

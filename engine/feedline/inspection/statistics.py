@@ -178,7 +178,7 @@ class ColumnStatistics:
         self.values.add(values)
         if self.kind == "classes" and _is_one_hot(numeric[0][0, ...], self.spec):
             for block in numeric:
-                shares = np.nansum(block.reshape(len(block), -1), axis=0, dtype=np.float64)
+                shares = np.nan_to_num(block.reshape(len(block), -1).astype(np.float64)).sum(axis=0)
                 self.classes.add_counts(dict(enumerate(shares.tolist())))
         elif self.kind in ("classes", "tokens"):
             self.classes.add(values[np.isfinite(values)])

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from feedline.inspection.rendering import class_name
@@ -107,8 +108,8 @@ def _cards(name: str, column: ColumnStatistics) -> Iterator[Card]:
 def _image_cards(name: str, column: ColumnStatistics) -> Iterator[Card]:
     channels, widths, heights = column.channels, column.widths, column.heights
     order = "RGB" if column.is_encoded else column.spec.channels or ""
-    names = order if len(order) == len(channels) else map(str, range(len(channels)))
-    series = tuple(map(_series, names, channels))
+    names = order if len(set(order)) == len(order) == len(channels) else map(str, range(len(channels)))
+    series = _series(dict(zip(names, channels, strict=True)))
     low, high = min(each.low for each in channels), max(each.high for each in channels)
     same_size = widths.low == widths.high and heights.low == heights.high
     parts = [f"{number(low)} to {number(high)}"] * (low <= high)
@@ -117,14 +118,23 @@ def _image_cards(name: str, column: ColumnStatistics) -> Iterator[Card]:
     yield Card(name, topic, " · ".join(parts), series, has_legend=True)
     if not same_size:
         caption = f"{widths.low:.0f}–{widths.high:.0f} wide · {heights.low:.0f}–{heights.high:.0f} high"
-        yield Card(name, "size", caption, (_series("W", widths), _series("H", heights)), has_legend=True)
+        yield Card(name, "size", caption, _series({"W": widths, "H": heights}), has_legend=True)
 
 
-def _series(name: str, values: Distribution) -> Series:
-    counts, edges = values.histogram(_SHOWN_BINS)
-    return Series(
-        name, tuple(counts.tolist()), tuple(edges.tolist()), values.mean, values.std, values.is_whole
+def _series(named: Mapping[str, Distribution]) -> tuple[Series, ...]:
+    """With bins of one width, so that their heights compare, and fewer bins for fewer values."""
+    filled = [each for each in named.values() if each.count]
+    most = min(_SHOWN_BINS, 16 + 2 * math.isqrt(max((each.count for each in filled), default=0)))
+    width = max(
+        (float(edges[1] - edges[0]) for _, edges in (each.histogram(most) for each in filled)), default=0
     )
+    result = []
+    for name, each in named.items():
+        counts, edges = each.histogram(most, width)
+        result.append(
+            Series(name, tuple(counts.tolist()), tuple(edges.tolist()), each.mean, each.std, each.is_whole)
+        )
+    return tuple(result)
 
 
 def _figures(values: Distribution) -> str:
@@ -137,7 +147,7 @@ def _figures(values: Distribution) -> str:
 
 
 def _histogram(name: str, topic: str, values: Distribution) -> Card:
-    return Card(name, topic, _figures(values), (_series("", values),))
+    return Card(name, topic, _figures(values), _series({"": values}))
 
 
 def _balance(name: str, topic: str, column: ColumnStatistics, noun: str = "class") -> Card:

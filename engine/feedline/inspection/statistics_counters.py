@@ -55,12 +55,12 @@ class Distribution:
             if block.size:
                 self._add(block.astype(np.float64), None)
 
-    def histogram(self, most: int = BINS) -> tuple[Array, Array]:
+    def histogram(self, most: int = BINS, least_width: float = 0.0) -> tuple[Array, Array]:
         """The counts of at most `most` bins, and their edges. A bin holds its left edge and not its right."""
         if not self.count:
             return np.zeros(0, np.int64), np.zeros(1)
         numbers = self._first + np.arange(int(np.flatnonzero(self._counts)[-1]) + 1)
-        shift = 0
+        shift = max(math.frexp(least_width)[1] - 1 - self._exponent, 0) if least_width else 0
         while (numbers[-1] >> shift) - (numbers[0] >> shift) >= most:
             shift += 1
         first = self._first >> shift

@@ -7,10 +7,11 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from feedline.ops import Transform
 from feedline.passes.explain import Line, lines
 from feedline.passes.order import ORDER, default_passes, switched
 from feedline.passes.pipeline import Pipeline, Stage
-from feedline.plan import Node
+from feedline.plan import Map, Node, walk
 
 Mark = Literal["", "fused", "moved", "removed", "injected", "changed"]
 Key = tuple[str, bool, int]
@@ -81,6 +82,7 @@ def compared(before: Node, after: Node) -> tuple[list[Marked], list[Marked]]:
     for entry in new:
         groups.setdefault(entry.group, set()).update(was[key].group for key in entry.keys if key in was)
     known = {key[0] for key in was}
+    old_steps, new_steps = _transforms(before), _transforms(after)
     marks: dict[Key, Mark] = {}
     for entry in new:
         earlier = [was[key] for key in entry.keys if key in was]
@@ -91,7 +93,9 @@ def compared(before: Node, after: Node) -> tuple[list[Marked], list[Marked]]:
             mark = "fused"
         elif (entry.later - earlier[0].later - {key[0] for key in entry.keys}) & known:
             mark = "moved"
-        elif entry.line.text != earlier[0].line.text:
+        elif entry.line.text != earlier[0].line.text or (
+            entry.line.is_step and old_steps.get(entry.line.origins) != new_steps.get(entry.line.origins)
+        ):
             mark = "changed"
         marks.update(dict.fromkeys(entry.keys, mark))
 
@@ -99,6 +103,12 @@ def compared(before: Node, after: Node) -> tuple[list[Marked], list[Marked]]:
         return [Marked(e.line, marks.get(e.keys[0], "removed") if e.keys else "") for e in entries]
 
     return _with_maps(marked(old), marked(new))
+
+
+def _transforms(plan: Node) -> dict[tuple[str, ...], Transform]:
+    """Those of fused steps, whose lines name only their parts."""
+    steps = (step for node in walk(plan) if isinstance(node, Map) for step in node.steps if step.parts)
+    return {tuple(part.origin for part in step.unfused()): step.transform for step in steps}
 
 
 def _is_fusion(old: Line, new: Line) -> bool:

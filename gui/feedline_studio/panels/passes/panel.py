@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import (
     QGridLayout,
     QHBoxLayout,
@@ -29,7 +29,7 @@ from feedline_studio.panels.passes.tree_view import TreeView
 from feedline_studio.preview.bridge import Bridge
 from feedline_studio.preview.runner import Runner
 
-MEASURE_SECONDS = 4.0
+MEASURE_SECONDS = 6.0
 _CHANGES, _MEASURE = "passes", "measure a pass"
 
 
@@ -65,6 +65,7 @@ class PassesPanel(Panel):
         )
         bar = QHBoxLayout()
         bar.setContentsMargins(4, 2, 6, 2)
+        bar.setSpacing(6)
         for widget in (
             self.previous_button,
             self.next_button,
@@ -76,6 +77,7 @@ class PassesPanel(Panel):
             bar.addWidget(widget, widget is self.count)
 
         self.list = QListWidget()
+        self.list.setIconSize(QSize(14, 14))
         self.list.setFixedWidth(self.fontMetrics().horizontalAdvance("0") * 27)
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.list.setStyleSheet("QListWidget::item { padding: 1px 4px; }")
@@ -150,7 +152,7 @@ class PassesPanel(Panel):
             title = node_type(each.kind).title if each.rivals else each.kind.replace("_", " ").capitalize()
             look = "accent" if each.modified and each.is_on else "muted"
             item = QListWidgetItem(
-                theme.icon("circle-medium" if each.modified else "minus", look),
+                theme.icon("circle" if each.modified else "minus", look),
                 title + " (off)" * (not each.is_on),
             )
             item.setToolTip(plain.tooltip(each.summary))

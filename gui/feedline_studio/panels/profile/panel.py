@@ -45,6 +45,7 @@ class ProfilePanel(Panel):
         self.run_button = QPushButton(theme.icon("play", "ok"), "Run and profile")
         bar = QHBoxLayout()
         bar.setContentsMargins(8, 2, 6, 2)
+        bar.setSpacing(6)
         bar.addWidget(self.heading)
         bar.addWidget(self.totals, 1)
         bar.addWidget(self.run_button)

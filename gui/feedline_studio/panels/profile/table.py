@@ -27,7 +27,7 @@ class CostTable(QTreeWidget):
         self.setHeaderLabels(["Node", "Cost", "Time", "Queue"])
         self.headerItem().setToolTip(_TIME, "Its share of the time spent in all nodes")
         self.headerItem().setToolTip(_QUEUE, "How much of the work that it may do ahead lies ready")
-        self.headerItem().setTextAlignment(_COST, Qt.AlignmentFlag.AlignRight)
+        self.headerItem().setTextAlignment(_COST, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.setRootIsDecorated(False)
         self.setUniformRowHeights(True)
         self.setItemDelegate(_Meter(self))

@@ -34,6 +34,7 @@ class Board(QAbstractScrollArea):
         self._soon = QTimer(self, singleShot=True, interval=30)
         self._soon.timeout.connect(self._draw_plots)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setFrameShape(self.Shape.NoFrame)
         self.verticalScrollBar().setSingleStep(24)
         bridge.stopped.connect(self._go_on)
         theme.themes.changed.connect(self._restyle)

@@ -80,6 +80,8 @@ class RunTap:
     def __init__(self, snapshot: Snapshot, target: Target) -> None:
         self.target = target
         self.latest: Summary | None = None
+        self.is_watched = True
+        """Otherwise it leaves all the time to the run."""
         self._snapshot = snapshot
         self._statistics: Statistics | None = None
         self._rows = 0
@@ -93,7 +95,7 @@ class RunTap:
             pads = pad_values(build.plan_at(self.target.node, self.target.port)) if build else {}
             self._statistics, self._start = Statistics(schema, pads), now
         self._rows += rows_in(chunk, schema)
-        for piece in pieces_of(chunk):
+        for piece in pieces_of(chunk) if self.is_watched else ():
             if self._spent + time.monotonic() - now > _FREE_SECONDS + _RUN_SHARE * (now - self._start):
                 break
             with self._lock:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from PySide6.QtCore import Qt, QTimer
-from PySide6.QtGui import QHideEvent
+from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QHBoxLayout, QPushButton, QSizePolicy, QToolButton, QVBoxLayout
 
 from feedline.errors import FeedlineError
@@ -74,10 +74,24 @@ class StatsPanel(Panel):
     def hideEvent(self, event: QHideEvent) -> None:
         """A sample that nobody sees is put off. A reading that was asked for goes on."""
         super().hideEvent(event)
-        if self.scanning and not self._everything and not event.spontaneous():
-            self.bridge.cancel(_SCAN)
-            self.scanning = False
+        if self._tap is not None:
+            self._tap.is_watched = False
+        if not event.spontaneous() and self._drop_sample():
             self.invalidate()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        if self._tap is not None:
+            self._tap.is_watched = True
+        self._follow_run()
+
+    def _drop_sample(self) -> bool:
+        """Whether one was being read."""
+        if not self.scanning or self._everything:
+            return False
+        self.bridge.cancel(_SCAN)
+        self.scanning, self.summary = False, None
+        return True
 
     def _scan(self, everything: bool) -> None:
         target, snapshot = self.target, self.bridge.snapshot
@@ -215,12 +229,12 @@ class StatsPanel(Panel):
         self.session.message.emit(str(error))
 
     def _follow_run(self) -> None:
-        """A run that starts while the panel is in view is counted too."""
+        """A run's rows are counted while the panel is in view."""
         node = self.session.output or self.session.current
         if self.runner.active and self.runner.monitor is not self._tapped:
-            self._tapped = self.runner.monitor
             self._forget_run()
             if self.isVisible() and node is not None:
+                self._tapped = self.runner.monitor
                 port = None if self.session.output else self.session.current_port
                 self._tap = RunTap(self.bridge.snapshot, self.bridge.target(node, port))
                 self.runner.chunk_hooks.append(self._tap)
@@ -229,6 +243,8 @@ class StatsPanel(Panel):
                 # Any other node goes on showing its own rows, with the run's a click away.
                 wires = self.session.document.wires_into(node)
                 self.run_button.setChecked(self.node in (node, *(wire.source for wire in wires)))
+                if self.run_button.isChecked():
+                    self._drop_sample()
                 self._show_run()
                 self._show_buttons()
         elif not self.runner.active and (tap := self._tap) is not None and tap in self.runner.chunk_hooks:

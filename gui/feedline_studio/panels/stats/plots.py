@@ -26,12 +26,9 @@ def drawn(plot: Plot) -> QImage:
     box = _LEFT / width, _BOTTOM / height, 1 - (_LEFT + _RIGHT) / width, 1 - (_BOTTOM + _TOP) / height
     axes = figure.add_axes(box, facecolor=plot.background)
     shown = [(each, colour) for each, colour in zip(plot.series, plot.colours, strict=True) if each.counts]
-    widest = max((each.edges[1] - each.edges[0] for each, _ in shown), default=1.0)
     for each, colour in shown:
         edges = np.clip(each.edges, -_LARGEST, _LARGEST) - 0.5 * each.is_whole
-        # Series whose bins differ in width are scaled to the widest, so that their heights compare.
-        stretch = min(widest / (each.edges[1] - each.edges[0]), 16) if np.isfinite(widest) else 1
-        shares = np.array(each.counts) * (100 * stretch / sum(each.counts))
+        shares = np.array(each.counts) * (100 / sum(each.counts))
         axes.stairs(
             shares, edges, fill=True, color=colour, alpha=0.22 if len(shown) > 1 else 0.45, linewidth=0
         )

@@ -1,0 +1,64 @@
+import pytest
+from PySide6.QtCore import Qt
+from PySide6.QtTest import QTest
+
+from feedline.inspection import profile_advice
+from feedline_studio.panels.profile.feed import Odometer
+from feedline_studio.panels.profile.throughput import rates
+from support.documents import dataset_of
+from support.previews import drawn, photo_folder, source_of
+
+
+@pytest.fixture
+def photos(tmp_path):
+    return source_of("image_folder", photo_folder(tmp_path / "photos", per_class=2))
+
+
+def test_the_canvas_gets_its_meters_while_the_panel_is_hidden(user, photos):
+    user.begin(drawn(photos, "Decode", ("repeat", {"count": -1}), "output"))
+    user.window.run()
+    user.until(lambda: user.session.status("decode").queue_fill is not None)
+    user.window.runner.stop()
+    assert user.session.status("decode").time_share is not None
+    assert user.session.status("decode").queue_fill is None
+    user.window.bridge.refresh()
+    assert user.session.status("decode").time_share is None
+
+
+def test_a_click_runs_and_a_click_on_a_row_reveals_its_node(user, photos):
+    user.begin(drawn(photos, "Decode", "output"))
+    panel = user.window.show_panel("Profile")
+    user.click(panel.run_button)
+    user.until(lambda: panel.totals.text().startswith("6 rows") and panel.table.isVisible())
+    assert panel.verdict.text().startswith("The ")
+    place = panel.table.visualItemRect(panel.table.topLevelItem(1)).center()
+    QTest.mouseClick(panel.table.viewport(), Qt.MouseButton.LeftButton, pos=place)
+    assert user.session.current == "decode"
+
+
+def test_each_remedy_is_one_click_and_one_undo_step(user, photos, monkeypatch):
+    monkeypatch.setattr(profile_advice, "usable_cpus", lambda: 3)
+    user.begin(drawn(photos, "Decode", ("Resize", {"size": 8}), ("output", {"workers": 1})))
+    panel, runner = user.window.show_panel("Profile"), user.window.runner
+    user.click(panel.run_button)
+    runner.monitor.add(runner.monitor.stats_for(None, "Decode", "decode"), 1e4, 0)
+    user.until(
+        lambda: not runner.active and len(panel.remedies) == 3 and all(b.isVisible() for b in panel.remedies)
+    )
+    for button in panel.remedies:
+        user.click(button)
+        assert not button.isEnabled()
+    pipeline = dataset_of(user.session.document)._pipeline
+    assert (pipeline.options.workers, pipeline.plan.kind) == (3, "cache")
+    assert "scaled_decode" in [each.kind for each in pipeline.passes]
+    assert user.session.undo_stack.count() == 3
+    assert "before the last change" in panel.totals.text()
+
+
+def test_the_throughput_of_a_long_run_takes_bounded_memory(monkeypatch):
+    odometer = Odometer()
+    for second in range(1, 5000):
+        monkeypatch.setattr(Odometer, "seconds", float(second))
+        odometer([None] * 7, {})
+    assert len(odometer.readings) <= 241
+    assert {rate for _, rate in rates(odometer.readings)} == {7}
