@@ -21,6 +21,8 @@ class Target:
 
 TARGETS = {
     "python": Target("Feedline", "feedline.export.python"),
+    "mindspore": Target("MindSpore", "feedline.export.mindspore"),
+    "torch": Target("PyTorch", "feedline.export.torch"),
 }
 
 

@@ -1,0 +1,1 @@
+"""What the targets that do without Feedline share."""

@@ -1,0 +1,53 @@
+"""Transforms as NumPy functions of a row's values, which both targets can call."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from feedline.data import TensorSpec
+from feedline.export.portable.library import bound, require, require_known
+from feedline.export.script import Script
+from feedline.export.syntax import Code, call, listed, literal
+from feedline.ops import Transform
+from feedline.transforms.generic.files import ReadFile
+from feedline.transforms.generic.slicing import Slice
+from feedline.transforms.vision.decoding import Decode
+
+
+def decoders(op: Decode, specs: Sequence[TensorSpec]) -> list[Code | None]:
+    """A function for each column, or None for one that passes through."""
+    require_known(op, ["upright"])
+    upright = None if op.upright else False
+    return [
+        bound("decode_mask" if after.role == "mask" else "decode_image", upright=upright)
+        if after.role in ("image", "mask") and len(before.shape or ()) < 2
+        else None
+        for before, after in zip(specs, op.infer(specs), strict=True)
+    ]
+
+
+def own_function(script: Script, op: Transform) -> Code | None:
+    """For the ops on each column alone whose parameters are not plain values."""
+    if isinstance(op, ReadFile):
+        return "read_file" if op.root is None else call("partial", "read_file", root=script.path(op.root))
+    if isinstance(op, Slice):
+        selections = (
+            f"slice({each.start}, {each.stop}, {each.step})" if isinstance(each, slice) else literal(each)
+            for each in op.selections
+        )
+        return call("partial", "sliced", selections=listed(selections))
+    return None
+
+
+def _one_hot(spec: TensorSpec, num_classes: int, smoothing_rate: float) -> Code:
+    require(1 not in (spec.shape or ())[spec.batch_dims :], "it needs labels without an axis of size 1")
+    return bound("one_hot", count=num_classes, smoothing=smoothing_rate or None)
+
+
+def _concatenate(spec: TensorSpec, axis: int, prepend: Any, append: Any) -> Code:
+    require(len(spec.shape or ()) < 2 or not (prepend or append), "it adds constants only to vectors")
+    return bound("concatenate", axis=axis or None, prepend=prepend, append=append)
+
+
+NUMPY: dict[str, Callable[..., Code]] = {"OneHot": _one_hot, "Concatenate": _concatenate}
