@@ -155,7 +155,7 @@ def mistakes(d):
     cache = d.row(3, 0, ("shuffle", {"buffer_size": 4}), crop, "cache", after=(split, "part0"))[-1]
     normalize = ("Normalize", {"mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]})
     train = ("output", {"name": "train"})
-    d.row(2, 1, normalize, ("batch", {"batch_size": 16}), ("repeat", {"count": 2}), train, after=cache)
+    d.row(3, 1, normalize, ("batch", {"batch_size": 16}), train, after=cache)
     batch = ("batch", {"batch_size": 10, "drop_remainder": True})
     evaluation = ("output", {"name": "validation", "purpose": "eval"})
     scaled = ["Rescale", "Rescale", normalize]
