@@ -104,7 +104,8 @@ class Profiler:
             key=lambda k: found[k].seconds,
         )
         node, stats = nodes[slowest], found[slowest]
-        verdict = f"The bottleneck is {node.name}: {node.share:.0%} of the time, at {node.cost}"
+        cost = node.cost.replace("/", " per ")
+        verdict = f"The bottleneck is {node.name}: {node.share:.0%} of the time, at {cost}"
         verdict += "." if stats.parallel or workers == 1 else ", on one thread."
         return Profile(nodes, rows, seconds, workers, node, verdict, self._advisor.advice(stats, workers))
 

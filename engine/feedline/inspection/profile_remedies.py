@@ -14,7 +14,7 @@ from feedline.plan import Cache
 if TYPE_CHECKING:
     from feedline.document.model import Document
 
-_BELOW = 170.0
+_BELOW, _BESIDE = 170.0, 260.0
 
 
 @dataclass(frozen=True)
@@ -65,9 +65,16 @@ Remedy: TypeAlias = SetParam | AddCache | EnablePasses
 
 
 def spliced(document: Document, kind: str, wire: Wire) -> tuple[Document, str]:
-    """Lead a wire through a new node, at a free place below the wire. Also returns its id."""
-    (left, top), (right, _) = document.nodes[wire.source].position, document.nodes[wire.target].position
-    node = new_node(document, kind, free_place(document, (left + max(left, right)) / 2, top))
+    """Lead a wire through a new node, and also return its id. In a row, the nodes after it move over."""
+    (left, top), (right, level) = document.nodes[wire.source].position, document.nodes[wire.target].position
+    if right > left and abs(level - top) < _BELOW:
+        later = (document.nodes[each] for each in (wire.target, *document.downstream(wire.target)))
+        in_row = (n for n in later if n.position[0] >= right and abs(n.position[1] - level) < _BELOW / 2)
+        shifted = {n.id: (n.position[0] + _BESIDE, n.position[1]) for n in in_row}
+        document, place = edits.move(document, shifted), (right, level)
+    else:
+        place = free_place(document, left + _BESIDE, top)
+    node = new_node(document, kind, place)
     return edits.insert_on_wire(edits.add(document, node), node.id, wire), node.id
 
 
@@ -95,5 +102,7 @@ def _enabled(document: Document, output: str, kind: str) -> Document:
     wires = document.wires_into(later.id, IN) if later else document.wires_into(output, PASSES)
     if wires:
         return spliced(document, kind, wires[0])[0]
-    node = new_node(document, kind, free_place(document, chain[0].position[0] - 260, chain[0].position[1]))
+    node = new_node(
+        document, kind, free_place(document, chain[0].position[0] - _BESIDE, chain[0].position[1])
+    )
     return edits.connect(edits.add(document, node), Wire(node.id, OUT, chain[0].id, IN))

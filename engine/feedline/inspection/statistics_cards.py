@@ -54,7 +54,7 @@ def cards(statistics: Statistics) -> list[Card]:
 
 
 def number(value: float) -> str:
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value + 0.0:.4g}"
 
 
 def counted(count: int, noun: str) -> str:

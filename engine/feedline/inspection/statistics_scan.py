@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Callable, Generator
 from contextlib import closing
@@ -28,7 +29,8 @@ if TYPE_CHECKING:
 Coverage = Literal["spread", "first", "all"]
 Report = Callable[[Statistics, Coverage], object]
 
-_PIECE_SECONDS = 0.1
+_PIECE_SECONDS = 0.15
+_PIECE_BYTES = 2**25
 _CACHE_BYTES = 96 * 2**20
 """Enough to hold on to the rows that were thinned out of a stream."""
 
@@ -110,9 +112,10 @@ class Scan:
         coverage: Coverage,
     ) -> bool:
         """Whether the rows ended before the cap."""
-        start = time.monotonic()
+        start = math.inf
         with closing(chunks):
             for chunk in chunks:
+                start = min(start, time.monotonic())
                 for piece in pieces_of(chunk):
                     self.cancel.check()
                     statistics.add(piece)
@@ -134,7 +137,8 @@ def pieces_of(chunk: Chunk) -> list[Chunk]:
 
 def _pieces(probe: Probe, statistics: Statistics) -> Generator[Chunk, None, None]:
     """Runs of rows sized by time, which also bounds what is held of the rows upstream."""
-    position, size = 0, 1 if probe.is_batched else 8
+    size = least = 1 if probe.is_batched else 8
+    position, quickest = 0, math.inf
     with probe.evaluator() as evaluator:
         try:
             while True:
@@ -143,8 +147,11 @@ def _pieces(probe: Probe, statistics: Statistics) -> Generator[Chunk, None, None
                 if not chunks:
                     return
                 position += sum(map(len, chunks))
-                size = max(1, min(2 * size, int(size * _PIECE_SECONDS / max(time.monotonic() - start, 1e-4))))
-                yield from map(without_members, chunks)
+                spent = max(time.monotonic() - start, 1e-4)
+                quickest = min(quickest, spent)  # what any run costs, however few its rows
+                size = max(least, min(4 * size, int(size * max(_PIECE_SECONDS, 3 * quickest) / spent)))
+                size = min(size, max(least, _PIECE_BYTES // max(chunks[0].slice(0, 1).nbytes, 1)))
+                yield without_members(Chunk.concat(chunks))
         finally:
             statistics.bad_rows += len(evaluator.context.skip_log.rows())
 

@@ -55,7 +55,7 @@ def test_a_profile_of_endless_rows_ends():
 def test_slow_decoding_calls_for_scaled_decode_and_a_cache_after_the_resize(photos):
     dataset = photos.map([v.Decode(), v.Resize(8), v.RandomHorizontalFlip()])
     found = diagnosed(dataset, {"Decode": 3, "Resize": 1})
-    assert found.verdict == "The bottleneck is Decode: 75% of the time, at 30.00 ms/row."
+    assert found.verdict == "The bottleneck is Decode: 75% of the time, at 30.00 ms per row."
     assert labels(found) == ["Enable scaled_decode", "Add a cache"]
     assert "cache after Resize" in found.text()
     assert labels(diagnosed(dataset.cache().with_passes(enable=["scaled_decode"]), {"Decode": 3})) == []

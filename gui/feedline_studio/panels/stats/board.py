@@ -16,7 +16,7 @@ from feedline_studio.preview.requests import Token
 
 _CHANNEL = "stats plots"
 _GAP = 6
-_LEAST_HEIGHT, _MOST_HEIGHT = 130, 340
+_TINIEST, _LEAST_HEIGHT, _MOST_HEIGHT = 80, 130, 340
 _PEEK = 34
 """So much of the next row shows, to tell that there is one."""
 
@@ -102,7 +102,7 @@ class Board(QAbstractScrollArea):
             height = max(
                 (room - _PEEK) // max((room - _PEEK) // (_LEAST_HEIGHT + 30), 1) - _GAP, _LEAST_HEIGHT
             )
-        height, self.boxes = min(height, _MOST_HEIGHT), []
+        height, self.boxes = min(height, _MOST_HEIGHT, max(room - _GAP, _TINIEST)), []
         for number, row in enumerate(rows):
             left, stretch = _GAP, min(width / sum(row), 1.9)
             for least in row:

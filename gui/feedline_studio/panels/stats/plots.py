@@ -41,17 +41,21 @@ def drawn(plot: Plot) -> QImage:
         axes.set_xlim(centre - reach, centre + reach)
     low, high = axes.get_xlim()
     fine = high - low < 0.01 * max(abs(low), abs(high))
-    label = (lambda value: f"{value:.10g}") if fine else number
+    label = (lambda value: f"{value:.12g}") if fine else number
     room = _PIXELS_PER_TICK * (2 if fine or max(abs(low), abs(high)) >= 1e6 else 1)
     whole = all(each.is_whole for each in plot.series)
-    locator = MaxNLocator(max(2, (width - _LEFT) // room + 1), steps=[1, 2, 5, 10], integer=whole)
+    locator = MaxNLocator(max(3, (width - _LEFT) // room + 1), steps=[1, 2, 5, 10], integer=whole)
     per_pixel = (high - low) / (width - _LEFT - _RIGHT)
     ticks = [
         tick
         for tick in locator.tick_values(low, high)
-        if low <= tick <= high and (high - tick) / per_pixel + _RIGHT >= 3.6 * len(label(tick))
+        if low <= tick <= high
+        and min((tick - low) / per_pixel + _LEFT, (high - tick) / per_pixel + _RIGHT)
+        >= 3.6 * len(label(tick))
     ]
-    axes.set_xticks(ticks, [label(tick + 0.0) for tick in ticks], parse_math=False, usetex=False)
+    if len(ticks) > 1 and (ticks[1] - ticks[0]) / per_pixel < 7.5 * max(len(label(tick)) for tick in ticks):
+        ticks = ticks[::2]
+    axes.set_xticks(ticks, [label(tick) for tick in ticks], parse_math=False, usetex=False)
     axes.yaxis.set_major_locator(MaxNLocator(max(2, height // 40), steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}%"))
     axes.tick_params(colors=plot.ink, labelsize=_FONT_POINTS, length=0, pad=4)
