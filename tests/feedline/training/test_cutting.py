@@ -34,7 +34,7 @@ def with_draw(x, rng):
 
 def test_pieces_join_into_the_epoch_or_the_pipeline_is_refused():
     exact = 0
-    for seed in range(120):
+    for seed in range(180):
         rng = random.Random(seed)
         ds = Trees(rng, wild=True).pipeline()[0]
         epochs, error = outcome(ds)
