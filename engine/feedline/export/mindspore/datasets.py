@@ -116,7 +116,7 @@ class MindSporeWriter(Writer):
             require(all(each.size != 0 for each in node.inputs), "it refuses an input with no rows")
             self.assign(flow.name, call(f"{names[0]}.concat", listed(names[1:])))
 
-    def transform(self, flow: Flow, step: Step, before: Schema, after: Schema) -> None:
+    def transform(self, flow: Flow, step: Step, before: Schema) -> None:
         calls = operations(self, step.transform, before.require(step.columns))
         if len(calls) == 1 and step.written != step.columns and len(calls[0][0]) == len(step.columns):
             flow.waiting.append(_map([calls[0][1]], step.columns, step.written))
@@ -186,7 +186,8 @@ class MindSporeWriter(Writer):
         if node.pad_to_boundary:
             is_alone = list(padding) == [node.column] and len(node.input.schema[node.column].shape or ()) == 1
             require(is_alone, "it pads every varying axis to the boundary, not only the one measured")
-            options["pad_to_bucket_boundary"] = "True"
+            padding[node.column] = ([None], padding[node.column][1])
+            options |= literals(pad_info=padding, pad_to_bucket_boundary=True)
         buckets = map(literal, ([node.column], list(node.boundaries), list(node.sizes)))
         self._then(flow, node, call("bucket_batch_by_length", *buckets, **options))
 

@@ -8,19 +8,20 @@ from typing import Any
 
 from feedline.data import TensorSpec
 from feedline.export.portable.library import by_rule, require, require_known
-from feedline.export.portable.values import NUMPY, decoders, own_function
+from feedline.export.portable.values import NUMPY, basic_tokens, decoders, own_function
 from feedline.export.portable.writer import Writer
 from feedline.export.syntax import Code, call, listed, literal
 from feedline.ops import Transform
 from feedline.ops.compose import Container, infer_outputs
 from feedline.ops.function import Python
+from feedline.transforms.text.tokenizers import BasicTokenizer
 from feedline.transforms.text.vocab import Vocab
+from feedline.transforms.vision.colors import GaussianBlur
 from feedline.transforms.vision.decoding import Decode
 from feedline.transforms.vision.images import Inter, layout_of, parts_of
 
 _TURNING = "degrees resample expand center fill_value"
 _AFFINE = "degrees translate scale shear resample fill_value"
-_RESIZED_CROP = "size scale ratio interpolation max_attempts"
 _BERT = "lower_case keep_whitespace normalization_form preserve_unused_token with_offsets"
 _WORDPIECE = "vocab suffix_indicator max_bytes_per_token unknown_token with_offsets"
 _COLORS = {
@@ -44,7 +45,6 @@ _COLORS = {
     "RandomPosterize": "bits",
     "RandomSolarize": "threshold",
     "RandomColorAdjust": "brightness contrast saturation hue",
-    "RandAugment": "num_ops magnitude num_magnitude_bins interpolation fill_value",
     "TrivialAugmentWide": "num_magnitude_bins interpolation fill_value",
     "ConvertColor": "convert_mode",
 }
@@ -71,8 +71,7 @@ _PARAMETERS = {
         "PadToSize": "size offset fill_value padding_mode",
         "Resize": "size interpolation",
         "ResizedCrop": "top left height width size interpolation",
-        "RandomResizedCrop": _RESIZED_CROP,
-        "RandomCropDecodeResize": _RESIZED_CROP,
+        "RandomResizedCrop": "size scale ratio interpolation max_attempts",
         "Erase": "top left height width value",
         "HorizontalFlip": "",
         "VerticalFlip": "",
@@ -87,7 +86,6 @@ _PARAMETERS = {
         "Mask": "operator constant dtype",
         "PadEnd": "pad_shape pad_value",
         "Duplicate": "",
-        "Unique": "",
         "Compose": "transforms",
         "RandomApply": "transforms prob",
         "RandomChoice": "transforms",
@@ -107,14 +105,13 @@ _PARAMETERS = {
         "RegexTokenizer": "delim_pattern keep_delim_pattern with_offsets",
         "BasicTokenizer": _BERT,
         "WordpieceTokenizer": _WORDPIECE,
-        "BertTokenizer": f"{_WORDPIECE} {_BERT}",
         "Lookup": "vocab unknown_token data_type",
     },
 }
 _JOINT = ("RandomCrop", "RandomHorizontalFlip", "RandomVerticalFlip")
 """They take several columns with one draw, and interpolate nothing."""
 _ON_ALL_COLUMNS = ("Python", "Concatenate", "TruncateSequencePair")
-_LISTS = ("mean", "std", "pad_shape", "n", "start_points", "end_points")
+_LISTS = ("mean", "std", "pad_shape", "n")
 
 
 def operations(writer: Writer, op: Transform, specs: Sequence[TensorSpec]) -> list[tuple[list[int], Code]]:
@@ -149,6 +146,10 @@ def _operation(writer: Writer, op: Transform, spec: TensorSpec) -> Code:
         return writer.function(op.function)
     if isinstance(op, Decode):
         return decoders(op, [spec])[0] or "np.asarray"
+    if isinstance(op, BasicTokenizer) and op.lower_case and op.preserve_unused_token:
+        return by_rule(basic_tokens, op, spec)  # MindSpore's garbles the text around a reserved token
+    if op.kind == "HWC2CHW" and spec.batch_dims and layout_of(spec) == "HWC":
+        return "channels_first"
     if op.kind in NUMPY:
         return by_rule(NUMPY[op.kind], op, spec)
     if function := own_function(writer.script, op):
@@ -186,7 +187,7 @@ def _values(op: Transform, spec: TensorSpec) -> dict[str, Any]:
         require(op.kind != "CutOut" or not spec.batch_dims, "it needs single images. Put it before the batch")
         return values
     require(layout != "CHW", "it needs channels last. Put it before HWC2CHW or ToTensor")
-    require(not spec.batch_dims or op.kind == "HWC2CHW", "it needs single images. Put it before the batch")
+    require(not spec.batch_dims, "it needs single images. Put it before the batch")
     require(op.kind not in _COLORS or spec.dtype == "uint8", "it needs uint8 pixels")
     for name in {"interpolation", "resample"} & {each.name for each in op.params()}:
         if spec.role == "mask":
@@ -198,8 +199,12 @@ def _values(op: Transform, spec: TensorSpec) -> dict[str, Any]:
         values.pop("fill_value", None)
     if op.kind in ("Rotate", "RandomRotation") and isinstance(values.get("fill_value"), tuple):
         values["fill_value"] = values["fill_value"][::-1]  # its rotations swap red and blue
-    if op.kind == "GaussianBlur":
-        values["sigma"] = tuple(op.sigmas)  # type: ignore[attr-defined]
+    if op.kind == "Perspective":
+        for name in ("start_points", "end_points"):
+            require(all(x % 1 == y % 1 == 0 for x, y in values[name]), "it needs points at whole pixels")
+            values[name] = [[int(x), int(y)] for x, y in values[name]]
+    if isinstance(op, GaussianBlur):
+        values["sigma"] = tuple(op.sigmas)
     return values
 
 
@@ -215,7 +220,7 @@ def _value(writer: Writer, module: str, name: str, value: Any) -> Code:
     if name in ("data_type", "dtype", "output_type"):
         return dtype_name(value)
     if name in _LISTS and isinstance(value, tuple):
-        return literal([list(each) if isinstance(each, tuple) else each for each in value])
+        return literal(list(value))
     return literal(value)
 
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import ast
 import inspect
-from collections.abc import Callable, Collection
+import symtable
+from collections.abc import Callable, Collection, Iterator
 from functools import cache
 from importlib.resources import files
 from typing import Any, TypeVar
@@ -75,6 +76,12 @@ def _definitions(package: str) -> dict[str, str]:
     return {getattr(h, "name", b.partition(" ")[0]): b for h, b in zip(heads, blocks, strict=True)}
 
 
+def _global_names(scope: symtable.SymbolTable) -> Iterator[str]:
+    yield from (each.get_name() for each in scope.get_symbols() if each.is_global() and each.is_referenced())
+    for inner in scope.get_children():
+        yield from _global_names(inner)
+
+
 class Library:
     """Puts into a script the imports and helpers that its code names, and only those."""
 
@@ -86,9 +93,7 @@ class Library:
         self.statements = [*_IMPORTS, *imports, *(f"import {name}" for name in self._definitions)]
 
     def supply(self, script: Script, source: str) -> None:
-        tree = ast.parse(source)
-        names = [each for each in ast.walk(tree) if isinstance(each, ast.Name)]
-        for name in dict.fromkeys(each.id for each in sorted(names, key=lambda n: (n.lineno, n.col_offset))):
+        for name in dict.fromkeys(_global_names(symtable.symtable(source, "<script>", "exec"))):
             if name in self._imported:
                 script.use(name)
             elif name in self._definitions and name not in self._added:

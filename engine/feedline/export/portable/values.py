@@ -10,9 +10,35 @@ from feedline.export.portable.library import bound, require, require_known
 from feedline.export.script import Script
 from feedline.export.syntax import Code, call, listed, literal
 from feedline.ops import Transform
+from feedline.ops.compose import Compose
 from feedline.transforms.generic.files import ReadFile
 from feedline.transforms.generic.slicing import Slice
+from feedline.transforms.text.strings import NormalizeForm
+from feedline.transforms.text.subwords import BertTokenizer, WordpieceTokenizer
+from feedline.transforms.text.tokenizers import BasicTokenizer
 from feedline.transforms.vision.decoding import Decode
+from feedline.transforms.vision.resizing import RandomResizedCrop
+
+
+def parts_in(op: Transform) -> list[Transform]:
+    """The transforms that do its work in turn, or none if it is not to be taken apart."""
+    given = op.arguments()
+    if isinstance(op, Compose) and all(part.output_count(1) == 1 for part in op.parts):
+        return [part.replace() for part in op.parts]
+    if op.kind == "RandomCropDecodeResize":
+        return [Decode(), RandomResizedCrop(**given)]
+    if isinstance(op, BertTokenizer) and not op.with_offsets:
+        kinds = (BasicTokenizer, WordpieceTokenizer)
+        return [kind(**{p.name: given[p.name] for p in kind.params() if p.name in given}) for kind in kinds]
+    return []
+
+
+def basic_tokens(
+    spec: TensorSpec, lower_case: bool, normalization_form: NormalizeForm, preserve_unused_token: bool
+) -> Code:
+    form = None if normalization_form is NormalizeForm.NONE else normalization_form.name
+    keep_reserved = None if preserve_unused_token else False
+    return bound("basic_tokens", lower_case=lower_case or None, form=form, keep_reserved=keep_reserved)
 
 
 def decoders(op: Decode, specs: Sequence[TensorSpec]) -> list[Code | None]:

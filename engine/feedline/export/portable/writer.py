@@ -21,6 +21,7 @@ from feedline.export.graph import items_for
 from feedline.export.portable import sources
 from feedline.export.portable.library import Inexpressible, Library, by_rule, refusal, require
 from feedline.export.portable.selections import SELECTIONS, source_column
+from feedline.export.portable.values import parts_in
 from feedline.export.script import Script
 from feedline.export.syntax import INDENT, Code, call, lines, literal, prefixed
 from feedline.ops.dice import key_of
@@ -89,7 +90,7 @@ class Writer(ABC):
         functions = {output_name(each): self._write_output(each) for each in self._outputs}
         if self._lacks:
             raise refusal(self.title, self._lacks)
-        self._library.supply(self.script, "def build():\n" + "\n".join(self.script.body))
+        self._library.supply(self.script, "\n".join(["def build():", *self.script.body]))
         if len(functions) > 1:
             self.script.return_one_of(functions)
             self.script.body[-1] += "()"
@@ -175,7 +176,7 @@ class Writer(ABC):
         if self._written > _MAX_NODES:
             reason = f"its branches would take over {_MAX_NODES:,} statements. Export it to python."
             raise DocumentError(reason, node=plan.kind, origin=plan.origin)
-        flow = Flow(self.variable("dataset"))
+        flow = Flow(self.variable("data"))
         for node in reversed(chain):
             with self.blaming(node.origin, node.kind):
                 self._add(flow, node)
@@ -190,9 +191,9 @@ class Writer(ABC):
             require(len(set(drawing)) == len(drawing), "it cannot give two branches the same random draws")
             self.combine(flow, node, inputs)
         elif isinstance(node, Map):
-            for step, before, after in node.bound_steps:
+            for step, before, _ in node.bound_steps:
                 with self.blaming(step.origin, step.name):
-                    self.transform(flow, step, before, after)
+                    self._add_step(flow, step, before)
         elif isinstance(node, Cache):
             is_random = any(each.is_random for each in walk(node))
             require(not is_random, "it has no cache that would keep the first epoch's random draws")
@@ -205,6 +206,17 @@ class Writer(ABC):
                 self._reorder(flow, call(holder, function, flow.indices, *arguments))
         elif not isinstance(node, WithRoles):
             self.operate(flow, node)
+
+    def _add_step(self, flow: Flow, step: Step, before: Schema) -> None:
+        """A transform that stands for several is written as those."""
+        parts = parts_in(step.transform)
+        if not parts:
+            self.transform(flow, step, before)
+        for part in parts:
+            inner = Step(part, step.columns, step.outputs if part is parts[-1] else (), step.origin)
+            with self.blaming(step.origin, step.name):
+                self._add_step(flow, inner, before)
+            before = inner.infer(before)
 
     def _read(self, flow: Flow, source: Source) -> None:
         if source.kind != "arrays" and source.kind not in sources.INDEXED:
@@ -239,7 +251,7 @@ class Writer(ABC):
     def combine(self, flow: Flow, node: Node, inputs: Sequence[Flow]) -> None: ...
 
     @abstractmethod
-    def transform(self, flow: Flow, step: Step, before: Schema, after: Schema) -> None: ...
+    def transform(self, flow: Flow, step: Step, before: Schema) -> None: ...
 
     @abstractmethod
     def operate(self, flow: Flow, node: Node) -> None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from feedline.data import Schema, TensorSpec
-from feedline.export.portable.library import Inexpressible, bound, by_rule, literals, require
+from feedline.export.portable.library import Inexpressible, bound, by_rule, literals, require, require_known
 from feedline.export.portable.selections import SELECTIONS
 from feedline.export.portable.values import decoders, own_function
 from feedline.export.portable.writer import Choice, Flow, Writer
@@ -22,7 +22,7 @@ from feedline.plan.batching import Batch, BucketByLength, PaddedBatch, Padding
 from feedline.plan.combining import Concat, Mix, Zip
 from feedline.plan.mapping import Filter, FlatMap, Project, Rename
 from feedline.sources.generator import Generator
-from feedline.transforms.text.subwords import Lookup
+from feedline.transforms.text.subwords import Lookup, WordpieceTokenizer
 from feedline.transforms.vision.decoding import Decode
 from feedline.transforms.vision.images import layout_of, parts_of
 
@@ -137,12 +137,13 @@ class TorchWriter(Writer):
                 for stage in by_rule(SELECTIONS.get(node.kind), node, Choice(self, flow, node)):
                     self._then(flow, *stage)
 
-    def transform(self, flow: Flow, step: Step, before: Schema, after: Schema) -> None:
+    def transform(self, flow: Flow, step: Step, before: Schema) -> None:
         op, specs = step.transform, before.require(step.columns)
         if isinstance(op, Compose) and step.written == step.columns:
             for part in op.parts:
                 inner = Step(part, step.columns, origin=step.origin)
-                self.transform(flow, inner, before, before := inner.infer(before))
+                self.transform(flow, inner, before)
+                before = inner.infer(before)
             return
         if op.kind in _ON_ALL_COLUMNS:
             outputs = [] if step.written == step.columns else [literal(list(step.written))]
@@ -172,6 +173,15 @@ class TorchWriter(Writer):
         if isinstance(op, Lookup):
             options = literals(unknown=op.unknown_token, dtype=op.arguments().get("data_type"))
             return call("partial", "lookup", vocab=self.vocabulary(op.vocab), **options)
+        if isinstance(op, WordpieceTokenizer):
+            names = {
+                "suffix_indicator": "mark",
+                "max_bytes_per_token": "max_bytes",
+                "unknown_token": "unknown",
+            }
+            require_known(op, ["vocab", *names])
+            options = literals(**{ours: op.arguments().get(name) for name, ours in names.items()})
+            return call("partial", "word_pieces", vocab=self.vocabulary(op.vocab), **options)
         return own_function(self.script, op) or by_rule(values.RULES.get(op.kind), op, spec)
 
     def _on_images(self, flow: Flow, op: Transform, specs: dict[str, TensorSpec]) -> None:

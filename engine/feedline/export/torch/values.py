@@ -7,7 +7,7 @@ from typing import Any
 
 from feedline.data import TensorSpec
 from feedline.export.portable.library import bound, require
-from feedline.export.portable.values import NUMPY
+from feedline.export.portable.values import NUMPY, basic_tokens
 from feedline.export.syntax import Code, call, literal
 from feedline.transforms.text.strings import NormalizeForm
 
@@ -21,12 +21,8 @@ _COMPARISONS = {
 }
 
 
-def _form(form: NormalizeForm) -> str | None:
-    return None if form is NormalizeForm.NONE else form.name
-
-
 def _normalize(spec: TensorSpec, normalize_form: NormalizeForm) -> Code:
-    form = _form(normalize_form)
+    form = None if normalize_form is NormalizeForm.NONE else normalize_form.name
     function = call("partial", "unicodedata.normalize", literal(form)) if form else "str"
     return call("partial", "each_string", function=function)
 
@@ -67,12 +63,7 @@ RULES: dict[str, Callable[..., Code]] = {
     ),
     "WhitespaceTokenizer": lambda spec: "split_words",
     "UnicodeCharTokenizer": lambda spec: "split_characters",
-    "BasicTokenizer": lambda spec, lower_case, normalization_form, preserve_unused_token: bound(
-        "basic_tokens",
-        lower_case=lower_case or None,
-        form=_form(normalization_form),
-        keep_reserved=None if preserve_unused_token else False,
-    ),
+    "BasicTokenizer": basic_tokens,
     "AddToken": _add_token,
     "Truncate": lambda spec, max_seq_len: bound("truncate", length=max_seq_len),
 }
