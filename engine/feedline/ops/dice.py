@@ -33,7 +33,14 @@ def scramble(values: Array, key: int) -> Array:
 
 
 def permutation(count: int, key: int) -> Array:
-    return np.argsort(scramble(np.arange(count, dtype=np.int64), key))
+    """The positions in the order of their hashes. Each rides in its hash, since sort beats argsort."""
+    positions, low_bits = np.arange(count, dtype=np.int64), np.uint64(2 ** int(count).bit_length() - 1)
+    packed = scramble(positions, key)
+    packed &= ~low_bits
+    packed |= positions.view(np.uint64)
+    packed.sort()
+    packed &= low_bits
+    return packed.view(np.int64)
 
 
 def _finalize(bits: Array) -> Array:

@@ -13,10 +13,14 @@ import numpy as np
 from feedline.data import Array, Column
 
 _WORTH_REUSING = 2**17
+_KEPT_BY_MALLOC = 2**25
 
 
 class Arena:
     def __init__(self) -> None:
+        # glibc keeps freed memory up to twice the largest block freed so far. Freeing one large, untouched
+        # block keeps it from giving each chunk's memory back to the system and faulting it in again.
+        np.empty(_KEPT_BY_MALLOC // 2, np.uint8)
         self._free: deque[Array] = deque(maxlen=8)
         self._leases: weakref.WeakValueDictionary[int, Array] = weakref.WeakValueDictionary()
 

@@ -34,7 +34,7 @@ class Task(Generic[T]):
         self._pending = threading.Lock()
         self._pending.acquire()
         self._error: BaseException | None = None
-        self.seconds = 0.0
+        self.seconds = self.cpu_seconds = 0.0
 
     @property
     def done(self) -> bool:
@@ -45,13 +45,13 @@ class Task(Generic[T]):
 
     def run(self) -> None:
         work, self._work = self._work, None
-        start = time.perf_counter()
+        start, cpu_start = time.perf_counter(), time.thread_time()
         try:
             if work is not None:
                 self._result = work()
         except BaseException as error:
             self._error = error
-        self.seconds = time.perf_counter() - start
+        self.seconds, self.cpu_seconds = time.perf_counter() - start, time.thread_time() - cpu_start
         self._pending.release()
 
     def result(self, check_stop: Callable[[], None]) -> T:

@@ -30,7 +30,7 @@ class Stage:
         """How many rows the next job should have."""
         self._context = context
         self._stats = stats
-        self._may_inline = context.tuned and not may_block
+        self._may_block = may_block
         self._window = 2 * context.pool.size
         self._seconds_per_row = float("inf")
         self._inline = False
@@ -80,7 +80,8 @@ class Stage:
         with nullcontext() if context.monitor is None else context.monitor.own_time():
             chunk = task.result(context.check_stop)
         if len(chunk):
-            self._learn(chunk, task.seconds)
+            # Waiting for the GIL or a CPU is no reason for smaller jobs, which would only wait more often.
+            self._learn(chunk, task.seconds if self._may_block else max(task.cpu_seconds, task.seconds / 8))
         return chunk
 
     def _learn(self, chunk: Chunk, seconds: float) -> None:
@@ -96,4 +97,4 @@ class Stage:
         wanted = min(_TASK_SECONDS / max(self._seconds_per_row, 1e-9), most_bytes / row_bytes)
         self.rows = max(1, int(min(wanted, max(self.rows, 16 * rows))))
         self._window = max(2, min(2 * context.pool.size + 1, int(share / (self.rows * row_bytes))))
-        self._inline = self._may_inline and seconds < _INLINE_SECONDS
+        self._inline = not self._may_block and seconds < _INLINE_SECONDS

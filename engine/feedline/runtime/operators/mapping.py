@@ -23,12 +23,11 @@ class Pooled(Operator[N]):
     def prepare(self, steps: Sequence[tuple[Step, Schema]]) -> None:
         context, monitor = self.context, self.context.monitor
         parts = [part for step, _ in steps for part in step.unfused()]
-        for part in parts:
-            if runs_in_process(part.transform, context.options):
-                _ = context.processes  # made before threads could race for it
+        if in_process := any(runs_in_process(part.transform, context.options) for part in parts):
+            _ = context.processes  # made before threads could race for it
         stats = [] if monitor is None else [step_stats(monitor, part) for part in parts]
         self.steps = steps
-        self.stage = Stage(context, stats, may_block=not all(part.transform.is_pure for part in parts))
+        self.stage = Stage(context, stats, may_block=in_process or not all(p.transform.is_pure for p in parts))
 
     def transformed(self, lap: Lap, cursor: Cursor) -> Iterator[Chunk]:
         return self.stage.ordered(self.jobs(self.input.chunks(lap, cursor), lap))
