@@ -33,7 +33,9 @@ def _odd_folder(folder):
 
 def _sources(folder):
     (folder / "a.txt").write_text("Héllo, [MASK] wörld!\n\n  \nＡ b  c's 你好\n", encoding="utf-8")
-    (folder / "a.csv").write_text('x;y;name\n1,5; 2 ;"a;b"\n;3;c\n', encoding="utf-8")
+    (folder / "a.csv").write_text(
+        '\ufeffx;y;name\r\n1,5; 2 ;"a;\nb"\r\n;3; c \r\n;;\r\n2;4;" d "\r\n', encoding="utf-8"
+    )
     (folder / "a.jsonl").write_text("".join(json.dumps({"x": [k] * k, "s": "a"}) + "\n" for k in (1, 3, 2)))
     (folder / "train-images-idx3-ubyte").write_bytes(
         np.array([2051, 2, 2, 3], ">u4").tobytes() + bytes(range(12))
@@ -96,6 +98,9 @@ def deterministic(folder):
         "boxes": scenes.map([v.Resize(100), v.CenterCrop(51), v.HorizontalFlip()], with_boxes).batch(2),
         "turned boxes": scenes.map(v.Rotate(20, "linear"), with_boxes),
         "masks": masks.map([v.Resize((50, 70)), v.Pad(3, 9), v.VerticalFlip()], ["image", "mask"]),
+        "Compose": photos.map(t.Compose([v.Invert(), v.HWC2CHW()], stream=1), "image", "pixels"),
+        "after Python": photos.map(lambda image: image[::2], "image").map(v.CenterCrop(9), "image"),
+        "workers": photos.map(v.CenterCrop(9)).batch(2).with_options(workers=2),
         "CHW": photos.map([v.ToTensor(), v.Normalize([0.5, 0.4, 0.3], [0.9, 1, 1])]),
         "batched": photos.map(v.Resize((9, 9))).batch(2).map([v.Normalize([1], [1]), v.HWC2CHW()]),
     }
@@ -130,6 +135,18 @@ def random():
     photo = fl.image_folder(DATA / "photos").take(1).map([v.Decode(), v.Resize((24, 32))])
     photo = fl.arrays({"image": next(iter(photo))["image"][None]}).repeat(200)
     encoded = fl.image_folder(DATA / "photos").take(1).repeat(100)
+    mask = (np.arange(400) // 3).astype(np.uint8).reshape(20, 20)
+    paired = (
+        fl.arrays({"image": np.dstack([mask] * 3)[None], "mask": mask[None]})
+        .with_roles(mask="mask")
+        .repeat(30)
+    )
+    moves = [
+        v.RandomResizedCrop(16, interpolation="nearest"),
+        v.RandomRotation(30),
+        v.RandomCrop(12, 2),
+        v.RandomHorizontalFlip(),
+    ]
     parts = [v.Invert(), v.AdjustBrightness(0.5)]
     ops = [
         *(v.RandomResizedCrop(16), v.RandomCrop(20, 4), v.RandomHorizontalFlip(0.2), v.RandomVerticalFlip()),
@@ -154,6 +171,9 @@ def random():
         "WeightedRandomSampler": rows.sample(fl.WeightedRandomSampler([1] * 50 + [5] * 50)),
         "PKSampler": rows.sample(fl.PKSampler(120, shuffle=True)),
         "RandomCropDecodeResize": encoded.map(v.RandomCropDecodeResize(8)),
+        "paired": paired.map(moves, ["image", "mask"]).map(
+            lambda a, b: (a[..., 0] == b).mean() > 0.99, ["image", "mask"], "same"
+        ),
         "mix": fl.mix([rows.take(9), rows.skip(200)]),
         "rng": rows.map(lambda x, rng: rng.random(), "x"),
     }

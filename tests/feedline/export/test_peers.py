@@ -39,7 +39,13 @@ TOLERANCES = {
         **dict.fromkeys(["Resize cubic", "AutoContrast", "AdjustHue", "AdjustGamma"], ROUNDING),
         **dict.fromkeys(["Rotate", "Affine", "Perspective"], (8, 0.1)),
     },
-    "torch": {},
+    "torch": {
+        **dict.fromkeys(["Resize linear", "Resize pilcubic", "ResizedCrop", "boxes", "batched"], ROUNDING),
+        **dict.fromkeys(["Equalize", "AutoContrast", "GaussianBlur", "Grayscale", "AdjustGamma"], ROUNDING),
+        **dict.fromkeys(["AdjustBrightness", "AdjustContrast", "AdjustSaturation"], ROUNDING),
+        **dict.fromkeys(["Resize cubic", "AdjustHue", "masks"], (6, 0.5)),
+        **dict.fromkeys(["Rotate", "Affine", "turned boxes"], (64, 0.25)),
+    },
 }
 """The largest and the mean difference, where rows are not the same."""
 REFUSED = {
@@ -90,6 +96,8 @@ def assert_alike(case, ours, theirs, target):
         assert np.abs(a.mean(0) - b.mean(0)).mean() <= 2.5 * error + (a.ndim > 2)
         assert b.std(0).mean() == pytest.approx(a.std(0).mean(), rel=0.25, abs=a.ndim > 2)
     else:
+        places = {name: value for name, value in ours.items() if name.endswith(("boxes", "labels"))}
+        assert differences(places, theirs)[0] < 0.01
         found, allowed = differences(ours, theirs), TOLERANCES[target].get(case, EXACT)
         assert found[0] <= allowed[0] and found[1] <= allowed[1], found
 

@@ -14,7 +14,7 @@ from feedline.errors import DocumentError
 from feedline.export import export
 from support import export_cases
 from support.documents import chain, numbers
-from support.rows import column
+from support.rows import assert_same_rows, column
 
 pytestmark = pytest.mark.parametrize("target", ["mindspore", "torch"])
 
@@ -24,16 +24,16 @@ def script_of(dataset, target, folder):
     return export(read_document(folder / "a.feedline"), target, folder / "a.py")
 
 
-def indices_of(script, folder):
-    """Run `build()` as far as it works on indices, which takes no framework."""
+def value_of(variable, script, folder):
+    """Run `build()` as far as this variable, which takes no framework."""
     tree = ast.parse(script)
     *above, build = (
         s
         for s in tree.body
         if not any(w in ast.unparse(s) for w in ("import mind", "import torch", "from torch", "from mind"))
     )
-    last = max(k for k, each in enumerate(build.body) if ast.unparse(each).startswith("order ="))
-    build.body[last + 1 :] = ast.parse("return order").body
+    last = max(k for k, each in enumerate(build.body) if ast.unparse(each).startswith(f"{variable} ="))
+    build.body[last + 1 :] = ast.parse(f"return {variable}").body
     names = {"__file__": str(folder / "a.py")}
     exec(ast.unparse(ast.Module([*above, build], [])), names)
     return list(names["build"]())
@@ -82,7 +82,7 @@ def test_splits_and_shards_keep_our_rows(target, tmp_path):
         dataset = parts[rng.integers(3)].shard(
             3, int(rng.integers(3)), remainder, contiguous=rng.random() < 0.5
         )
-        assert indices_of(script_of(dataset, target, tmp_path), tmp_path) == column(dataset, "x")
+        assert value_of("order", script_of(dataset, target, tmp_path), tmp_path) == column(dataset, "x")
 
 
 def test_one_error_names_all_that_cannot_be_expressed(target, tmp_path):
@@ -115,3 +115,21 @@ def test_the_layout_of_the_column_outranks_is_hwc(target, tmp_path):
     images = fl.image_folder(export_cases.DATA / "photos").map([v.Decode(), v.ToTensor()])
     script = script_of(images.map(v.Normalize([0.5] * 3, [0.5] * 3)), target, tmp_path)
     assert ("is_hwc=False" if target == "mindspore" else '{"image": "CHW"}') in script
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        ('\ufeffx;y;name\r\n1,5; 2 ;"a;\nb"\r\n;3; c \r\n;;\r\n2;4;" d "\r\n', {}),
+        ('x\tname\tok\n1\t5" disk\ttrue\n2\t"say ""a"""\tFALSE', {}),
+        (
+            "1,,b\n2,,a\n,c,b\n",
+            {"column_names": ["x", "y", "z"], "types": {"z": "class"}, "fill": {"x": 7, "y": "?"}},
+        ),
+        ("Results\n\nx,y,\n1,2.5,\n3,,\n", {}),
+    ],
+)
+def test_tables_as_people_save_them_give_our_rows(target, content, options, tmp_path):
+    (tmp_path / "a.csv").write_bytes(content.encode())
+    dataset = fl.csv(tmp_path / "a.csv", **options)
+    assert_same_rows(value_of("records", script_of(dataset, target, tmp_path), tmp_path), dataset)

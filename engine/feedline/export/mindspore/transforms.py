@@ -18,7 +18,9 @@ from feedline.transforms.text.tokenizers import BasicTokenizer
 from feedline.transforms.text.vocab import Vocab
 from feedline.transforms.vision.colors import GaussianBlur
 from feedline.transforms.vision.decoding import Decode
+from feedline.transforms.vision.geometry import pair
 from feedline.transforms.vision.images import Inter, layout_of, parts_of
+from feedline.transforms.vision.resizing import RandomResizedCrop
 
 _TURNING = "degrees resample expand center fill_value"
 _AFFINE = "degrees translate scale shear resample fill_value"
@@ -131,7 +133,12 @@ def operations(writer: Writer, op: Transform, specs: Sequence[TensorSpec]) -> li
     moved = [k for k in every if parts[k] == "image" or (parts[k] == "mask" and op.geometric)]
     if len(moved) == 1 or not op.is_random:
         return [([k], _operation(writer, op, specs[k])) for k in moved]
-    if op.kind == "RandomRotation" and [parts[k] for k in moved[1:]] == ["mask"] * (len(moved) - 1):
+    only_masks_follow = all(parts[k] == "mask" for k in moved[1:])
+    if isinstance(op, RandomResizedCrop) and only_masks_follow:
+        drawing = {"scale": op.scale, "ratio": op.ratio, "max_attempts": op.max_attempts}
+        values = {**_values(op, specs[moved[0]]), "size": pair(op.size), **drawing}
+        return [(moved, call("partial", "resized_crop_with_masks", **_written(writer, "vision", values)))]
+    if op.kind == "RandomRotation" and only_masks_follow:
         values = _values(op, specs[moved[0]])
         degrees = values["degrees"]
         values["degrees"] = degrees if isinstance(degrees, tuple) else (-degrees, degrees)

@@ -20,7 +20,7 @@ from feedline.ops.op import brief
 T = TypeVar("T")
 
 _IMPORTS = (
-    "import csv, gzip, io, json, re, unicodedata",
+    "import gzip, io, json, re, unicodedata",
     "import numpy as np",
     "from collections import Counter",
     "from functools import partial",

@@ -163,7 +163,7 @@ RULES: dict[str, Callable[..., list[Code]]] = {
     "Invert": lambda spec: _pixels("F.invert"),
     "Posterize": lambda spec, bits: _pixels("F.posterize", bits=bits),
     "Solarize": _solarize,
-    "Equalize": lambda spec: _pixels("F.equalize"),
+    "Equalize": lambda spec: _pixels("equalize"),
     "AutoContrast": lambda spec: _pixels("F.autocontrast"),
     "AdjustBrightness": lambda spec, brightness_factor: _pixels(
         "F.adjust_brightness", brightness_factor=brightness_factor
@@ -181,7 +181,7 @@ RULES: dict[str, Callable[..., list[Code]]] = {
     ),
     "Grayscale": _grayscale,
     "RandomInvert": lambda spec, prob: _v2("RandomInvert", prob),
-    "RandomEqualize": lambda spec, prob: _v2("RandomEqualize", prob),
+    "RandomEqualize": lambda spec, prob: [call("v2.RandomApply", "[on_pixels(equalize)]", literal(prob))],
     "RandomAutoContrast": lambda spec, prob: _v2("RandomAutocontrast", prob),
     "RandomAdjustSharpness": lambda spec, degree, prob: _v2("RandomAdjustSharpness", degree, prob),
     "RandomGrayscale": lambda spec, prob: _v2("RandomGrayscale", prob),
