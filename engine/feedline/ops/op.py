@@ -7,7 +7,6 @@ import reprlib
 from collections.abc import Mapping
 from dataclasses import replace
 from enum import Enum
-from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar, Self, dataclass_transform, get_type_hints
 
@@ -169,9 +168,17 @@ def _same(a: Any, b: Any) -> bool:
     return (a == b) is True  # arrays are the same only if they are one object
 
 
-@cache
+_FIELDS: dict[type[Op], dict[str, Param]] = {}
+
+
 def _fields(cls: type[Op]) -> dict[str, Param]:
     """Resolved on first use rather than at import, which keeps `import feedline` quick."""
+    if cls not in _FIELDS:
+        _FIELDS[cls] = _resolved_fields(cls)
+    return _FIELDS[cls]
+
+
+def _resolved_fields(cls: type[Op]) -> dict[str, Param]:
     fields: dict[str, Param] = {}
     for base in reversed(cls.__mro__[1:]):
         if issubclass(base, Op):

@@ -114,7 +114,8 @@ class WeightedRandomSampler(Sampler, RandomNode):
         if self.replacement:
             edges = np.cumsum(weights[possible])
             points = _uniform(self.num_samples or rows, key) * edges[-1]
-            return np.take(possible, np.searchsorted(edges[:-1], points, side="right"))
+            drawn: Array = possible[np.searchsorted(edges[:-1], points, side="right")]
+            return drawn
         waits = -np.log1p(-_uniform(len(possible), key)) / weights[possible]  # a race of exponential clocks
         return possible[np.argsort(waits, kind="stable")][: self.num_samples]
 

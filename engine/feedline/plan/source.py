@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Self, TypeAlias
 
@@ -13,7 +12,7 @@ import numpy as np
 from feedline.data import Array, Column, Schema, TensorSpec
 from feedline.errors import DataError, FeedlineError
 from feedline.ops import Call, Transform, param
-from feedline.plan.node import Node
+from feedline.plan.node import Node, inferred
 
 Columns: TypeAlias = dict[str, Column]
 INDEX_COLUMN = "#index"
@@ -89,7 +88,7 @@ class Source(Node, internal=True):
         """Read no more than listings, headers or a first row."""
         raise FeedlineError("a source must define open().")
 
-    @cached_property
+    @inferred
     def reader(self) -> Reader:
         try:
             return self.open()
