@@ -1,0 +1,102 @@
+"""Write the pictures in docs/images from the real window. It needs no display."""
+
+import os
+import tempfile
+import time
+from pathlib import Path
+
+os.environ["QT_QPA_PLATFORM"] = "offscreen"
+
+from PIL import Image
+from PySide6.QtWidgets import QApplication
+
+from feedline.document import edits
+from feedline_studio import theme
+from feedline_studio.resources import asset
+from feedline_studio.window import Window
+
+FOLDER = Path(__file__).resolve().parent.parent / "docs" / "images"
+LARGE, SMALL = (1600, 1000), (1280, 760)
+QUIET_SECONDS = 1.0
+"""Longer than any pause between two steps of the editor's background work."""
+
+
+def settle(window):
+    busy = time.monotonic()
+    while time.monotonic() - busy < QUIET_SECONDS:
+        QApplication.processEvents()
+        time.sleep(0.01)
+        if not window.bridge.idle:
+            busy = time.monotonic()
+
+
+def show(window, example, node, panel="Samples", size=SMALL, colours="dark"):
+    theme.set_theme(colours)
+    window.session.undo_stack.setClean()
+    window.resize(*size)
+    window.reset_layout()
+    window.files.open(asset(f"examples/{example}.feedline"))
+    window.session.select([node])
+    shown = window.show_panel(panel)
+    settle(window)
+    window.canvas.zoom_to_fit()
+    return shown
+
+
+def editor(window):
+    show(window, "classification", "random_resized_crop", size=LARGE)
+
+
+def first_nodes(window):
+    show(window, "classification", "split")
+    document = window.session.document
+    rest = [*document.downstream("split"), *document.notes]
+    window.session.apply("Delete", edits.remove(document, set(rest) - {"split"}))
+    window.canvas.zoom_to_fit()
+
+
+def stats(window):
+    show(window, "classification", "random_horizontal_flip", "Stats")
+
+
+def trace(window):
+    show(window, "detection", "random_color_adjust").bar.trace.click()
+
+
+def passes(window):
+    show(window, "classification", "output", "Passes")
+
+
+def profile(window):
+    show(window, "detection", "output", "Profile")
+    window.run()
+
+
+def problems(window):
+    show(window, "mistakes", "normalize", "Problems")
+
+
+def text(window):
+    show(window, "text", "bucket_by_length", colours="light")
+
+
+def save(window, name):
+    """The interface and the drawn photos have few colours, so a palette keeps the files small."""
+    picture = Image.fromqpixmap(window.grab()).convert("RGB")
+    picture = picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=2, dither=Image.Dither.NONE)
+    picture.save(FOLDER / f"{name}.png", optimize=True)
+
+
+if __name__ == "__main__":
+    FOLDER.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["FEEDLINE_STUDIO_HOME"] = home
+        app = QApplication([])
+        for arrange in (editor, first_nodes, stats, trace, passes, profile, problems, text):
+            window = Window()
+            window.show()
+            arrange(window)
+            settle(window)
+            save(window, arrange.__name__.replace("_", "-"))
+            window.session.undo_stack.setClean()
+            window.close()
