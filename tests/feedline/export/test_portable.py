@@ -126,7 +126,7 @@ def test_the_layout_of_the_column_outranks_is_hwc(target, tmp_path):
             "1,,b\n2,,a\n,c,b\n",
             {"column_names": ["x", "y", "z"], "types": {"z": "class"}, "fill": {"x": 7, "y": "?"}},
         ),
-        ("Results\n\nx,y,\n1,2.5,\n3,,\n", {}),
+        ("Results\n\nx,y,\n1,2.5,\n3,,\n", {"skip_lines": 2}),
     ],
 )
 def test_tables_as_people_save_them_give_our_rows(target, content, options, tmp_path):

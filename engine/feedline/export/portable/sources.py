@@ -133,7 +133,7 @@ def _csv(
         delimiter=_unless(",", mark),
         skip_lines=first_line - 1 or None,
         encoding=_unless(_UTF8, encoding),
-        fill=dict(fill) or None,
+        fill={name: v for name, v in fill.items() if not source.schema[name].is_text} or None,
     )
     return call("read_csv", file_list(script, files), _types(source), **options)
 
