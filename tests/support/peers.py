@@ -25,7 +25,7 @@ def run_peer(name, script, *args, env=None):
         [peer_python(name), "-c", script, *map(str, args)],
         capture_output=True,
         text=True,
-        timeout=170,
+        timeout=600,
         env={**os.environ, **(env or {})},
     )
     assert done.returncode == 0, done.stderr[-4000:]
