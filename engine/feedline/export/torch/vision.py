@@ -118,13 +118,19 @@ def _policy(name: str, spec: TensorSpec, interpolation: Inter, fill_value: Any, 
     return _v2(name, **literals(**values), **_warping(interpolation), **_fill(spec, fill_value))
 
 
+def _resize(spec: TensorSpec, size: Any, interpolation: Inter) -> list[Code]:
+    if isinstance(size, int):
+        return [call("on_geometry", "resize_shorter", **literals(size=size), **_resizing(interpolation))]
+    return _v2("Resize", size, **_resizing(interpolation))
+
+
 def _grayscale(spec: TensorSpec, num_output_channels: int) -> list[Code]:
     require(spec.layout in ("HWC", "CHW"), "it needs an image with a channel axis")
     return _v2("Grayscale", num_output_channels)
 
 
 RULES: dict[str, Callable[..., list[Code]]] = {
-    "Resize": lambda spec, size, interpolation: _v2("Resize", size, **_resizing(interpolation)),
+    "Resize": _resize,
     "ResizedCrop": lambda spec, top, left, height, width, size, interpolation: [
         call("on_geometry", "F.crop", **literals(top=top, left=left, height=height, width=width)),
         *_v2("Resize", pair(size), **_resizing(interpolation)),

@@ -41,8 +41,11 @@ class Resize(GeometricTransform):
     def size_after(self, height: int, width: int) -> tuple[int, int]:
         if not isinstance(self.size, int):
             return self.size
-        shorter = min(height, width)
-        return (-1, -1) if shorter < 1 else (height * self.size // shorter, width * self.size // shorter)
+        if (shorter := min(height, width)) < 1:
+            return -1, -1
+        # In float32 as in MindSpore, where it can fall one short of a whole number.
+        longer = int(np.float32(max(height, width)) / np.float32(shorter) * np.float32(self.size))
+        return (self.size, longer) if height < width else (longer, self.size)
 
     def moves(self, height: int, width: int, draw: Draws) -> Sequence[Move]:
         return [Scale(*self.size_after(height, width), height, width, self.interpolation)]
