@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import tempfile
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
@@ -16,7 +17,7 @@ from feedline.formats.atomic import atomic_path
 from feedline.formats.mindrecord import MAX_SHARDS
 from feedline.ops import PathLike
 from feedline.passes.pipeline import Pipeline
-from feedline.plan import DeviceQueue
+from feedline.plan import DeviceQueue, Source, walk
 from feedline.plan.node import ENDLESS
 from feedline.runtime import probing
 from feedline.runtime.run import Run
@@ -44,7 +45,34 @@ def write(
     total = size if pipeline.options.on_error == "raise" else None
     with Run(pipeline, 1) as run:
         rows = iter(next(run))
-        return write_rows(pipeline.plan.schema, rows, path, shards=shards, total=total, progress=progress)
+        count = write_rows(pipeline.plan.schema, rows, path, shards=shards, total=total, progress=progress)
+    _remove_earlier_shards(pipeline, path, shards)
+    return count
+
+
+def _remove_earlier_shards(pipeline: Pipeline, path: PathLike, shards: int) -> None:
+    """Files of this name from another shard count, which a pattern would read along with the new ones."""
+    (whole,), suffix = shard_paths(path), _suffix(Path(path))
+    stem, ending = re.escape(whole.name[: -len(suffix)]), re.escape(whole.name[-len(suffix) :])
+    pattern = (
+        rf"{stem}{ending}\d{{0,3}}" if suffix == ".mindrecord" else rf"{stem}(-\d{{5}}-of-\d{{5}})?{ending}"
+    )
+    try:
+        earlier = {
+            file for file in whole.parent.iterdir() if re.fullmatch(pattern, file.name) and file.is_file()
+        }
+        if not (earlier := earlier - set(shard_paths(path, shards))):
+            return
+        sources = (node for node in walk(pipeline.plan) if isinstance(node, Source))
+        inputs = {Path(file).resolve() for source in sources for file in source.reader.files()}
+        if inputs.isdisjoint(file.resolve() for file in earlier):  # what the rows were read from stays
+            for file in earlier:
+                file.unlink()
+                if suffix == ".mindrecord":
+                    file.with_name(f"{file.name}.db").unlink(missing_ok=True)
+    except OSError as error:
+        reason = f"the rows are written, but an earlier shard cannot be removed: {error.strerror}. Delete it."
+        raise DataError(reason, node="write", place=str(error.filename)) from error
 
 
 def write_rows(
