@@ -219,9 +219,14 @@ def id_stem(kind: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|\W", "_", kind).lower()
 
 
-def fresh_name(wanted: str, taken: Container[str]) -> str:
-    """`wanted`, or else its stem with the first free number."""
+def fresh_name(wanted: str, taken: Container[str], reached: dict[str, int] | None = None) -> str:
+    """`wanted`, or else its stem with the first free number.
+
+    While `taken` only grows, one `reached` for all calls keeps each from counting up from the start.
+    """
     if wanted not in taken:
         return wanted
     stem = re.sub(r"_\d+$", "", wanted)
-    return next(name for number in count(2) if (name := f"{stem}_{number}") not in taken)
+    reached = {} if reached is None else reached
+    reached[stem] = next(n for n in count(reached.get(stem, 2)) if f"{stem}_{n}" not in taken)
+    return f"{stem}_{reached[stem]}"

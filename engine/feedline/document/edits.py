@@ -185,10 +185,12 @@ def paste(document: Document, fragment: Document, offset: Point = (0.0, 0.0)) ->
     free_streams = count(next_stream(document))
     streams: dict[int, int] = {}  # nodes that drew alike in the fragment go on doing so
     ids: dict[str, str] = {}
+    id_numbers: dict[str, int] = {}
+    name_numbers: dict[str, int] = {}
     copies: list[DocNode | Note | Frame] = []
     for key in (*fragment.nodes, *fragment.notes, *fragment.frames):
         item = _item(fragment, key)
-        ids[key] = fresh_name(key, taken)
+        ids[key] = fresh_name(key, taken, id_numbers)
         taken.add(ids[key])
         item = replace(
             item, id=ids[key], position=(item.position[0] + offset[0], item.position[1] + offset[1])
@@ -198,7 +200,8 @@ def paste(document: Document, fragment: Document, offset: Point = (0.0, 0.0)) ->
                 streams[stream] = next(free_streams)
             item = item.replace(params={**item.params, "stream": streams[stream]})
         if isinstance(item, DocNode) and item.type == OUTPUT:
-            item = item.replace(params={**item.params, "name": fresh_name(output_name(item), names)})
+            name = fresh_name(output_name(item), names, name_numbers)
+            item = item.replace(params={**item.params, "name": name})
             names.add(output_name(item))
         copies.append(item)
     wires = (replace(wire, source=ids[wire.source], target=ids[wire.target]) for wire in fragment.wires)
