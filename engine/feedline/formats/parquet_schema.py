@@ -44,6 +44,11 @@ def columns_of(schema: pa.Schema) -> Iterator[tuple[str, Leaf, TensorSpec]]:
             yield ".".join(keys), leaf, _noted(leaf, spec, _parsed(field.metadata, b"feedline"))
 
 
+def noted_columns(schema: pa.Schema) -> set[str]:
+    """The columns that Feedline's writer described."""
+    return {field.name for field in schema if isinstance(_parsed(field.metadata, b"feedline"), dict)}
+
+
 def _noted(leaf: Leaf, spec: TensorSpec, note: Any) -> TensorSpec:
     """The spec that Feedline's writer noted. A note that does not fit the file's own type is passed over."""
     if not isinstance(note, dict) or len(leaf.keys) > 1:

@@ -54,15 +54,17 @@ def _open(path: Path) -> Any:
 
 class _Reader(StreamReader):
     def __init__(self, source: Parquet) -> None:
-        from feedline.formats.parquet_schema import columns_of
+        from feedline.formats.parquet_schema import columns_of, noted_columns
 
         self._paths = expand(source.paths, source.suffixes)
         counts: list[int] = []
+        noted: set[str] = set()
         found: list[tuple[str, Leaf, TensorSpec]] = []
         for path in self._paths:
             with _open(path) as file:
                 columns = list(columns_of(file.schema_arrow))
-                found = found if counts else columns
+                if not counts:
+                    found, noted = columns, noted_columns(file.schema_arrow)
                 counts.append(file.metadata.num_rows)
             _check_alike(columns, found, path, self._paths[0])
         if not found:
@@ -71,7 +73,7 @@ class _Reader(StreamReader):
         self.count = self._starts[-1]
         self._leaves = {name: leaf for name, leaf, _ in found}
         self._types = {name: _cell_type(source, name, leaf, spec) for name, leaf, spec in found}
-        self.schema = Schema((name, _spec(self._types[name], spec)) for name, _, spec in found)
+        self.schema = Schema((name, _spec(self._types[name], spec, name in noted)) for name, _, spec in found)
 
     def scan(self, columns: Sequence[str], by_chunk: bool) -> Iterator[Columns | Callable[[], Columns]]:
         fields = list(dict.fromkeys(self._leaves[name].keys[0] for name in columns))
@@ -173,8 +175,9 @@ def _cell_type(source: Parquet, name: str, leaf: Leaf, spec: TensorSpec) -> Cell
     return source.cell_type(base, lambda: TEXT if spec.dtype is None else spec.dtype)
 
 
-def _spec(cells: CellType, stored: TensorSpec) -> TensorSpec:
+def _spec(cells: CellType, stored: TensorSpec, is_noted: bool) -> TensorSpec:
+    """A role is guessed from the name only where Feedline's writer has not said what the column is."""
     spec = column_spec(cells, stored.shape or ())
     if cells.classes is not None or (cells.dtype == TEXT) != stored.is_text:
         return spec
-    return stored.replace(dtype=cells.dtype, role=stored.role or spec.role)
+    return stored.replace(dtype=cells.dtype, role=stored.role if is_noted else stored.role or spec.role)
