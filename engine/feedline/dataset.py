@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, ValuesView
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
@@ -265,7 +266,7 @@ class Dataset:
         """Write epoch 0 as .tfrecord, .mindrecord or .parquet, atomically. Returns the number of rows."""
         from feedline.writing import write
 
-        return write(self._pipeline, path, shards=shards)
+        return write(self._pipeline, checked_path(path, "write"), shards=shards)
 
     def to_torch(self, *, steps_per_epoch: int | None = None) -> Any:
         """A torch IterableDataset that gives DataLoader workers and distributed ranks disjoint rows."""
@@ -292,6 +293,10 @@ class Dataset:
             reason = "is not known without reading it all" if size is None else "is endless"
             raise UnknownLengthError(f"the length of this dataset {reason}.")
         return size
+
+    def __add__(self, other: Dataset) -> Dataset:
+        """`concat(self, other)`."""
+        return combine(nodes.Concat(), [self, other]) if isinstance(other, Dataset) else NotImplemented
 
     def __bool__(self) -> bool:
         return True
@@ -329,7 +334,7 @@ class Dataset:
         """Write a .feedline file, which `load` and the editor open."""
         from feedline.document.saving import save_pipeline
 
-        save_pipeline(self._pipeline, path)
+        save_pipeline(self._pipeline, checked_path(path, "save"))
 
     def show(self) -> None:
         """Open this dataset in the editor, which runs as a process of its own."""
@@ -351,8 +356,8 @@ class Dataset:
 
 def combine(node: nodes.Node, datasets: Sequence[Any]) -> Dataset:
     """Put a node over several datasets and merge their settings. Of other clashes the first wins."""
-    if len(datasets) == 1 and isinstance(datasets[0], list | tuple):
-        datasets = datasets[0]
+    if len(datasets) == 1 and isinstance(datasets[0], Sequence | Iterator | ValuesView):
+        datasets = list(datasets[0])
     if not datasets or not all(isinstance(each, Dataset) for each in datasets):
         raise PlanError("it takes one or more datasets.", node=node.kind)
     seeds = {each._pipeline.options.seed for each in datasets if "seed" in each._chosen}
@@ -363,6 +368,12 @@ def combine(node: nodes.Node, datasets: Sequence[Any]) -> Dataset:
     passes = next((d._pipeline.passes for d in datasets if d._pipeline.passes is not None), None)
     plan = node.over(*(each.plan for each in datasets))
     return Dataset(Pipeline(plan, passes=passes)).with_options(**chosen)
+
+
+def checked_path(path: Any, node: str) -> Any:
+    if not isinstance(path, str | os.PathLike):
+        raise PlanError(f"it takes the path of a file, not {path!r}.", node=node)
+    return path
 
 
 def _listed(items: Any) -> Sequence[Any]:

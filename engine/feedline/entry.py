@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Literal, ParamSpec
 
-from feedline.dataset import Dataset, combine
+from feedline.dataset import Dataset, checked_path, combine
 from feedline.ops import PathLike
 from feedline.passes.pipeline import Pipeline
 from feedline.plan import Concat, Mix, Source, Zip
@@ -54,4 +54,4 @@ def load(path: PathLike, *, output: str | None = None, trust: bool = False) -> D
     """
     from feedline.document.loading import load_pipeline
 
-    return Dataset(load_pipeline(path, output=output, trust=trust))
+    return Dataset(load_pipeline(checked_path(path, "load"), output=output, trust=trust))

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import reduce
 from itertools import islice
 from operator import index as as_index
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -27,6 +28,27 @@ class _OutOfRange(DataError, IndexError):
     pass
 
 
+def with_typed_empties(arrays: list[Any]) -> list[Any]:
+    """NumPy makes float64 of an empty list. Here it takes the dtype and rank of the arrays beside it."""
+    untyped = [type(a) is np.ndarray and a.shape == (0,) and a.dtype == np.float64 for a in arrays]
+    model = next((a for a, is_untyped in zip(arrays, untyped, strict=True) if not is_untyped), None)
+    if not any(untyped) or not isinstance(model, np.ndarray) or not model.ndim:
+        return arrays
+    return [model[:0].copy() if is_untyped else a for a, is_untyped in zip(arrays, untyped, strict=True)]
+
+
+def _as_array(element: ArrayLike, dtype: np.dtype[Any] | None) -> NDArray[Any]:
+    """Python's lists and numbers have no dtype of their own, so they take this one where it can hold them."""
+    try:
+        array = np.asarray(element)
+        if dtype is None or hasattr(element, "dtype"):
+            return array
+        fits = not array.size or dtype.kind in {"i": "iuf", "f": "f"}.get(array.dtype.kind, "")
+        return np.asarray(element, dtype) if fits else array
+    except (ValueError, OverflowError) as error:
+        raise DataError(f"an element of a TensorList must be one array: {error}") from None
+
+
 class TensorList:
     """Arrays of one dtype whose shapes fit `element_shape`, in which -1 is any size.
 
@@ -41,7 +63,11 @@ class TensorList:
         element_shape: Sequence[int] | None = None,
         max_length: int = -1,
     ) -> None:
-        arrays = [np.asarray(element) for element in elements]
+        try:
+            dtype = None if dtype is None else plain_dtype(dtype)
+        except TypeError:
+            raise DataError(f"{dtype!r} is no dtype. Give one such as 'float32'.") from None
+        arrays = with_typed_empties([_as_array(element, dtype) for element in elements])
         if dtype is None and arrays:
             dtype = arrays[0].dtype
         if element_shape is None and arrays:
@@ -97,7 +123,13 @@ class TensorList:
     def __iter__(self) -> Iterator[NDArray[Any]]:
         return iter(self._elements)
 
-    def __getitem__(self, index: int) -> NDArray[Any]:
+    @overload
+    def __getitem__(self, index: int) -> NDArray[Any]: ...
+    @overload
+    def __getitem__(self, index: slice) -> TensorList: ...
+    def __getitem__(self, index: int | slice) -> NDArray[Any] | TensorList:
+        if isinstance(index, slice):
+            return TensorList(self._elements[index], self._dtype, self._shape, self._max_length)
         return self._elements[self._position(index)]
 
     def __setitem__(self, index: int, element: ArrayLike) -> None:
@@ -144,8 +176,8 @@ class TensorList:
             value = "" if value is None else str(value)
             dtype = np.result_type(dtype, np.array(value).dtype)
         padded = np.zeros((len(self), *largest), dtype)
-        if value is not None:
-            padded[...] = value
+        if value is not None and padded.size > sum(element.size for element in self._elements):
+            padded[...] = _held_by(padded.dtype, value)
         for row, element in enumerate(self._elements):
             padded[(row, *map(slice, element.shape), ...)] = element
         return padded, np.array([len(e) if e.ndim else 1 for e in self._elements], np.int64)
@@ -197,9 +229,17 @@ class TensorList:
         return index
 
     def _checked(self, element: ArrayLike) -> NDArray[Any]:
-        array = np.asarray(element)
+        array = _as_array(element, self._dtype)
         if self._dtype is not None and plain_dtype(array.dtype) != self._dtype:
             raise DataError(f"this TensorList holds {self._dtype}, not {array.dtype}.")
         if not self.is_compatible(array.shape):
             raise DataError(f"the shape {array.shape} does not fit the element_shape {self._shape}.")
         return array
+
+
+def _held_by(dtype: np.dtype[Any], value: Any) -> NDArray[Any]:
+    with suppress(ValueError, OverflowError, TypeError):
+        held = np.array(value, dtype)
+        if dtype.kind not in "biu" or np.all(held == value):
+            return held
+    raise DataError(f"{dtype} cannot hold the pad value {value!r}. Choose another for it.")

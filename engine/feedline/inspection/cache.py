@@ -105,7 +105,7 @@ def _content(value: Any) -> Any:
         return serial_number(value.reader), value.origin, value.only
     if isinstance(value, Op):
         hidden = getattr(value, "origin", ""), getattr(value, "part", 0)
-        return serial_number(type(value)), hidden, [_content(getattr(value, p.name)) for p in value.params()]
+        return serial_number(type(value)), hidden, [_content(vars(value)[p.name]) for p in value.params()]
     if isinstance(value, Step):
         return _content(value.transform), value.columns, value.outputs, [s.origin for s in value.unfused()]
     if isinstance(value, StoredFunction):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Sequence
 from itertools import count
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,9 @@ class Execute:
             self._transforms = Compose([transforms] if callable(transforms) else transforms).parts
         except PlanError as error:
             raise PlanError(error.reason, node="Execute") from None
-        self._seed = int.from_bytes(os.urandom(8)) if seed is None else seed
+        if not isinstance(seed, Integral | None):
+            raise PlanError(f"seed must be a whole number or None, not {seed!r}.", node="Execute")
+        self._seed = int.from_bytes(os.urandom(8)) if seed is None else int(seed)
         self._calls = count()
 
     def __call__(self, *inputs: Any) -> Any:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 from feedline.data import Column, TensorSpec
 from feedline.data.columns import to_public, to_value
-from feedline.errors import DataError
+from feedline.errors import DataError, PlanError
 from feedline.ops.dice import Dice
 from feedline.ops.params import param
 from feedline.ops.transform import Draws, RandomTransform, Transform
@@ -32,12 +32,35 @@ def call_with_row(function: Callable[..., Any], values: Sequence[Any], rng: Any 
         return function(*arguments) if rng is None else function(*arguments, rng=rng)
     except SystemExit as error:
         raise DataError(f"the function called exit({error.code!r}).") from error
+    except (TypeError, AttributeError, IndexError) as error:
+        if advice := _advice(error, arguments):
+            raise DataError(f"{type(error).__name__}: {error}. {advice}") from error
+        raise
+
+
+def _advice(error: Exception, arguments: Sequence[Any]) -> str:
+    """For a function written for rows in another form than it gets."""
+    was_entered = error.__traceback__ is not None and error.__traceback__.tb_next is not None
+    if (not was_entered and "positional argument" in str(error)) or str(error).startswith("only integers,"):
+        return (
+            f"The function gets one array per column, here {len(arguments)}, and not the row as a dict. "
+            "List the columns that it takes."
+        )
+    has_text = any(value.dtype is not None and value.dtype.kind == "U" for value in arguments)
+    lacks_method = isinstance(error, AttributeError) and any(error.obj is value for value in arguments)
+    if has_text and (lacks_method or "unsized object" in str(error)):
+        return "Text comes as a NumPy array, so call str() on it first."
+    return ""
 
 
 def values_from(result: Any) -> list[Any]:
     """A function's result as a value per column. Copied, since a function may reuse its buffer."""
     if result is None:
         raise DataError("the function returned None. Add a return statement.")
+    if isinstance(result, Mapping):
+        raise DataError(
+            "the function returned a dict. Return a tuple, and name its values in output_columns."
+        )
     return [to_value(item).copy() for item in (result if isinstance(result, tuple) else (result,))]
 
 
@@ -84,4 +107,6 @@ class Python(RandomTransform):
 
 
 def as_transform(thing: Transform | Callable[..., Any]) -> Transform:
+    if isinstance(thing, type) and issubclass(thing, Transform):
+        raise PlanError(f"{thing.kind} is a class. Write {thing.kind}(...) to make one.")
     return thing if isinstance(thing, Transform) else Python(thing)

@@ -60,9 +60,9 @@ class Param:
             low = -math.inf if self.minimum is None else self.minimum
             high = math.inf if self.maximum is None else self.maximum
             if not low <= value <= high:
-                bounds = f"from {low:g} to {high:g}"
+                bounds = f"from {low} to {high}"
                 if self.maximum is None or self.minimum is None:
-                    bounds = f"at least {low:g}" if self.maximum is None else f"at most {high:g}"
+                    bounds = f"at least {low}" if self.maximum is None else f"at most {high}"
                 raise PlanError(f"{self.name} must be {bounds}, not {value}.")
 
 
@@ -130,8 +130,8 @@ class _Mismatch(Exception):
 
 
 def _convert(value: Any, annotation: Any) -> Any:
-    if isinstance(value, np.generic):
-        value = value.item()
+    if isinstance(value, np.generic) or (annotation is not Any and getattr(value, "shape", None) == ()):
+        value = np.asarray(value).item()
     for member in alternatives(annotation):
         try:
             return _convert_to(value, member, get_origin(member), get_args(member))
@@ -170,8 +170,8 @@ def _convert_to(value: Any, kind: Any, origin: Any, arguments: tuple[Any, ...]) 
 
 
 def _convert_items(value: Any, arguments: tuple[Any, ...], fixed: bool) -> tuple[Any, ...]:
-    if isinstance(value, np.ndarray):
-        value = value.tolist()
+    if hasattr(value, "__array__"):  # also a torch tensor or a pandas column
+        value = np.asarray(value).tolist()
     if not isinstance(value, list | tuple | range) or (fixed and len(value) != len(arguments)):
         raise _Mismatch
     if fixed:

@@ -35,6 +35,8 @@ def default_passes() -> tuple[Pass, ...]:
 def pass_named(name: str | Pass) -> Pass:
     if isinstance(name, Pass):
         return name
+    if not isinstance(name, str):
+        raise PlanError(f"it takes names of passes, or instances of them, not {name!r}.", node="with_passes")
     if name in ORDER:
         import_module(f"feedline.passes.{name}")
     elif name not in DECLARED:

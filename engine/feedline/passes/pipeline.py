@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from copy import copy
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from feedline.errors import FeedlineError, PlanError
 from feedline.passes.base import Pass, PassResult
 from feedline.passes.epoch_control import InjectEpochControl
 from feedline.passes.order import default_passes
 from feedline.passes.validation import Validation
-from feedline.plan.node import Node
+from feedline.plan.node import Node, walk
 from feedline.plan.options import Options
 from feedline.plan.streams import settle_streams
 
@@ -35,6 +36,13 @@ class Pipeline:
 
     def over(self, plan: Node) -> Pipeline:
         return replace(self, plan=plan)
+
+    def __getstate__(self) -> tuple[list[Node], dict[str, Any]]:
+        """With the nodes listed from the sources up, pickle does not recurse along the plan."""
+        return list(walk(self.plan)), self.__dict__
+
+    def __setstate__(self, state: tuple[list[Node], dict[str, Any]]) -> None:
+        self.__dict__.update(state[1])
 
     def stages(self, epochs: int = 1) -> list[Stage]:
         """Run the passes. Validation comes first and epoch control last, whatever the list holds."""

@@ -112,7 +112,13 @@ class Map(Node, kind="map", internal=True):
     def bound_steps(self) -> list[tuple[Step, Schema, Schema]]:
         """Each step, resolved, with the schemas before and after it."""
         bound, schema = [], self.input.schema
-        for step in self.steps:
+        steps = self.steps
+        if steps and not any(step.columns for step in steps):  # a chain stays on one column
+            columns = (
+                next((step for step in steps if step.transform.accepts), steps[0]).resolved(schema).columns
+            )
+            steps = [replace(step, columns=columns) for step in steps]
+        for step in steps:
             step = step.resolved(schema)
             bound.append((step, schema, schema := step.infer(schema)))
         return bound

@@ -127,6 +127,9 @@ class Run:
             return None
         tree = self._tree or self._start()
         if self._chunk is None or self._row == self._rows:
+            if tree.is_inherited:
+                self.close()
+                tree = self._start()
             self._position, self._chunk = self._reached(), None
             try:
                 self._chunk = tree.next_chunk()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator
@@ -90,6 +91,12 @@ class ExecutionTree:
             target=_drive, args=(items, self._channel, self.context), name="feedline-tree", daemon=True
         )
         self._ended = False
+        self._process = os.getpid()
+
+    @property
+    def is_inherited(self) -> bool:
+        """Whether it came with a fork, which copies its locks but none of its threads."""
+        return self._process != os.getpid()
 
     def next_chunk(self) -> Chunk | None:
         """None at the end of each epoch. An error closes the tree."""
@@ -113,10 +120,12 @@ class ExecutionTree:
         return iter(self.next_chunk, None)
 
     def epoch_ends_next(self) -> bool:
-        return self._channel.ends_next()
+        return not self.is_inherited and self._channel.ends_next()
 
     def close(self) -> None:
         """Safe from any thread, and more than once."""
+        if self.is_inherited:
+            return
         self.context.stop()
         self._channel.close()
         workers, deadline = self.context.pool.threads, time.monotonic() + _JOIN_SECONDS

@@ -12,6 +12,7 @@ import numpy as np
 from feedline.data import Array, Column, Role, Schema, TensorList, TensorSpec
 from feedline.data import columns as col
 from feedline.data.spec import common_shape
+from feedline.data.tensor_list import with_typed_empties
 from feedline.errors import DataError, PlanError
 from feedline.ops import PathLike, param
 from feedline.plan.source import Columns, IndexedReader, Source
@@ -53,7 +54,7 @@ def _column(name: str, values: Any) -> Column:
     if isinstance(values, TensorList | list | tuple) or getattr(values, "dtype", None) == np.dtype(object):
         values = list(values)
         if values and not isinstance(values[0], str | int | float | np.generic):
-            return col.stacked([col.to_value(value) for value in values])
+            return col.stacked(with_typed_empties([col.to_value(value) for value in values]))
     array = np.asarray(values)
     if array.ndim == 0:
         raise PlanError(f"{name!r} is a single value. Give it one value per row.")

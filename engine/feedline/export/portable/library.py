@@ -54,7 +54,7 @@ def by_rule(rule: Callable[..., T] | None, op: Op, *context: Any) -> T:
         raise Inexpressible("it has no such op")
     names = list(inspect.signature(rule).parameters)[len(context) :]
     require_known(op, names)
-    return rule(*context, **{name: getattr(op, name) for name in names})
+    return rule(*context, **{name: vars(op)[name] for name in names})
 
 
 def refusal(title: str, lacks: dict[tuple[str, str, str], None]) -> DocumentError:

@@ -9,6 +9,7 @@ import numpy as np
 from feedline.data import Array, Chunk, Column, TensorList
 from feedline.data import columns as col
 from feedline.data.spec import plain_dtype
+from feedline.data.tensor_list import with_typed_empties
 from feedline.errors import DataError
 from feedline.plan import Batch, BucketByLength, Node, PaddedBatch
 from feedline.plan.batching import Padding
@@ -52,9 +53,8 @@ def _check_alike(name: str, values: list[Array], rows: Chunk, context: Context, 
         if isinstance(value, TensorList):
             problem = "is a TensorList, which cannot be batched again. Pad it first."
         elif plain_dtype(value.dtype) != plain_dtype(first.dtype):
-            problem = (
-                f"is {value.dtype} here and {first.dtype} earlier in the batch. Give all rows one dtype."
-            )
+            here, earlier = ("text" if each.dtype.kind == "O" else each.dtype for each in (value, first))
+            problem = f"is {here} here and {earlier} earlier in the batch. Give all rows one dtype."
         elif value.ndim != first.ndim or (shapes and value.shape != first.shape):
             problem = f"has the shape {value.shape} here and {first.shape} earlier in the batch. " + (
                 f"Resize, crop or pad it to one shape, use padded_batch, or batch(..., ragged=[{name!r}])."
@@ -112,7 +112,7 @@ class BatchOperator(Operator[Batch]):
     def _one(self, rows: Chunk) -> Chunk:
         batch: dict[str, col.Value] = {}
         for name, column in rows.columns.items():
-            spec, values = self.node.schema[name], col.cells(column)
+            spec, values = self.node.schema[name], with_typed_empties(col.cells(column))
             _check_alike(name, values, rows, self.context, shapes=not spec.ragged)
             if spec.ragged:
                 shape = (-1,) * values[0].ndim if spec.shape is None else spec.shape[1:]
@@ -126,7 +126,7 @@ def _padded(rows: Chunk, node: Padding, shapes: Mapping[str, Sequence[int]], con
     batch: dict[str, col.Value] = {}
     lengths = {}
     for name, column in rows.columns.items():
-        values = col.cells(column)
+        values = with_typed_empties(col.cells(column))
         _check_alike(name, values, rows, context, shapes=False)
         try:
             padded = TensorList(values).pad(node.value_for(name, values[0].dtype), shapes.get(name))

@@ -14,6 +14,7 @@ from feedline.errors import DataError
 from feedline.ops import Draws, param
 from feedline.ops.dice import key_of
 from feedline.ops.function import Python, call_with_row, values_from
+from feedline.ops.op import brief
 from feedline.ops.transform import by_column
 from feedline.plan import Filter, FlatMap, Node, Step
 from feedline.plan.mapping import FunctionNode, placed
@@ -41,7 +42,10 @@ class Expansion(Python, kind="flat_map", internal=True):
 
     def apply(self, values: Sequence[Any], draw: Draws, specs: Sequence[TensorSpec]) -> Sequence[Any]:
         box = np.empty((), object)
-        box[()] = [self._values(item) for item in call_with_row(self.function, values, draw.get("rng"))]
+        items = call_with_row(self.function, values, draw.get("rng"))
+        if isinstance(items, str | Mapping) or not np.iterable(items):
+            raise DataError(f"the function must return a list of items or yield them, not {brief(items)}.")
+        box[()] = [self._values(item) for item in items]
         return [box]
 
     def _values(self, item: Any) -> list[Any]:

@@ -9,14 +9,14 @@ import unicodedata
 from abc import abstractmethod
 from collections.abc import Sequence
 from enum import Enum
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 
 from feedline.data import TEXT, Array, Column, Role, TensorSpec
 from feedline.errors import DataError, PlanError
-from feedline.ops import Call, Draws, param
+from feedline.ops import Call, Draws, Op, param
 from feedline.transforms.text import _patterns
 from feedline.transforms.text._base import TextTransform, check, plain, strings_of, text_array
 
@@ -121,6 +121,10 @@ class RegexReplace(EachString):
     pattern: str = param("The regular expression.", initial=r"\s+")
     replace: str = param("What takes its place. $1 stands for the first group.", initial=" ")  # type: ignore[assignment]
     replace_all: bool = param("Replace every match, not only the first.", default=True)
+
+    def __getattribute__(self, name: str) -> Any:
+        """MindSpore's name for the parameter must not hide the method that every op has."""
+        return partial(Op.replace, self) if name == "replace" else super().__getattribute__(name)
 
     def validate(self) -> None:
         _ = self._substitution
