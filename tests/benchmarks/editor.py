@@ -22,6 +22,7 @@ from PySide6.QtWidgets import QApplication
 from feedline.document import edits
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
+from feedline_studio.launch import share_one_heap
 from feedline_studio.safety import SafetyNet
 from feedline_studio.window import Window
 from support.previews import drawn, source_of
@@ -34,12 +35,25 @@ def spin(image):
     while True:
         pass
 """
-FIRST_PAINT = """
-import os
+# The `feedline` command, which prints its CPU time at the first paint and at the first thumbnail.
+START = """
+import os, time
 from PySide6.QtWidgets import QMainWindow
-QMainWindow.paintEvent = lambda *_: (print(flush=True), os._exit(0))
-from feedline_studio.launch import launch
-launch(None, False)
+from feedline.cli import main
+painted = []
+
+def paint(window, event):
+    def status(node):
+        if window.session.status(node).thumbnails:
+            print(time.process_time(), flush=True)
+            os._exit(0)
+
+    if not painted:
+        painted.append(window.session.status_changed.connect(status))
+        print(time.process_time(), flush=True)
+
+QMainWindow.paintEvent = paint
+main([])
 """
 
 
@@ -167,15 +181,16 @@ def memory(window, photos, count):
     return readings
 
 
-def window_up(count=3):
-    """From starting Python to the window's first paint."""
-    times = []
+def start_up(count=5):
+    """From starting Python. CPU time is given beside wall time, for a busy machine."""
+    times = {name: [] for name in ("window", "window_cpu", "first_image", "first_image_cpu")}
     for _ in range(count):
         start = time.perf_counter()
-        with subprocess.Popen([sys.executable, "-c", FIRST_PAINT], stdout=subprocess.PIPE) as editor:
-            assert editor.stdout.readline()
-            times.append(since(start))
-    return summary(times)
+        with subprocess.Popen([sys.executable, "-c", START], stdout=subprocess.PIPE) as editor:
+            for name in ("window", "first_image"):
+                times[f"{name}_cpu"].append(float(editor.stdout.readline()) * 1000)
+                times[name].append(since(start))
+    return {name: round(np.median(each)) for name, each in times.items()}
 
 
 def main():
@@ -184,9 +199,10 @@ def main():
     parser.add_argument("--edits", type=int, default=1000, help="how many edits to watch the memory over")
     arguments = parser.parse_args()
     photos = arguments.photos.absolute()
+    share_one_heap()
     with tempfile.TemporaryDirectory() as folder:
         os.environ["FEEDLINE_STUDIO_HOME"] = folder
-        results = {"cpus": os.cpu_count(), "load": round(psutil.getloadavg()[0], 1), "window_up": window_up()}
+        results = {"cpus": os.cpu_count(), "load": round(psutil.getloadavg()[0], 1), "start_up": start_up()}
         app = QApplication(["feedline"])
         window = Window()
         window.resize(1366, 768)

@@ -21,7 +21,7 @@ from feedline_studio.preview.survey import Glimpse, Outline
 
 T = TypeVar("T")
 RUN_CHANNEL, SAMPLES_CHANNEL = "run", "samples"
-CACHE_BYTES = 384 * 2**20
+CACHE_BYTES = 256 * 2**20
 SMALL_GRAPH = 40
 """In a graph of more nodes than this, only those in view get thumbnails."""
 _MOST_IN_VIEW = 80
