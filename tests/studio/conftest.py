@@ -1,4 +1,14 @@
+import gc
+
 import pytest
+
+
+@pytest.fixture(autouse=True)
+def no_collections_on_other_threads():
+    """As in the editor. The collector would destroy Qt objects on whichever thread happened to start it."""
+    gc.disable()
+    yield
+    gc.enable()
 
 
 @pytest.fixture(autouse=True)

@@ -44,6 +44,8 @@ class Orphan:
     def discard(self) -> None:
         with suppress(OSError):
             self.file.unlink()
+            for half_written in self.file.parent.glob(f".{self.file.name}.*.tmp"):
+                half_written.unlink()
         self.lock.unlock()
 
 

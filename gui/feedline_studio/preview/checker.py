@@ -157,6 +157,8 @@ class Checker(QObject):
 
 
 def _checked_graph(snapshot: Snapshot, token: Token) -> list[Finding]:
+    if not snapshot.document.nodes:
+        return []  # the window opens empty, and loading the rules would hold up its first paint
     from feedline.checks import check_build
 
     return check_build(snapshot.build(token, vocabularies=False), sample=False, silenced=True, cancel=token)

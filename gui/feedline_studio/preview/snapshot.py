@@ -67,12 +67,20 @@ class Snapshot:
     def _advance(self, cancel: Cancel, vocabularies: bool) -> None:
         if self._build is not None and not (vocabularies and self._deferred):
             return
-        builder = self._workshop.builder
-        with cancel.calling(builder.cancel):
+        builder, ended = self._workshop.builder, threading.Event()
+
+        def call_off() -> None:
+            while not ended.is_set():  # a build forgets a cancel that came just before it began
+                builder.cancel()
+                ended.wait(_POLL_SECONDS)
+
+        with cancel.calling(call_off):
             try:
                 build = builder.build(self.document, vocabularies=vocabularies)
             except Stopped:
                 return  # if the cancel was meant for an earlier job, the caller tries again
+            finally:
+                ended.set()
             problems = {node: build.problem_at(node) for node in build.results}
             deferred = frozenset(
                 node for node, found in problems.items() if found and found.kind == "deferred"

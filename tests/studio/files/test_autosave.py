@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 from feedline.document.saving import write_document
+from feedline.formats.atomic import atomic_path
 from feedline_studio.files.autosave import claim_orphans
 from support.canvas import chain
 
@@ -74,6 +75,17 @@ def test_recovered_code_is_not_trusted(user, studio_home):
     user.window.files.start(None)
     assert list(user.session.document.nodes) == ["python"]
     assert not user.session.trusted
+
+
+def test_what_a_kill_left_half_written_goes_with_its_draft(user, studio_home):
+    user.add("Shuffle")
+    leave_behind(user, studio_home)
+    with atomic_path(studio_home / "autosave/crashed.autosave") as partial:
+        partial.write_bytes((studio_home / "autosave/crashed.autosave").read_bytes())
+    partial.touch()
+    (orphan,) = claim_orphans()
+    orphan.discard()
+    assert not partial.exists()
 
 
 def test_a_damaged_autosave_is_passed_over(studio_home):
