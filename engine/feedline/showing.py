@@ -29,6 +29,7 @@ def show(pipeline: Pipeline) -> None:
             stdout=messages,
             stderr=messages,
             start_new_session=True,  # interrupting a notebook's kernel must not close it
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # the same on Windows
         )
     threading.Thread(target=_report_failure, args=(editor, log), name="editor-watch", daemon=True).start()
 

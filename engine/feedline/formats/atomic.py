@@ -2,12 +2,22 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import secrets
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+_WINDOWS_IN_USE = (5, 32)  # ERROR_ACCESS_DENIED and ERROR_SHARING_VIOLATION
+_PAUSES = (0.0, 0.02, 0.1, 0.3)
+"""Before each try. Virus scanners and indexers hold a new file open for a moment."""
+
+
+class FileInUseError(PermissionError):
+    """Windows replaces no file that is open or mapped."""
 
 
 @contextmanager
@@ -29,11 +39,23 @@ def atomic_path(target: str | os.PathLike[str]) -> Iterator[Path]:
             os.fsync(file.fileno())
         with suppress(FileNotFoundError):
             shutil.copymode(final, temporary)
-        temporary.replace(final)
+        _replace(temporary, final)
     except BaseException:
         with suppress(OSError):
             temporary.unlink()
         raise
+
+
+def _replace(temporary: Path, final: Path) -> None:
+    for pause in _PAUSES:
+        time.sleep(pause)
+        try:
+            temporary.replace(final)
+            return
+        except PermissionError as error:
+            if getattr(error, "winerror", None) not in _WINDOWS_IN_USE:
+                raise
+    raise FileInUseError(errno.EACCES, "The file is read-only, or a program has it open", str(final))
 
 
 def write_atomically(target: str | os.PathLike[str], data: bytes) -> None:

@@ -21,7 +21,11 @@ from feedline.errors import DataError, FeedlineError
 from feedline.ops.stopping import STOP_WANTED
 from feedline.ops.transform import failure_from
 
-_START = "import sys; sys.path[:] = sys.argv[1:]; from feedline.ops.worker import serve; serve()"
+_START = (
+    "import sys; sys.path[:] = sys.argv[2:]; from feedline.ops.worker import serve; serve(int(sys.argv[1]))"
+)
+_WINDOWS_CRASHES = 0xC0000000
+"""Exit codes from here on are the system's own, such as for an access violation."""
 
 
 class WorkerTraceback(Exception):
@@ -40,7 +44,10 @@ class Worker:
 
     def __init__(self) -> None:
         self._process = subprocess.Popen(
-            [sys.executable, "-c", _START, *map(str, sys.path)], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+            [sys.executable, "-c", _START, str(os.getpid()), *map(str, sys.path)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL if sys.__stderr__ is None else None,  # pythonw has none to inherit
         )
         self._defined: set[int] = set()
         self._timed_out = False
@@ -107,6 +114,8 @@ class Worker:
             return f"the function did not return within the timeout of {timeout:g} s."
         if code < 0:
             return f"the function crashed its process ({signal.strsignal(-code)})."
+        if code >= _WINDOWS_CRASHES:
+            return f"the function crashed its process (status {code:#x})."
         return f"the function ended its process with exit code {code}."
 
 
@@ -148,15 +157,16 @@ def pack(function: Callable[..., Any]) -> bytes:
         ) from error
 
 
-def serve() -> None:
+def serve(parent: int) -> None:
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    faulthandler.enable(replies, all_threads=False)
+    if sys.platform != "win32":  # there it also reports faults that are handled, and a reply would follow
+        faulthandler.enable(replies, all_threads=False)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # what the function prints must not mix with the replies
     if hasattr(sys.stdout, "reconfigure"):
-        sys.stdout.reconfigure(line_buffering=True)
+        sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to act on
-    threading.Thread(target=_exit_with_parent, args=[os.getppid()], daemon=True).start()
+    threading.Thread(target=_exit_with_parent, args=[parent], daemon=True).start()
     functions: dict[int, Callable[..., Any]] = {}
     with suppress(EOFError, BrokenPipeError):
         while True:
@@ -183,6 +193,14 @@ def _describe(error: BaseException) -> tuple[str, str, WorkerTraceback]:
 
 
 def _exit_with_parent(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(0.5)
+    if sys.platform == "win32":  # where getppid never changes, and names a virtual environment's launcher
+        import _winapi
+
+        with suppress(OSError):
+            handle = _winapi.OpenProcess(_winapi.SYNCHRONIZE, False, parent)
+            _winapi.WaitForSingleObject(handle, _winapi.INFINITE)
+    else:
+        first = os.getppid()
+        while os.getppid() == first:
+            time.sleep(0.5)
     os._exit(1)

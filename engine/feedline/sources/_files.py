@@ -60,4 +60,5 @@ def _matches(pattern: Path) -> list[Path]:
     # A folder that exists is taken as it is spelled, even if it is called "data [old]".
     root = next((parent for parent in pattern.parents if parent.is_dir()), Path())
     names = glob.glob(str(pattern.relative_to(root)), root_dir=root, recursive=True)  # noqa: PTH207 (skips hidden files)
-    return [root / name for name in sorted(names) if (root / name).is_file()]
+    names.sort(key=lambda name: name.replace(os.sep, "/"))  # the same order on Windows
+    return [root / name for name in names if (root / name).is_file()]

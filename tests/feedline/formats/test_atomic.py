@@ -1,8 +1,12 @@
 import os
 import stat
+from pathlib import Path
 
+import numpy as np
 import pytest
 
+import feedline as fl
+from feedline.formats import atomic
 from feedline.formats.atomic import atomic_path, write_atomically
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs permissions and links")
@@ -28,6 +32,38 @@ def test_a_link_stays_a_link_and_the_file_keeps_its_permissions(tmp_path):
     assert link.is_symlink()
     assert real.read_bytes() == b"new"
     assert stat.S_IMODE(real.stat().st_mode) == 0o640
+
+
+@pytest.fixture
+def refusals(monkeypatch):
+    """Windows' answer for a file that is open, once for each item in the list."""
+    left, replace = [], Path.replace
+
+    def refusing(path, target):
+        if left:
+            error = PermissionError(13, "Access is denied")
+            error.winerror = left.pop()
+            raise error
+        return replace(path, target)
+
+    monkeypatch.setattr(Path, "replace", refusing)
+    monkeypatch.setattr(atomic, "_PAUSES", (0, 0, 0))
+    return left
+
+
+def test_a_file_held_for_a_moment_is_replaced_and_one_held_for_good_is_named(tmp_path, refusals):
+    refusals += [5, 32]
+    write_atomically(tmp_path / "a", b"old")
+    refusals += [5] * 3
+    with pytest.raises(PermissionError, match="has it open"):
+        write_atomically(tmp_path / "a", b"new")
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
+
+
+def test_a_disk_cache_that_another_run_holds_does_not_fail_the_pass(tmp_path, refusals):
+    refusals += [5] * 3
+    assert len(list(fl.arrays({"x": np.arange(5)}).cache(tmp_path))) == 5
+    assert not refusals
 
 
 def test_a_missing_folder_is_reported_under_the_name_of_the_target(tmp_path):

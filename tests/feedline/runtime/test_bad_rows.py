@@ -71,7 +71,12 @@ def test_a_plain_batch_of_unequal_shapes_names_the_column_and_the_ways_out():
     [
         (lambda: sys.exit(3), {}, r"exit\(3\)"),
         (lambda: os._exit(3), {"processes": True}, "exit code 3"),
-        (lambda: os.kill(os.getpid(), signal.SIGSEGV), {"processes": True}, "crashed"),
+        pytest.param(
+            lambda: os.kill(os.getpid(), signal.SIGSEGV),
+            {"processes": True},
+            "crashed",
+            marks=pytest.mark.skipif(os.name != "posix", reason="needs signals"),
+        ),
         (lambda: sum(iter(int, 1)), {"timeout": 0.5}, "timeout of 0.5 s"),
     ],
 )

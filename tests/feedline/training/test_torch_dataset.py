@@ -72,7 +72,7 @@ def test_any_number_of_workers_gives_the_datasets_own_batches_also_after_a_resum
     assert values(data) == epoch_of(ds, 3)
 
 
-@pytest.mark.parametrize("start_method", ["fork", "spawn"])
+@pytest.mark.parametrize("start_method", ["fork", "spawn"] if sys.platform == "linux" else ["spawn"])
 def test_set_epoch_reaches_persistent_workers(loader, start_method):
     ds = drawn().batch(4)
     data = ds.to_torch()

@@ -1,3 +1,4 @@
+import sys
 import threading
 
 import numpy as np
@@ -135,7 +136,12 @@ def test_a_wrong_parameter_marks_its_node_and_upstream_still_previews(editor, ph
         ("raise KeyError('gone')", "gone", 3),
         ("sys.exit(3)", "exit(3)", 3),
         ("os._exit(4)", "exit code 4", None),
-        ("ctypes.string_at(0)", "process", 3),
+        pytest.param(
+            "ctypes.string_at(0)",
+            "process",
+            3,
+            marks=pytest.mark.skipif(sys.platform == "win32", reason="ctypes catches the fault"),
+        ),
     ],
 )
 def test_failing_python_code_marks_only_its_node(editor, numbers, body, reason, line):

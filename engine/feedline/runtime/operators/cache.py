@@ -15,7 +15,7 @@ from feedline.data import Chunk
 from feedline.data.chunk import SOURCE
 from feedline.errors import DataError
 from feedline.formats import cache_file
-from feedline.formats.atomic import atomic_path, write_atomically
+from feedline.formats.atomic import FileInUseError, atomic_path, write_atomically
 from feedline.formats.versions import file_version
 from feedline.plan import ENDLESS, Cache, Node, walk
 from feedline.plan.deferring import Redeem
@@ -100,6 +100,8 @@ class CacheOperator(Replaying[Cache]):
             entry = {"rows": f"{self._key}.rows", "files": self._files_read.copy()}
             for key in {self._key, self._key_after_filling()}:
                 write_atomically(folder / f"{key}.json", json.dumps(entry).encode())
+        except FileInUseError:
+            return  # another run is reading its own copy, and this pass has given all its rows
         except OSError as error:
             raise DataError(f"the cache cannot be written: {error.strerror}.", place=str(folder)) from None
 
