@@ -1,5 +1,7 @@
 """Works a canvas with the mouse and keys, at points of its scene."""
 
+import warnings
+
 from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QContextMenuEvent, QDragEnterEvent, QDropEvent, QMouseEvent
 from PySide6.QtTest import QTest
@@ -116,5 +118,7 @@ class Hand:
         data.setUrls([QUrl.fromLocalFile(str(path)) for path in paths])
         if kind:
             data.setData("application/x-feedline-op", kind.encode())
-        QApplication.sendEvent(self.canvas.viewport(), QDragEnterEvent(at, copy, data, LEFT, PLAIN))
+        with warnings.catch_warnings(action="ignore"):  # new Qts deprecate the only form that old ones have
+            entering = QDragEnterEvent(at.toPoint(), copy, data, LEFT, PLAIN)
+        QApplication.sendEvent(self.canvas.viewport(), entering)
         QApplication.sendEvent(self.canvas.viewport(), QDropEvent(at, copy, data, LEFT, PLAIN))
