@@ -12,6 +12,7 @@ import numpy as np
 from feedline.data import Array, TensorSpec
 from feedline.errors import PlanError
 
+_MOST_CHANNELS = 128
 _LEVELS = np.arange(256, dtype=np.uint8)
 _SMOOTHING = np.array([[1, 1, 1], [1, 5, 1], [1, 1, 1]], np.float32) / 13
 
@@ -122,16 +123,19 @@ def hue(image: Array, tones: Tones, turns: float) -> Array:
 
 def sharpness(image: Array, tones: Tones, factor: float) -> Array:
     """The border keeps its pixels, since it has no full neighbourhood to be smoothed with."""
-    pixels = _workable(image)
-    blended = cv2.addWeighted(pixels, factor, cv2.filter2D(pixels, -1, _SMOOTHING), 1 - factor, 0)
-    result = tones.restored(blended, image.dtype).reshape(image.shape)
+
+    def blended(pixels: Array) -> Array:
+        return cv2.addWeighted(pixels, factor, cv2.filter2D(pixels, -1, _SMOOTHING), 1 - factor, 0)
+
+    result = tones.restored(_by_bands(_workable(image), blended), image.dtype)
     result[[0, -1]], result[:, [0, -1]] = image[[0, -1]], image[:, [0, -1]]
     return result
 
 
 def blur(image: Array, tones: Tones, size: tuple[int, int], sigma: Sequence[float]) -> Array:
-    blurred = cv2.GaussianBlur(_workable(image), size, sigma[0], sigmaY=sigma[1])
-    return tones.restored(blurred, image.dtype).reshape(image.shape)
+    pixels = _workable(image)
+    blurred = _by_bands(pixels, lambda band: cv2.GaussianBlur(band, size, sigma[0], sigmaY=sigma[1]))
+    return tones.restored(blurred, image.dtype)
 
 
 def equalize(image: Array) -> Array:
@@ -162,7 +166,15 @@ def _by_value(images: Array, tones: Tones, function: Callable[[Array], Array]) -
 
 def _by_plane(image: Array, function: Callable[[Array], Array]) -> Array:
     require_8_bits(image.dtype)
-    return cv2.merge([function(plane) for plane in cv2.split(image)]).reshape(image.shape)
+    return _by_bands(image, lambda band: cv2.merge([function(plane) for plane in cv2.split(band)]))
+
+
+def _by_bands(image: Array, function: Callable[[Array], Array]) -> Array:
+    """Apply a function that keeps the shape to as many channels at a time as OpenCV takes."""
+    if image.ndim == 2 or image.shape[2] <= _MOST_CHANNELS:
+        return function(image).reshape(image.shape)
+    bands = np.split(image, range(_MOST_CHANNELS, image.shape[2], _MOST_CHANNELS), axis=2)
+    return np.concatenate([function(band).reshape(band.shape) for band in bands], axis=2)
 
 
 def _workable(image: Array) -> Array:

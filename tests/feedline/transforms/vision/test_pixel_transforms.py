@@ -262,3 +262,11 @@ def test_pixels_are_within_one_level_of_mindspore(tmp_path):
             assert np.abs(ours - expected.astype(float)).max() <= (1 if ours.dtype == np.uint8 else 1e-5), (
                 call
             )
+
+
+@pytest.mark.parametrize("transform", [v.GaussianBlur(3), v.RandomSharpness((2, 2)), v.Equalize()])
+def test_more_channels_than_opencv_takes_are_each_treated_as_alone(transform):
+    cube = np.random.default_rng(0).integers(0, 256, (9, 7, 257), np.uint8)
+    result = transform(cube)
+    for channel in (0, 128, 256):
+        np.testing.assert_array_equal(result[..., channel], transform(cube[..., channel]))
