@@ -4,6 +4,7 @@ import os
 import pickle
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -58,6 +59,21 @@ def test_numbers_may_come_as_arrays():
     assert np.array_equal(*crops)
 
 
+def test_paths_become_text():
+    assert column(fl.arrays({"file": [Path("a.jpg"), "b.jpg"]}), "file") == ["a.jpg", "b.jpg"]
+
+
+def test_the_checker_finds_boxes_cropped_without_their_labels():
+    boxes, labels = [np.ones((n, 4), np.float32) for n in (1, 2)], [[0], [1, 0]]
+    ds = fl.arrays({"image": np.zeros((2, 9, 9, 3), np.uint8), "boxes": boxes, "labels": labels})
+    ds = ds.with_roles(boxes="boxes", labels="label")
+    (finding,) = ds.map(v.RandomCrop(4), ["image", "boxes"]).check(sample=False)
+    assert finding.message == "RandomCrop may drop boxes, and not their entries in 'labels'."
+    assert finding.fix.title == "Apply it to labels too"
+    assert not ds.map(v.RandomCrop(4), ["image", "boxes", "labels"]).check(sample=False)
+    assert not ds.map(v.RandomHorizontalFlip(), ["image", "boxes"]).check(sample=False)
+
+
 def test_datasets_concatenate_with_plus_and_from_a_generator():
     for ds in (NUMBERS + NUMBERS, fl.concat(NUMBERS for _ in range(2))):
         assert_same_rows(ds, fl.concat(NUMBERS, NUMBERS))
@@ -81,6 +97,13 @@ def test_datasets_concatenate_with_plus_and_from_a_generator():
         (lambda: NUMBERS.write(None), "the path of a file"),
         (lambda: NUMBERS.save(None), "the path of a file"),
         (lambda: fl.load(None), "the path of a file"),
+        (lambda: list(fl.arrays({"a": [1, None]})), "column 'a': .* not NoneType"),
+        (lambda: list(fl.arrays({"a": ["x", float("nan")]})), "mixes text with numbers"),
+        (lambda: list(NUMBERS.map(lambda x: 2**70)), "too large"),
+        (lambda: fl.generator({"a": [1]}), r"use arrays\(\)"),
+        (lambda: list(fl.generator([{1: 2}])), "Use text for column names"),
+        (lambda: list(fl.coco(Path(__file__).parent, "a.json")), "annotation file first"),
+        (lambda: list(NUMBERS.batch(2, ragged="x").split([0.5, 0.5], "x")[0]), "cannot name a class"),
     ],
 )
 def test_a_wrong_call_is_explained(call, message):

@@ -7,9 +7,11 @@ on which rows happen to share a chunk. Cells are never changed in place: sources
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
+from numbers import Number
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -47,15 +49,16 @@ def to_value(thing: Any) -> Value:
     if isinstance(thing, bytes | bytearray):
         return np.frombuffer(thing, np.uint8)
     try:
-        array = np.asarray(thing)
+        array = np.asarray(os.fspath(thing) if isinstance(thing, os.PathLike) else thing)
     except ValueError:
         raise DataError("a value is a list of unequal lengths. Pad it or make it a TensorList.") from None
     if array.dtype.kind in "UT":
         return array.astype(object)
-    if array.dtype.kind == "O":
-        for item in array.flat:
-            if not isinstance(item, str):
-                raise DataError(f"a value must be an array, a number or text, not {type(item).__name__}.")
+    if array.dtype.kind == "O" and (others := [item for item in array.flat if not isinstance(item, str)]):
+        culprit = next((item for item in others if not isinstance(item, Number)), others[0])
+        if isinstance(culprit, Number):
+            raise DataError("a number is too large, or is held as an object. Give it a numeric dtype.")
+        raise DataError(f"a value must be an array, a number or text, not {type(culprit).__name__}.")
     return array
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from feedline.data import Array, Column, Failure
+from feedline.data import Array, Column, Failure, TensorList
 from feedline.data.chunk import HOME
 from feedline.errors import PlanError
 from feedline.ops.dice import key_of, scramble
@@ -65,11 +65,11 @@ def survey(node: Selection, context: Context) -> Survey:
 
 def _labels(column: Column, name: str) -> list[Any]:
     """Rows that failed, or have NaN, form a class of their own."""
-    if isinstance(column, list):
+    if isinstance(column, list) and not any(isinstance(c, TensorList) for c in column):
         return [
             label for c in column for label in ([None] if isinstance(c, Failure) else _labels(c[None], name))
         ]
-    if column.size != len(column):
+    if isinstance(column, list) or column.size != len(column):
         raise PlanError(
             f"{name!r} has several values in a row, so it cannot name a class. Choose a label column."
         )

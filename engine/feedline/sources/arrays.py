@@ -53,11 +53,17 @@ def _load(path: Path) -> dict[str, Array]:
 def _column(name: str, values: Any) -> Column:
     if isinstance(values, TensorList | list | tuple) or getattr(values, "dtype", None) == np.dtype(object):
         values = list(values)
-        if values and not isinstance(values[0], str | int | float | np.generic):
-            return col.stacked(with_typed_empties([col.to_value(value) for value in values]))
+        kinds = set(map(type, values))
+        if not all(issubclass(kind, str | int | float | np.generic) for kind in kinds):
+            try:
+                return col.stacked(with_typed_empties([col.to_value(value) for value in values]))
+            except DataError as error:
+                raise DataError(error.reason, place=f"column {name!r}") from None
+        if len({issubclass(kind, str) for kind in kinds}) > 1:
+            raise PlanError(f"{name!r} mixes text with numbers or NaN. Make its values all of one kind.")
     array = np.asarray(values)
     if array.ndim == 0:
-        raise PlanError(f"{name!r} is a single value. Give it one value per row.")
+        raise PlanError(f"{name!r} is not a list or an array. Give it one, with a value per row.")
     return array if array.dtype.kind == "U" else np.asarray(col.to_value(array))
 
 

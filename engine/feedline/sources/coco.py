@@ -73,6 +73,9 @@ class Coco(Source, kind="coco"):
 class _Reader(IndexedReader):
     def __init__(self, source: Coco) -> None:
         self._path = Path(source.annotations)
+        if self._path.is_dir():
+            reason = "this is a folder. Give the annotation file first, and then the folder of the images."
+            raise DataError(reason, place=str(self._path))
         pictures, categories = read_coco(self._path, source.encoding, source.masks)
         for picture in () if source.keep_crowds else pictures:
             picture.things = [thing for thing in picture.things if not thing.is_crowd]

@@ -35,6 +35,8 @@ class Generator(Source, kind="generator"):
             raise PlanError(
                 "an iterator runs out after one epoch. Pass the function that makes it, uncalled."
             )
+        if isinstance(self.source, Mapping):
+            raise PlanError("source is a dict. For a dict of columns, use arrays().")
         if not (callable(self.source) or isinstance(self.source, Iterable) or _is_indexable(self.source)):
             raise PlanError("source must be a function that yields rows, or something to iterate or index.")
 
@@ -85,6 +87,8 @@ def _schema(first: Sequence[Any], names: tuple[str, ...]) -> Schema:
         raise PlanError("it gives no rows to learn the column names from. Set columns.")
     if not names and isinstance(first[0], Mapping):
         names = tuple(first[0])
+    if not all(isinstance(name, str) for name in names):
+        raise PlanError(f"its rows have the keys {list(names)}. Use text for column names.")
     if not names and isinstance(first[0], tuple):
         raise PlanError("its rows are tuples. Set columns to name their values.")
     return Schema((name, TensorSpec()) for name in names or ["data"])
@@ -119,7 +123,7 @@ class _Indexed(IndexedReader):
     def _row(self, index: int) -> Sequence[Any] | Failure:
         try:
             return _values(self._source[index], list(self.schema))
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             return failure_from(error)
 
 

@@ -47,6 +47,19 @@ def annotations_left_behind(subject: Subject) -> Iterator[Finding]:
         message = f"{name_of(move)} moves {step_of(move).columns[0]!r} and not {listed(map(repr, columns))}."
         fix = _fix(move, columns)
         yield LEFT_BEHIND.at(move, message if fix else f"{message} Apply it to them all at once.", fix)
+    for node in subject.nodes:
+        if isinstance(node, Map) and id(node) not in left:
+            yield from _labels_left_behind(node, subject.plan.schema)
+
+
+def _labels_left_behind(move: Map, delivered: Schema) -> Iterator[Finding]:
+    step, schema = step_of(move), move.input.schema
+    drops = any(getattr(part, "loses_boxes", False) for part in leaves(step.transform))
+    if drops and any(schema[name].role == "boxes" for name in step.columns):
+        usual = [name for name in automatic_columns(step.transform, schema) if schema[name].role == "label"]
+        if left := [name for name in usual if name not in step.columns and name in delivered]:
+            message = f"{name_of(move)} may drop boxes, and not their entries in {listed(map(repr, left))}."
+            yield LEFT_BEHIND.at(move, message, _fix(move, dict.fromkeys(left, _Track())))
 
 
 def _tracked(node: Node, inputs: list[dict[str, _Track]]) -> dict[str, _Track]:
