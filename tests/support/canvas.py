@@ -109,7 +109,7 @@ class Hand:
         for entry in entries:
             action = next(action for action in menu.actions() if action.text().startswith(entry))
             menu.setActiveAction(action)
-            if not action.menu():
+            if entry is entries[-1]:
                 QTest.mouseClick(menu, LEFT, PLAIN, menu.actionGeometry(action).center())
             menu = QApplication.activePopupWidget()
 

@@ -51,8 +51,9 @@ class Leaf:
         if pa.types.is_decimal(self.type):
             return np.dtype(np.float64)
         if pa.types.is_integer(self.type) or pa.types.is_floating(self.type):
-            number: np.dtype[Any] = np.dtype(self.type.to_pandas_dtype())
-            return number
+            # Older pyarrows need pandas for to_pandas_dtype.
+            name = str(self.type) if pa.types.is_integer(self.type) else f"float{self.type.bit_width}"
+            return np.dtype(name)
         return TEXT
 
 

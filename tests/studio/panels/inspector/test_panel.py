@@ -3,7 +3,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QToolButton
+from PySide6.QtWidgets import QMenu, QToolButton
 
 from feedline.document import edits
 from feedline.document.catalog import new_node, node_type, node_types
@@ -123,7 +123,7 @@ def test_transforms_inside_a_transform_are_added_edited_and_reordered(user):
     user.begin(edits.set_param(photo_pipeline("Decode", "Compose"), "compose", "transforms", []), "compose")
     field = user.row("transforms").field
     field.menu.aboutToShow.emit()
-    offered = {action.text(): action for group in field.menu.actions() for action in group.menu().actions()}
+    offered = {each.text(): each for group in field.menu.findChildren(QMenu) for each in group.actions()}
     offered["CenterCrop"].trigger()
     offered["Resize"].trigger()
     user.type_into(field.forms[0].rows["size"].field.edit, "9")
