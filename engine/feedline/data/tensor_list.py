@@ -71,7 +71,7 @@ class TensorList:
         if dtype is None and arrays:
             dtype = arrays[0].dtype
         if element_shape is None and arrays:
-            element_shape = reduce(common_shape, (a.shape for a in arrays), arrays[0].shape)  # type: ignore[arg-type]
+            element_shape = reduce(common_shape, (a.shape for a in arrays), arrays[0].shape)
             if element_shape is None:
                 raise DataError("the elements of a TensorList must have the same number of dimensions.")
         if element_shape is not None and len(element_shape) > _MAX_RANK:
@@ -179,7 +179,8 @@ class TensorList:
         if value is not None and padded.size > sum(element.size for element in self._elements):
             padded[...] = _held_by(padded.dtype, value)
         for row, element in enumerate(self._elements):
-            padded[(row, *map(slice, element.shape), ...)] = element
+            place: tuple[Any, ...] = (row, *map(slice, element.shape), ...)
+            padded[place] = element
         return padded, np.array([len(e) if e.ndim else 1 for e in self._elements], np.int64)
 
     def encode(self) -> NDArray[np.int32]:
