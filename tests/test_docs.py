@@ -40,4 +40,6 @@ def test_links_lead_to_files(page):
 
 def test_the_reference_is_up_to_date():
     generated = runpy.run_path(str(ROOT / "tools/make_reference.py"))["reference"]()
-    assert (ROOT / "docs/reference.md").read_text(encoding="utf-8") == generated, "run tools/make_reference.py"
+    assert (ROOT / "docs/reference.md").read_text(encoding="utf-8") == generated, (
+        "run tools/make_reference.py"
+    )

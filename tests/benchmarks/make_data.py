@@ -1,4 +1,4 @@
-"""Write the benchmark inputs into a folder. The photos are views of scikit-image's and scikit-learn's samples."""
+"""Write the benchmark inputs into a folder. The photos come from scikit-image and scikit-learn."""
 
 import sys
 from pathlib import Path

@@ -54,7 +54,8 @@ def start(loader, workload, mode, settings=None):
         mode,
         json.dumps(settings or {}),
     ]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    cached = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}  # as after an ordinary install
+    return subprocess.Popen(command, env=cached, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
 
 def result_of(process):

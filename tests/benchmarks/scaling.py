@@ -65,11 +65,7 @@ def million_files(data, scratch):
             os.link(f"{folder}/0.jpg", f"{folder}/{number}.jpg")
 
     def listing():
-        return [
-            os.path.join(root, name)
-            for root, _, names in os.walk(scratch / "million")
-            for name in sorted(names)
-        ]  # noqa: PTH118
+        return [f"{root}/{name}" for root, _, names in os.walk(scratch / "million") for name in sorted(names)]
 
     def first_batch():
         ops = [v.Decode(), v.RandomResizedCrop(224)]
@@ -84,9 +80,8 @@ def million_files(data, scratch):
         median(each)
         for each in zip(*((seconds(listing), seconds(first_batch)) for _ in range(3)), strict=True)
     )
-    print(
-        "\n| A million files | Listing with os.walk | First shuffled batch | Ratio |\n| --- | --- | --- | --- |"
-    )
+    print("\n| A million files | Listing with os.walk | First shuffled batch | Ratio |")
+    print("| --- | --- | --- | --- |")
     print(f"| Seconds | {listed:.2f} | {batch:.2f} | {batch / listed:.2f} |")
 
 

@@ -27,7 +27,9 @@ class Pooled(Operator[N]):
             _ = context.processes  # made before threads could race for it
         stats = [] if monitor is None else [step_stats(monitor, part) for part in parts]
         self.steps = steps
-        self.stage = Stage(context, stats, may_block=in_process or not all(p.transform.is_pure for p in parts))
+        self.stage = Stage(
+            context, stats, may_block=in_process or not all(p.transform.is_pure for p in parts)
+        )
 
     def transformed(self, lap: Lap, cursor: Cursor) -> Iterator[Chunk]:
         return self.stage.ordered(self.jobs(self.input.chunks(lap, cursor), lap))
