@@ -136,7 +136,7 @@ def test_memory_stays_bounded_over_many_pages(tmp_path, monkeypatch, suffix):
     tracemalloc.start()
     try:
         write_rows(fl.Schema(), rows, tmp_path / f"out{suffix}")
-        assert tracemalloc.get_traced_memory()[1] < 1_500_000
+        assert tracemalloc.get_traced_memory()[1] < 2_500_000  # of 5.7 MB; an old msgpack's buffer is 1 MB
     finally:
         tracemalloc.stop()
     assert [row["x"][-1] for row in read(tmp_path / f"out{suffix}", suffix)] == list(range(300))

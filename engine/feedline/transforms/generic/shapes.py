@@ -173,7 +173,9 @@ class Unique(Transform):
     def apply(self, values: Sequence[Any], draw: Draws, specs: Sequence[TensorSpec]) -> Sequence[Any]:
         if isinstance(values[0], TensorList):
             _refuse_ragged([spec_of(values[0])])
-        distinct, first, positions, counts = np.unique_all(values[0].ravel())
+        distinct, first, positions, counts = np.unique(
+            values[0].ravel(), return_index=True, return_inverse=True, return_counts=True, equal_nan=False
+        )
         order = np.argsort(first)
         return [
             distinct[order],
