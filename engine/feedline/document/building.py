@@ -190,7 +190,7 @@ class Builder:
             return last.product
         op = self._op(node, kind, {name: fed[0] for name, fed in values.items() if name not in (IN, PASSES)})
         if isinstance(op, VocabularyBuilder):
-            product = self._vocabulary(
+            product = self.vocabulary_product(
                 op.replace(origin=node.id).over(*values[IN]), key, options, vocabularies
             )
         elif isinstance(op, Output):
@@ -239,7 +239,10 @@ class Builder:
         self._costly[key] = made
         return made
 
-    def _vocabulary(self, plan: VocabularyBuilder, key: str, options: Options | None, build: bool) -> Product:
+    def vocabulary_product(
+        self, plan: VocabularyBuilder, key: str, options: Options | None, build: bool
+    ) -> Product:
+        """A subclass may give a stand-in, and so spare the scan."""
         _checked(plan)
         if not build and key not in self._costly:
             raise Blocked("deferred", "its vocabulary is not built yet.")

@@ -22,7 +22,7 @@ from feedline.ops import Op
 from feedline.passes.pipeline import Pipeline
 from feedline.plan import Map, Node, Split, walk
 from feedline.plan.streams import settle_streams
-from feedline.sources.arrays import Arrays, _column
+from feedline.sources.arrays import Arrays, as_column
 from feedline.sources.generator import Generator
 from feedline.transforms.text.vocab import SentencePieceVocab, Vocabulary
 
@@ -95,7 +95,7 @@ class _Drawing:
     def _column(self, name: str, values: Any) -> Any:
         if isinstance(values, str | os.PathLike):
             return os.path.abspath(values)  # noqa: PTH100 (resolve() would follow links)
-        column = _column(name, values)
+        column = as_column(name, values)
         if not isinstance(column, list):
             return self._keep(".npy", lambda file: _write_array(file, column))
         if any(isinstance(value, TensorList) for value in column):

@@ -137,10 +137,10 @@ def make_op(op: type[Op], params: Mapping[str, Any], make_function: Callable[[st
 
 
 def _read_arrays(path: str) -> list[Any]:
-    from feedline.sources.arrays import _load
+    from feedline.sources.arrays import load_arrays
 
     try:
-        return list(_load(Path(path)).values())
+        return list(load_arrays(Path(path)).values())
     except OSError as error:
         raise PlanError(f"{error.strerror}. Keep this file beside the document.", place=path) from None
 

@@ -32,13 +32,13 @@ class Arrays(Source, kind="arrays"):
 
     def open(self) -> IndexedReader:
         if not isinstance(self.data, Mapping):
-            return _Reader(_load(Path(self.data)), [self.data])
+            return _Reader(load_arrays(Path(self.data)), [self.data])
         files = {name: Path(value) for name, value in self.data.items() if isinstance(value, str | Path)}
-        loaded = {name: next(iter(_load(path).values())) for name, path in files.items()}
+        loaded = {name: next(iter(load_arrays(path).values())) for name, path in files.items()}
         return _Reader({**self.data, **loaded}, list(files.values()))
 
 
-def _load(path: Path) -> dict[str, Array]:
+def load_arrays(path: Path) -> dict[str, Array]:
     try:
         loaded = np.load(path, mmap_mode="r", allow_pickle=False)
         if isinstance(loaded, np.ndarray):
@@ -50,7 +50,7 @@ def _load(path: Path) -> dict[str, Array]:
         raise DataError(reason, place=str(path)) from error
 
 
-def _column(name: str, values: Any) -> Column:
+def as_column(name: str, values: Any) -> Column:
     if isinstance(values, TensorList | list | tuple) or getattr(values, "dtype", None) == np.dtype(object):
         values = list(values)
         kinds = set(map(type, values))
@@ -91,7 +91,7 @@ def _role(name: str, spec: TensorSpec) -> Role | None:
 
 class _Reader(IndexedReader):
     def __init__(self, data: Mapping[str, Any], files: Sequence[str | Path]) -> None:
-        self._columns = {name: _column(name, values) for name, values in data.items()}
+        self._columns = {name: as_column(name, values) for name, values in data.items()}
         self._files = files
         lengths = {name: len(column) for name, column in self._columns.items()}
         if len(set(lengths.values())) != 1:

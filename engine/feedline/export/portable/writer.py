@@ -41,9 +41,11 @@ _SPLIT_KEY = -4
 class _Sketcher(Builder):
     """The script counts the tokens, so a stand-in for the vocabulary is enough to learn the columns."""
 
-    def _vocabulary(self, plan: VocabularyBuilder, key: str, options: Options | None, build: bool) -> Product:
+    def vocabulary_product(
+        self, plan: VocabularyBuilder, key: str, options: Options | None, build: bool
+    ) -> Product:
         if not isinstance(plan, BuildVocab):
-            return super()._vocabulary(plan, key, options, build)
+            return super().vocabulary_product(plan, key, options, build)
         return Product(key, {OUT: Vocab(plan.special_tokens)}, reads=plan)
 
 
