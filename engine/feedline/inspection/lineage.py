@@ -12,7 +12,6 @@ from feedline.data.columns import cell
 from feedline.inspection.evaluator import MEMBERS, Evaluator
 from feedline.inspection.rendering import members
 from feedline.inspection.spreading import Thinned, is_indices
-from feedline.ops.dice import key_of
 from feedline.plan import Cache, FlatMap, Mix, Node, Repeat, Source, Zip, walk
 from feedline.plan.batching import Batching
 from feedline.plan.selecting import Selection
@@ -80,7 +79,7 @@ def _inputs(evaluator: Evaluator, hop: Hop) -> list[Hop]:
         return _hop(evaluator, node.input, lap, positions[min(outer, len(positions) - 1)], item)
     cursor: Cursor = hop.row.cursors[0].tolist()
     if isinstance(node, Repeat) and len(cursor) > 1 and cursor[-1]:
-        lap = lap.within(key_of(-2, node.height, cursor[-1]))
+        lap = lap.within(node.repetition_key(cursor[-1]))
     for number, child in enumerate(node.inputs):
         for found in _hop(evaluator, child, lap, cursor[number] - (not isinstance(node, FlatMap)), hop.item):
             sources = found.row.tags[0, SOURCE:]

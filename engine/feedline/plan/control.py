@@ -7,6 +7,7 @@ from typing import Any
 
 from feedline.errors import PlanError
 from feedline.ops import PathLike, param
+from feedline.ops.dice import key_of
 from feedline.plan.node import ENDLESS, Node, walk
 
 
@@ -29,6 +30,10 @@ class Repeat(Node, kind="repeat"):
             below = max((paths[id(child)] for child in node.inputs), default=0)
             paths[id(node)] = below + (isinstance(node, Repeat) and node.count != 1)
         return paths[id(self.input)]
+
+    def repetition_key(self, number: int) -> int:
+        """What is mixed into the identities of the rows of that repetition."""
+        return key_of(-2, self.height, number)
 
     def infer_size(self) -> int | None:
         size = self.input.size

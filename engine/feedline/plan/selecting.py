@@ -12,6 +12,7 @@ import numpy as np
 from feedline.data import Schema, TensorSpec
 from feedline.errors import PlanError
 from feedline.ops import param
+from feedline.ops.dice import key_of
 from feedline.plan.combining import Concat, Zip
 from feedline.plan.control import Repeat
 from feedline.plan.node import ENDLESS, Node, RandomNode, walk
@@ -133,6 +134,11 @@ class Split(Selection, kind="split"):
             raise PlanError("fractions needs two or more shares, each above 0.")
         if not self.gives_counts and not math.isclose(sum(self.fractions), 1, abs_tol=1e-5):
             raise PlanError(f"fractions must add up to 1, not {sum(self.fractions):g}.")
+
+    @property
+    def membership_key(self) -> int:
+        """What rows are hashed with to find their part."""
+        return key_of(-4, self.seed)
 
     @property
     def gives_counts(self) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 from feedline.data import Array, Column, Failure, TensorList
 from feedline.data.chunk import HOME
 from feedline.errors import PlanError
-from feedline.ops.dice import key_of, scramble
+from feedline.ops.dice import scramble
 from feedline.passes.pipeline import Pipeline
 from feedline.plan import Node, Project, Split, Take
 from feedline.plan.selecting import Selection
@@ -80,7 +80,7 @@ class Membership:
     """Which part of a split each row belongs to: a function of the row alone."""
 
     def __init__(self, split: Split, rows: Survey) -> None:
-        self._rows, self._key, self._edges = rows, key_of(-4, split.seed), split.edges[1:-1]
+        self._rows, self._key, self._edges = rows, split.membership_key, split.edges[1:-1]
         order = np.lexsort((scramble(rows.homes, self._key), rows.classes))
         sizes, offset = [], 0
         for in_class in np.bincount(rows.classes).tolist():

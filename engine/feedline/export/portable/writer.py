@@ -24,7 +24,6 @@ from feedline.export.portable.selections import SELECTIONS, source_column
 from feedline.export.portable.values import parts_in
 from feedline.export.script import Script
 from feedline.export.syntax import INDENT, Code, call, lines, literal, prefixed
-from feedline.ops.dice import key_of
 from feedline.plan import ENDLESS, BuildVocab, Cache, Map, Node, Source, Split, Step, walk
 from feedline.plan.combining import Combining
 from feedline.plan.mapping import WithRoles
@@ -35,7 +34,6 @@ from feedline.transforms.text.vocab import Vocab
 
 _MAX_NODES = 20_000
 """A node is written once for each path through it, so nested branches multiply."""
-_SPLIT_KEY = -4
 
 
 class _Sketcher(Builder):
@@ -237,7 +235,7 @@ class Writer(ABC):
     def _split(self, flow: Flow, node: Split) -> None:
         is_fixed = flow.records and has_fixed_members(node.input, once=False)
         require(is_fixed, "it keeps a split's members only over one source read by index, with no filter")
-        named = {"part": str(node.part), "key": hex(key_of(_SPLIT_KEY, node.seed))}
+        named = {"part": str(node.part), "key": hex(node.membership_key)}
         if node.stratify:
             named["labels"] = Choice(self, flow, node).labels(node.stratify)
         members = call("split_members", flow.indices, literal(list(node.fractions)), **named)

@@ -8,7 +8,6 @@ from itertools import count
 from feedline.data import Chunk
 from feedline.data import columns as col
 from feedline.data.chunk import IDENTITY
-from feedline.ops.dice import key_of
 from feedline.plan import Node, Repeat
 from feedline.runtime.channel import Marker
 from feedline.runtime.lap import Lap, renewed
@@ -33,7 +32,7 @@ class RepeatOperator(Operator[Repeat]):
     def produce(self, lap: Lap, cursor: Cursor) -> Iterator[Chunk]:
         inner: Cursor | None = cursor[:-1]
         for number in _numbers(cursor[-1], None if self.node.count == -1 else self.node.count):
-            key, is_empty = key_of(-2, self.node.height, number), not any(inner or ())
+            key, is_empty = self.node.repetition_key(number), not any(inner or ())
             for item in marked(self.input.chunks(lap.within(key) if number else lap, inner)):
                 if isinstance(item, Chunk):
                     is_empty = False
