@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from feedline.data import Schema, TensorSpec
 from feedline.document import edits
@@ -27,25 +27,28 @@ class Placement:
     column: str
     nodes: tuple[str, ...] = ()
     """The Normalize, and those in other branches that must go on matching it. Empty if one is to be added."""
+    elsewhere: tuple[Wire, ...] = ()
+    """Where other Outputs of the same data, such as validation, must get the added Normalize too."""
 
     def apply(self, document: Document, moments: Moments) -> tuple[Document, str]:
         """The edited document, and the id of the Normalize."""
-        nodes, wire = self.nodes, self.wire
-        if not nodes:
-            if wire.target:
-                document, added = spliced(document, NORMALIZE, wire)
-            else:
-                left, top = document.nodes[wire.source].position
-                node = new_node(document, NORMALIZE, free_place(document, left + 260, top))
-                document = edits.insert_after(
-                    edits.add(document, node), node.id, wire.source, wire.source_port
-                )
-                added = node.id
-            document, nodes = edits.set_param(document, added, "columns", [self.column]), (added,)
+        nodes = list(self.nodes)
+        for wire in () if nodes else (self.wire, *self.elsewhere):
+            document, added = _with_normalize(document, wire)
+            document = edits.set_param(document, added, "columns", [self.column])
+            nodes.append(added)
         for each in nodes:
             for name, values in zip(("mean", "std"), moments, strict=True):
                 document = edits.set_param(document, each, name, values)
         return document, nodes[0]
+
+
+def _with_normalize(document: Document, wire: Wire) -> tuple[Document, str]:
+    if wire.target:
+        return spliced(document, NORMALIZE, wire)
+    left, top = document.nodes[wire.source].position
+    node = new_node(document, NORMALIZE, free_place(document, left + 260, top))
+    return edits.insert_after(edits.add(document, node), node.id, wire.source, wire.source_port), node.id
 
 
 def moments(statistics: Statistics) -> dict[str, Moments]:
@@ -69,13 +72,36 @@ def placement(build: Build, node: str, port: str | None, output: str | None) -> 
             if (found := _input_of(build, wire)) is None:
                 return None
             return Placement(wire, found[0], (wire.target, *_twins(build, wire.target, found[1])))
-    # It goes last, as augmentations want plain pixels, but ahead of batching if it can.
+    place = _last_place(build, [*before, *after])
+    return place and replace(place, elsewhere=_same_places(build, place))
+
+
+def _last_place(build: Build, path: list[Wire]) -> Placement | None:
+    """It goes last, as augmentations want plain pixels, but ahead of batching if it can."""
     places = [
         (not _schema(build, wire)[name].batch_dims, order, Placement(wire, name))
-        for order, wire in enumerate((*before, *after))
+        for order, wire in enumerate(path)
         for name in _images(_schema(build, wire))[:1]
     ]
     return max(places)[2] if places else None
+
+
+def _same_places(build: Build, place: Placement) -> tuple[Wire, ...]:
+    """On the way to each other Output that gets the same data, in the same units and with no Normalize."""
+    document, column = build.document, place.column
+    shared = {place.wire.source, *document.upstream(place.wire.source)}
+    units, wires = _units(_schema(build, place.wire)[column]), [place.wire]
+    for end in document.outputs:
+        path = _path(build, end.id, None, end.id)[0]
+        if (
+            any(wire.source in shared for wire in path)
+            and not any(wire in wires or _is_normalize(document, wire.target) for wire in path)
+            and (other := _last_place(build, path))
+            and other.column == column
+            and _units(_schema(build, other.wire)[column]) == units
+        ):
+            wires.append(other.wire)
+    return tuple(wires[1:]) if place.wire.target else ()
 
 
 def _path(build: Build, node: str, port: str | None, output: str | None) -> tuple[list[Wire], list[Wire]]:

@@ -134,3 +134,15 @@ def test_a_broken_node_says_why_and_recovers(user, tmp_path):
     assert "gone.npz" in panel.board.message
     user.session.apply("Mend", edits.set_param(user.session.document, kind, "data", params["data"]))
     user.until(lambda: panel.board.cards)
+
+
+def test_an_added_normalize_goes_into_validation_too(user):
+    user.window.files.open(asset("examples/classification.feedline"))
+    bare = edits.remove(user.session.document, ["normalize", "normalize_2"])
+    document = click_normalize(user, stats(user, bare, "output"))
+    train, validation = (
+        [document.nodes[key].params for key in document.upstream(end.id) if key.startswith("normalize")]
+        for end in document.outputs
+    )
+    assert len(train) == 1
+    assert train == validation
