@@ -213,9 +213,10 @@ def lay_out_default_passes(document: Document, output_id: str) -> tuple[Document
     passes = default_passes()
     left = document.nodes[output_id].position[0] - _PASS_SPACING[0] * min(len(passes), _PASSES_PER_ROW)
     top = max(node.position[1] for node in document.nodes.values()) + 2 * _PASS_SPACING[1]
+    gap = -len(passes) % min(len(passes), _PASSES_PER_ROW)  # the chain ends at the right, by the Output
     ids: list[str] = []
     for number, each in enumerate(passes):
-        row, column = divmod(number, _PASSES_PER_ROW)
+        row, column = divmod(number + gap, _PASSES_PER_ROW)
         node = new_node(document, each.kind, (left + column * _PASS_SPACING[0], top + row * _PASS_SPACING[1]))
         document = add(document, node)
         if ids:

@@ -11,6 +11,7 @@ NODE_SIZE = (200.0, 150.0)
 _GAP = (60.0, 40.0)
 _ROW_GAP = 70.0
 _MIN_COLUMNS = 5
+_MIN_BRANCHED_WIDTH = 10 * (NODE_SIZE[0] + _GAP[0])
 _ASPECT = 1.7
 """Of the screen that the graph should fill."""
 
@@ -39,7 +40,9 @@ def layout(
     for component in _components(order, feeds):
         columns = _columns(component, feeds)
         lanes = _lanes(columns, feeds)
-        for row in _rows(columns, size, widest):
+        # Wrapped branches interleave and are hard to follow, so they get longer rows.
+        room = max(widest, _MIN_BRANCHED_WIDTH) if any(lanes.values()) else widest
+        for row in _rows(columns, size, room):
             top = _place(row, lanes, size, top, positions) + _ROW_GAP - _GAP[1]
     return positions
 
