@@ -10,7 +10,7 @@ from feedline.document.saving import write_document
 
 FOLDER = Path(__file__).resolve().parent.parent / "assets" / "examples"
 DATA = FOLDER / "data"
-COLUMN, ROW = 240, 230
+COLUMN, ROW = 240, 240
 NORMALIZE = ("Normalize", {"mean": [137.0, 164.0, 155.3], "std": [55.4, 48.7, 64.7]})  # measured on photos/
 
 
@@ -34,8 +34,8 @@ class Drawing:
         source = (source, OUT) if isinstance(source, str) else source
         self.document = edits.connect(self.document, Wire(*source, target, port))
 
-    def note(self, column, row, text, height=150):
-        note = Note(f"note_{len(self.document.notes) + 1}", text, (column * COLUMN, row * ROW), (200, height))
+    def note(self, column, row, text, size=(200, 190)):
+        note = Note(f"note_{len(self.document.notes) + 1}", text, (column * COLUMN, row * ROW), size)
         self.document = edits.add(self.document, note)
 
 
@@ -57,9 +57,10 @@ def classification(d):
         after=(split, "part1"),
     )
     d.note(
-        5,
+        4,
         -0.2,
         "Click a node to see its samples. Change a parameter on the right, and the same samples update.",
+        (440, 150),
     )
 
 
@@ -104,7 +105,7 @@ def text(d):
         {"column": "text", "boundaries": [10, 18, 28], "batch_sizes": 16, "lengths": True},
     )
     ids = d.row(
-        2,
+        1,
         1,
         "shuffle",
         ("Lookup", {"unknown_token": "<unk>"}),
@@ -114,9 +115,10 @@ def text(d):
     )
     d.wire(vocab, ids[1], "vocab")
     d.note(
+        3.2,
         0,
-        1,
         "The vocabulary is counted from the tokens. Buckets keep padding low: Stats shows how much is left.",
+        (390, 110),
     )
 
 
@@ -126,9 +128,9 @@ def table(d):
     shares = ("split", {"fractions": [0.8, 0.2], "stratify": "label"})
     split = d.row(0, 0, source, ("project", {"columns": [*measures, "label"]}), shares)[-1]
     batch = ("batch", {"batch_size": 32})
-    d.row(3, 0, "shuffle", batch, ("output", {"name": "train"}), after=(split, "part0"))
-    d.row(4, 1, batch, ("output", {"name": "test", "purpose": "eval"}), after=(split, "part1"))
-    d.note(0, 1, "A year of made-up weather. The label says whether a balloon could fly.")
+    d.row(2, 1, "shuffle", batch, ("output", {"name": "train"}), after=(split, "part0"))
+    d.row(3, 0, batch, ("output", {"name": "test", "purpose": "eval"}), after=(split, "part1"))
+    d.note(0, 1, "A year of made-up weather. The label says whether a balloon could fly.", (390, 110))
 
 
 def records(d):
@@ -150,17 +152,18 @@ def records(d):
 
 def mistakes(d):
     source = ("image_folder", {"path": str(DATA / "photos")})
-    split = d.row(0, 0, source, "Decode", ("split", {"fractions": [0.8, 0.2], "stratify": "label"}))[-1]
+    split = d.row(0, -0.2, source, "Decode", ("split", {"fractions": [0.8, 0.2], "stratify": "label"}))[-1]
     crop = ("RandomResizedCrop", {"size": 128, "scale": [0.4, 1.0]})
-    cache = d.row(3, 0, ("shuffle", {"buffer_size": 4}), crop, "cache", after=(split, "part0"))[-1]
+    (shuffle,) = d.row(3, -0.2, ("shuffle", {"buffer_size": 4}), after=(split, "part0"))
     normalize = ("Normalize", {"mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]})
     train = ("output", {"name": "train"})
-    d.row(3, 1, normalize, ("batch", {"batch_size": 16}), train, after=cache)
+    d.row(0, 1, crop, "cache", normalize, ("batch", {"batch_size": 16}), train, after=shuffle)
     batch = ("batch", {"batch_size": 10, "drop_remainder": True})
     evaluation = ("output", {"name": "validation", "purpose": "eval"})
     scaled = ["Rescale", "Rescale", normalize]
     d.row(0, 2, crop, *scaled, batch, evaluation, after=(split, "part1"))
-    d.note(0, 1, "This pipeline runs without an error, and is full of mistakes. Open Problems, and fix each.")
+    advice = "This pipeline runs without an error, and is full of mistakes. Open Problems, and fix each."
+    d.note(4, -0.2, advice, (440, 150))
 
 
 EXAMPLES = [

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 
-from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton
 
 from feedline_studio import plain
@@ -29,9 +28,8 @@ class Banner(QFrame):
             for button in self.buttons.values():
                 button.hide()
                 button.deleteLater()
-            self.buttons = {caption: QPushButton(caption) for caption in choices}
+            self.buttons = {caption: plain.button(caption) for caption in choices}
             for button in self.buttons.values():
-                button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
                 button.clicked.connect(self._choose)
                 self._layout.addWidget(button)
         self.show()

@@ -29,6 +29,13 @@ class Menus(QObject):
         self.save = make("Save", "content-save-outline", files.save, "Ctrl+S")
         self.save_as = make("Save as…", "", files.save_as, "Ctrl+Shift+S")
         self.export = make("Export a script…", "export-variant", window.export, EXPORT)
+        self.write = make(
+            "Write data…",
+            "database-export-outline",
+            window.write_data,
+            "Ctrl+Shift+E",
+            tip="Write the rows as MindRecord, TFRecord or Parquet",
+        )
         self.quit = make("Quit", "", window.close, "Ctrl+Q")
         self.undo = make("Undo", "undo", window.undo, "Ctrl+Z")
         self.redo = make("Redo", "redo", session.undo_stack.redo, "Ctrl+Shift+Z", "Ctrl+Y")
@@ -56,6 +63,9 @@ class Menus(QObject):
             )
             for k in range(min(window.tabs.count(), 8))
         ]
+        self.enlarge = make(
+            "Enlarge the panel", "arrow-expand-vertical", window.toggle_large_panel, "Ctrl+Up"
+        )
         self.reset_layout = make("Reset the layout", "", window.reset_layout)
         self.shortcuts = make("Shortcuts and gestures", "keyboard-outline", window.show_shortcuts, "F1")
         about = make("About Feedline", "", window.about)
@@ -67,11 +77,16 @@ class Menus(QObject):
         canvas = window.canvas.actions_by_menu()
         opening = [self.new, self.open, self.recent.menuAction(), self.examples.menuAction(), self.start]
         groups = {
-            "File": [opening, [self.save, self.save_as, self.export], [self.quit]],
+            "File": [opening, [self.save, self.save_as], [self.export, self.write], [self.quit]],
             "Edit": [[self.undo, self.redo], canvas["Edit"]],
             "Node": [[self.find], canvas["Node"]],
             "Run": [[self.run, self.pause, self.stop], [self.live, self.refresh]],
-            "View": [canvas["View"], tabs, [*self.panes.values(), self.reset_layout], [self.dark]],
+            "View": [
+                canvas["View"],
+                tabs,
+                [*self.panes.values(), self.enlarge, self.reset_layout],
+                [self.dark],
+            ],
             "Help": [[self.shortcuts, about]],
         }
         self.by_title = {
@@ -82,8 +97,7 @@ class Menus(QObject):
         self.recent.aboutToShow.connect(self._list_recent)
         self.examples.aboutToShow.connect(self._list_examples)
         for signal in (
-            session.undo_stack.canUndoChanged,
-            session.undo_stack.indexChanged,
+            session.history_changed,
             session.live_changed,
             runner.state_changed,
             theme.themes.changed,

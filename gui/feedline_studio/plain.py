@@ -6,7 +6,8 @@ import html
 from collections.abc import Sequence
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QLabel, QMessageBox, QWidget
+from PySide6.QtGui import QIcon
+from PySide6.QtWidgets import QLabel, QMessageBox, QPushButton, QWidget
 
 
 def label(text: str = "", *, role: str = "", wrap: bool = False, selectable: bool = False) -> QLabel:
@@ -20,6 +21,13 @@ def label(text: str = "", *, role: str = "", wrap: bool = False, selectable: boo
         widget.setMinimumWidth(1)  # or one long path would widen the whole panel
     if selectable:
         widget.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+    return widget
+
+
+def button(text: str = "", icon: QIcon | None = None) -> QPushButton:
+    """A click leaves the keys where they are. Or else a button that then goes would hand them to a field."""
+    widget = QPushButton(icon or QIcon(), caption(text))
+    widget.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     return widget
 
 

@@ -182,7 +182,7 @@ def _style_sheet(theme: Theme) -> str:
     colours = {key: value for key, value in vars(theme).items() if isinstance(value, QColor)}
     colours |= {f"{key}_wash": mix(theme.panel, colours[key], 0.2) for key in ("accent", "warning", "error")}
     colours["faint"] = _faint(theme)
-    glyphs = {"up": "up", "down": "down", "check": f"check-{theme.name}"}
+    glyphs = {way: way for way in ("up", "down", "left", "right")} | {"check": f"check-{theme.name}"}
     return Template(asset("themes/widgets.qss").read_text(encoding="utf-8")).substitute(
         {key: colour.name() for key, colour in colours.items()},
         **{key: asset(f"icons/{name}.svg").as_posix() for key, name in glyphs.items()},

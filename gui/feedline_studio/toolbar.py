@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QComboBox, QPushButton, QSizePolicy, QSpinBox, QToolBar, QToolButton, QWidget
+from PySide6.QtWidgets import QComboBox, QSizePolicy, QSpinBox, QToolBar, QToolButton, QWidget
 
 from feedline.document import edits
 from feedline.document.model import output_name
@@ -20,7 +20,12 @@ from feedline_studio.panels.inspector.fields import TextField, small_button
 
 class Toolbar(QToolBar):
     def __init__(
-        self, session: Session, quiet: Sequence[QAction], captioned: Sequence[QAction], export: QAction
+        self,
+        session: Session,
+        quiet: Sequence[QAction],
+        captioned: Sequence[QAction],
+        write: QAction,
+        export: QAction,
     ) -> None:
         """The `quiet` actions show only their icons."""
         super().__init__("Toolbar")
@@ -59,8 +64,8 @@ class Toolbar(QToolBar):
         gap = QWidget()
         gap.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
         self.addWidget(gap)
-        self.export_button = QPushButton(theme.icon("export-variant", "on_accent"), "Export")
-        self.export_button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.addAction(write)
+        self.export_button = plain.button("Export", theme.icon("export-variant", "on_accent"))
         self.export_button.setProperty("role", "primary")
         self.export_button.setToolTip(export.toolTip())
         self.addWidget(self.export_button)

@@ -53,6 +53,7 @@ class Window(QMainWindow):
             self.session,
             [menus.start, menus.open, menus.save, menus.undo, menus.redo],
             [menus.live, menus.refresh, menus.run, menus.pause, menus.stop],
+            menus.write,
             menus.export,
         )
         self._closed = False
@@ -94,6 +95,7 @@ class Window(QMainWindow):
         self.canvas.moved.connect(self._view_settled.start)
         self.canvas.open_requested.connect(self.files.open)
         self.palette_panel.chosen.connect(self.canvas.add_node)
+        self.tabs.tabBarDoubleClicked.connect(self.toggle_large_panel)
         self.files.changed.connect(self._show_title)
         self.session.was_reset.connect(self._show_editor)
         self.start_page.new_requested.connect(self.files.new)
@@ -118,6 +120,15 @@ class Window(QMainWindow):
         self.flush()
         ExportDialog(self, self.session, self.bridge).open()
 
+    def write_data(self) -> None:
+        from feedline_studio.files.writing import WriteDialog
+
+        self.flush()
+        if self.session.output or self.session.current:
+            WriteDialog(self, self.session, self.bridge).open()
+        else:
+            self.session.message.emit("There is nothing to write. Add a source and wire it to an Output.")
+
     def show_panel(self, title: str) -> QWidget:
         self.tabs.show()
         self.menus.follow()
@@ -130,6 +141,18 @@ class Window(QMainWindow):
 
     def toggle_pane(self, pane: QWidget) -> None:
         pane.setVisible(pane.isHidden())
+
+    def toggle_large_panel(self) -> None:
+        """The bottom panel takes all the room that the canvas can spare, or gives it back."""
+        self.tabs.show()
+        self.menus.follow()
+        splitter = self._splitters["left"]
+        before = splitter.sizes()
+        splitter.setSizes([1, sum(before)])
+        if splitter.sizes() == before:
+            splitter.setSizes([round(sum(before) * share) for share in (1 - _PANELS_SHARE, _PANELS_SHARE)])
+        if self.session.selection:
+            self.canvas.bring_into_view(self.canvas.graph.bounds(self.session.selection))
 
     def toggle_theme(self) -> None:
         theme.set_theme("light" if theme.current().dark else "dark")

@@ -30,6 +30,7 @@ def after_selection(camera: Camera, kind: str, point: QPointF) -> str:
     document = edits.add(session.document, node)
     if session.current is not None and session.current in session.selection:
         document = wiring.attach(document, node.id, session.current, session.current_port)
+        document = wiring.fed_like(document, node.id, session.current)
     return _added(camera, placing.beside_its_neighbour(camera.graph, document, node.id), node.id)
 
 
@@ -49,6 +50,7 @@ def at_end_of_wire(camera: Camera, kind: str, point: QPointF, end: End) -> str:
     document = edits.add(camera.session.document, node)
     if port := wiring.port_facing(node_type(kind), end):
         document = wiring.plug(document, end, End(node.id, port, not end.is_output))
+        document = wiring.fed_like(document, node.id, end.node)
     return _added(camera, document, node.id)
 
 

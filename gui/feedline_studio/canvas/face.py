@@ -16,6 +16,7 @@ from feedline.document.model import DocNode, Document
 from feedline.document.values import takes_code
 from feedline.ops.params import Param
 from feedline.plan.node import ENDLESS
+from feedline_studio.editing.naming import node_caption
 from feedline_studio.editing.status import NodeStatus
 from feedline_studio.editing.wiring import End
 
@@ -109,7 +110,7 @@ def face_of(document: Document, node_id: str, status: NodeStatus) -> Face:
         status.sample_text.splitlines()[:_MOST_SAMPLE_LINES] if shows_rows and not status.thumbnails else ()
     )
     return Face(
-        title=_one_line(title_of(node)),
+        title=_one_line(node_caption(node)),
         category=kind.category,
         sockets=_sockets(document, node_id),
         params=_key_params(node, kind),

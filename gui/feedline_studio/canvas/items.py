@@ -5,6 +5,8 @@ All are rectangle items, so that Qt finds their bounds without calling into Pyth
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFontMetricsF, QPainter, QPainterPath, QPainterPathStroker, QPen
 from PySide6.QtWidgets import QGraphicsRectItem, QStyleOptionGraphicsItem, QWidget
@@ -17,6 +19,7 @@ from feedline_studio.canvas.sprites import DETAIL_ZOOM, Sprites
 
 FRAME_BAR, GRIP = 34, 18
 _MARGIN, _METER = 11, 20
+_NOTE_PIXELS, _READABLE_PIXELS = 13, 11
 
 
 class BoxItem(QGraphicsRectItem):
@@ -211,10 +214,23 @@ class NoteItem(AnnotationItem):
     ) -> None:
         colours = theme.current()
         self._paint_box(painter, *(theme.mix(colours.node, colours.warning, share) for share in (0.16, 0.5)))
-        painter.setFont(font(13))
-        painter.setPen(colours.text if self.text else colours.muted)
         area = self.body.adjusted(PADDING, PADDING, -PADDING, -PADDING)
-        painter.drawText(area, WRAPPED, self.text[:4000] or "Double-click to write a note.")
+        text = self.text[:4000] or "Double-click to write a note."
+        painter.setFont(font(note_pixels(text, area.width(), area.height(), painter.worldTransform().m11())))
+        painter.setPen(colours.text if self.text else colours.muted)
+        painter.drawText(area, WRAPPED, text)
+
+
+def note_pixels(text: str, width: float, height: float, zoom: float) -> int:
+    """From afar the text grows, as far as the note has room, so that it can still be read."""
+    wanted = min(round(_READABLE_PIXELS / zoom), 2 * _NOTE_PIXELS)
+    return next((k for k in range(wanted, _NOTE_PIXELS, -2) if _fits(text, k, width, height)), _NOTE_PIXELS)
+
+
+@lru_cache(1024)
+def _fits(text: str, pixels: int, width: float, height: float) -> bool:
+    needed = QFontMetricsF(font(pixels)).boundingRect(QRectF(0, 0, width, 0), WRAPPED, text)
+    return needed.width() <= width and needed.height() <= height
 
 
 class FrameItem(AnnotationItem):

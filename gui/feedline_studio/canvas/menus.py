@@ -68,7 +68,9 @@ def _add_node_entries(menu: QMenu, canvas: Canvas, node_id: str) -> None:
 
 
 def _move_input(canvas: Canvas, wire: Wire, slot: int) -> None:
-    canvas.session.apply("Reorder inputs", wiring.move_input(canvas.session.document, wire, slot))
+    before = canvas.session.document
+    after = wiring.with_weights_following(before, wiring.move_input(before, wire, slot), wire.target)
+    canvas.session.apply("Reorder inputs", after)
 
 
 def _add_colours(menu: QMenu, canvas: Canvas, frame_id: str) -> None:

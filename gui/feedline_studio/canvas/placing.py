@@ -83,6 +83,11 @@ def beside_its_neighbour(scene: GraphScene, document: Document, node_id: str) ->
     if feeding:
         x, y = document.nodes[feeding[0].source].position
         document = make_room(scene, edits.move(document, {node_id: (x + STEP, y)}), node_id)
+        neighbours = {*(wire.source for wire in feeding), *(wire.target for wire in fed)}
+        if any(wire.target in neighbours for each in neighbours for wire in document.wires_out_of(each)):
+            # In line with them, the wire between its neighbours would run behind a node.
+            x, y = document.nodes[node_id].position
+            document = edits.move(document, {node_id: (x, y + USUAL_HEIGHT + 2 * GRID)})
     elif fed:
         x, y = document.nodes[fed[0].target].position
         document = edits.move(document, {node_id: (x - STEP, y)})

@@ -13,7 +13,7 @@ from PySide6.QtGui import QPainter, QPixmap
 from feedline_studio.canvas.face import Face
 from feedline_studio.canvas.node_painter import NodePainter
 
-DETAIL_ZOOM = 0.5
+DETAIL_ZOOM = 0.6
 """Below it a node shows only its title and pictures."""
 _MOST_PIXELS = 12_000_000
 _SECONDS_WHILE_MOVING, _SECONDS_AT_REST = 0.002, 0.025

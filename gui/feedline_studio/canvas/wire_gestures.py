@@ -79,7 +79,10 @@ class DrawWire(Gesture):
             if document.wires_into(self.target.node) != self.session.document.wires_into(
                 self.target.node
             ) or (set(document.wires) != set(self.session.document.wires)):
-                self.session.apply("Connect", document)
+                fed = wiring.between(self.fixed, self.target).target
+                self.session.apply(
+                    "Connect", wiring.with_weights_following(self.session.document, document, fed)
+                )
         elif self.target.node != self.fixed.node:
             self.session.message.emit(self.refusal)
 

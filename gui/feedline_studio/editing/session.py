@@ -21,11 +21,13 @@ _UNKNOWN = NodeStatus()
 
 
 class Session(QObject):
-    """Use it on the GUI thread only. Every `*_changed` signal but the first two carries the new value."""
+    """Use it on the GUI thread only. Every `*_changed` signal but the first three carries the new value."""
 
     document_changed = Signal(object, object)
     """The old document and the new."""
     selection_changed = Signal()
+    history_changed = Signal()
+    """Listen here, not on the undo stack, which still announces changes while it is being destroyed."""
     was_reset = Signal()
     """Another document was opened. It follows that document's `document_changed`."""
     reveal_requested = Signal(str)
@@ -41,6 +43,8 @@ class Session(QObject):
         super().__init__(parent)
         self.undo_stack = QUndoStack(self)
         self.undo_stack.setUndoLimit(UNDO_LIMIT)
+        self.undo_stack.indexChanged.connect(self.history_changed)
+        self.undo_stack.cleanChanged.connect(self.history_changed)
         self.document = Document()
         self.selection: tuple[str, ...] = ()
         """Ids of nodes, notes and frames."""

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from feedline.document import edits
-from feedline.document.catalog import NodeType, Port, ports_of
+from feedline.document.catalog import NodeType, Port, node_type, ports_of
 from feedline.document.model import IN, Document, Wire
 from feedline.errors import PlanError
 
@@ -47,6 +48,21 @@ def move_input(document: Document, wire: Wire, slot: int) -> Document:
     ordered.remove(wire)
     ordered.insert(slot, wire)
     return document.replace(wires=tuple(ordered.pop(0) if w in siblings else w for w in document.wires))
+
+
+def with_weights_following(old: Document, new: Document, node_id: str) -> Document:
+    """Where a node's inputs have only changed places, any list with a number for each does the same."""
+    before, after = old.wires_into(node_id, IN), new.wires_into(node_id, IN)
+    if len(before) < 2 or Counter(before) != Counter(after):
+        return new
+    places = {wire: [k for k, each in enumerate(before) if each == wire] for wire in before}
+    order = [places[wire].pop(0) for wire in after]
+    node = new.nodes[node_id]
+    for each in node_type(node.type).params:
+        values = node.params.get(each.name)
+        if each.annotation == Sequence[float] and isinstance(values, list) and len(values) == len(order):
+            new = edits.set_param(new, node_id, each.name, [values[k] for k in order])
+    return new
 
 
 def unplug(document: Document, wire: Wire) -> Document:
@@ -103,10 +119,29 @@ def inserted(document: Document, node_id: str, wire: Wire) -> Document | None:
     return None
 
 
+def fed_like(document: Document, new: str, anchor: str) -> Document:
+    """A new node that only a vocabulary joins to `anchor` gets the rows that `anchor` gets."""
+    joined = any(
+        {wire.source, wire.target} == {new, anchor} for wire in document.wires if wire.target_port != IN
+    )
+    feeding = document.wires_into(anchor, IN)
+    if joined and feeding and not document.wires_into(new, IN):
+        with suppress(PlanError):  # it takes no rows
+            return edits.connect(document, Wire(feeding[0].source, feeding[0].source_port, new, IN))
+    return document
+
+
 def attach(document: Document, new: str, anchor: str, port: str | None = None) -> Document:
-    """Wire a new node after `anchor` if it fits there, or else before it, or else not at all."""
+    """Wire a new node after `anchor` if it fits there, or else before it, or else not at all.
+
+    What `anchor` still needs from the side, such as a vocabulary, goes there first.
+    """
     inputs, outputs = ports_of(document, anchor)
     takes, gives = ports_of(document, new)
+    for side in inputs:
+        is_waiting = side.required and side.name != IN and not document.wires_into(anchor, side.name)
+        if is_waiting and gives and gives[0].type == side.type:
+            return edits.connect(document, Wire(new, gives[0].name, anchor, side.name))
     for output in sorted(
         outputs, key=lambda each: (each.name != port, bool(document.wires_out_of(anchor, each.name)))
     ):

@@ -39,8 +39,7 @@ class Files(QObject):
         self.watch = DiskWatch(self)
         self._orphans: list[Orphan] = []
         self._kept = False
-        session.undo_stack.cleanChanged.connect(self._keep_draft)
-        session.undo_stack.indexChanged.connect(self._keep_draft)
+        session.history_changed.connect(self._keep_draft)
         self.autosave.failed.connect(session.message)
         self.watch.touched.connect(self._compare_with_disk)
 
@@ -119,7 +118,7 @@ class Files(QObject):
         return choice == "Discard" or (choice == "Save" and self.save())
 
     def shutdown(self) -> None:
-        self._session.undo_stack.blockSignals(True)  # as it is destroyed it announces being cleared
+        self._session.history_changed.disconnect(self._keep_draft)
         self.autosave.keep(None)
         self.autosave.wait()
         for orphan in self._orphans:

@@ -7,8 +7,8 @@ from typing import ClassVar
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QToolButton, QWidget
 
-from feedline.document.catalog import title_of
 from feedline_studio import theme
+from feedline_studio.editing.naming import node_caption
 from feedline_studio.editing.session import Session
 from feedline_studio.preview.bridge import Bridge
 from feedline_studio.preview.runner import Runner
@@ -50,7 +50,7 @@ class Panel(QWidget):
     @property
     def node_title(self) -> str:
         node = self.session.document.nodes.get(self.node or "")
-        return "" if node is None else title_of(node)
+        return "" if node is None else node_caption(node)
 
     @property
     def target(self) -> Target | None:

@@ -6,32 +6,18 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from PySide6.QtCore import QEvent, QMimeData, QObject, QRectF, Qt, QTimer, Signal
-from PySide6.QtGui import QColor, QIcon, QKeyEvent, QPainter, QPixmap
+from PySide6.QtGui import QColor, QIcon, QKeyEvent, QPainter, QPaintEvent, QPixmap
 from PySide6.QtWidgets import QApplication, QLineEdit, QTreeWidget, QTreeWidgetItem, QVBoxLayout, QWidget
 
 from feedline.document.catalog import NodeType, PortType, node_type, node_types
 from feedline.ops import Transform
 from feedline_studio import plain, theme
 from feedline_studio.canvas.view import OP_MIME
+from feedline_studio.editing import choices
 from feedline_studio.keys import WindowKeys
 
 _KIND = Qt.ItemDataRole.UserRole
-_AFTER_FIRST_PAINT_MS = 40
 _HINT = "Search, or open a group. Drag a node onto the canvas, or double-click it."
-
-
-def _rank(query: str, kind: NodeType) -> tuple[int, int] | None:
-    """Lower is better, and None is no match."""
-    words = query.lower().replace("_", " ").split()
-    wanted, name = "".join(words), kind.title.lower().replace(" ", "")
-    capitals = "".join(filter(str.isupper, kind.title)).lower()
-    about = f"{kind.kind} {kind.category} {kind.summary}".lower()
-    tests = (
-        name.startswith(wanted),
-        wanted == capitals or all(word in name for word in words),
-        all(word in about for word in words),
-    )
-    return (tests.index(True), len(name)) if any(tests) else None
 
 
 def _stage(kind: NodeType) -> int:
@@ -67,7 +53,8 @@ class Palette(QWidget):
         super().__init__()
         self.setProperty("role", "panel")
         self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
-        self._open: set[str] = set()
+        self._toggled: set[str] = set()
+        """The groups that are not as they start: the first open, and the others folded."""
         self.search = QLineEdit(placeholderText="Search nodes", clearButtonEnabled=True)
         self.search.addAction(theme.icon("magnify", "muted"), QLineEdit.ActionPosition.LeadingPosition)
         WindowKeys(self.search)
@@ -94,7 +81,13 @@ class Palette(QWidget):
         self.tree.itemEntered.connect(self._explain)
         self.tree.currentItemChanged.connect(self._explain)
         theme.themes.changed.connect(self._list)
-        QTimer.singleShot(_AFTER_FIRST_PAINT_MS, self, self._list)  # listing imports every op
+        self._painted = False
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        if not self._painted:
+            self._painted = True
+            QTimer.singleShot(0, self, self._list)  # listing imports every op, so the window shows first
+        super().paintEvent(event)
 
     @cached_property
     def _kinds(self) -> list[NodeType]:
@@ -107,8 +100,7 @@ class Palette(QWidget):
     def _list(self) -> None:
         self.tree.clear()
         if query := self.search.text().strip():
-            ranks = {kind: rank for kind in self._kinds if (rank := _rank(query, kind)) is not None}
-            self.tree.addTopLevelItems([self._item(kind) for kind in sorted(ranks, key=ranks.__getitem__)])
+            self.tree.addTopLevelItems([self._item(kind) for kind in choices.search(query, self._kinds)])
             if best := self.tree.topLevelItem(0):
                 self.tree.setCurrentItem(best)
             else:
@@ -136,11 +128,12 @@ class Palette(QWidget):
 
     def _fold(self, item: QTreeWidgetItem) -> None:
         if item.childCount():
-            self._open ^= {item.text(0)}
+            self._toggled ^= {item.text(0)}
             self._show_fold(item)
 
     def _show_fold(self, heading: QTreeWidgetItem) -> None:
-        heading.setExpanded(heading.text(0) in self._open)
+        is_first = self.tree.indexOfTopLevelItem(heading) == 0
+        heading.setExpanded(is_first != (heading.text(0) in self._toggled))
         heading.setIcon(0, theme.icon("chevron-down" if heading.isExpanded() else "chevron-right", "muted"))
 
     def _choose(self, item: QTreeWidgetItem | None) -> None:

@@ -78,7 +78,7 @@ class Card(QFrame):
         self._text.addWidget(plain.label(text, role=role, wrap=True))
 
     def add_button(self, name: str, caption: str, tip: str, role: str = "") -> QPushButton:
-        self.buttons[name] = button = QPushButton(plain.caption(caption))
+        self.buttons[name] = button = plain.button(caption)
         button.setProperty("role", role)
         button.setToolTip(plain.tooltip(tip))
         self._heading.addSpacing(4)

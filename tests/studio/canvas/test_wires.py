@@ -1,3 +1,4 @@
+import pytest
 from PySide6.QtCore import QPointF
 
 from feedline.data import Schema, TensorSpec
@@ -165,3 +166,27 @@ def test_a_click_on_an_output_port_chooses_it_for_the_panels_and_the_next_node(h
     assert (hand.session.current, hand.session.current_port) == ("split", "part1")
     hand.type("batch\n")
     assert Wire("split", "part1", "batch", "in") in hand.document.wires
+
+
+def test_the_weights_of_a_mix_follow_its_inputs(hand):
+    document = chain("csv", document=chain("arrays", "mix"), y=200)
+    hand.open(edits.set_param(document, "mix", "weights", [9, 1]))
+    hand.drag(hand.output("csv"), hand.on("mix"))
+    hand.drag(hand.input("mix", slot=1), hand.input("mix", slot=0))
+    assert hand.document.nodes["mix"].params["weights"] == [1, 9]
+    hand.choose_from_menu(hand.on("mix"), "Reorder", "Move 2")
+    assert hand.document.nodes["mix"].params["weights"] == [9, 1]
+
+
+@pytest.mark.parametrize(("first", "second"), [("Lookup", "build_vocab"), ("build_vocab", "Lookup")])
+def test_a_vocabulary_and_its_user_are_wired_to_the_same_rows_in_either_order(hand, first, second):
+    hand.open(chain("csv", first))
+    hand.click(hand.on(first.lower()))
+    hand.canvas.add_node(second)
+    wires = {(wire.source, wire.target, wire.target_port) for wire in hand.document.wires}
+    assert wires == {
+        ("csv", "lookup", "in"),
+        ("csv", "build_vocab", "in"),
+        ("build_vocab", "lookup", "vocab"),
+    }
+    assert hand.document.nodes["lookup"].position[1] != hand.document.nodes["build_vocab"].position[1]

@@ -1,4 +1,5 @@
 import pytest
+import shiboken6
 
 from feedline.document import edits
 from feedline_studio.editing.session import Session
@@ -57,3 +58,13 @@ def test_an_untrusted_document_is_never_seen_as_trusted(session):
     session.document_changed.connect(lambda old, new: seen.append(session.trusted))
     session.reset(chain("csv"), trusted=False)
     assert seen == [False]
+
+
+def test_a_session_that_is_destroyed_says_nothing_of_its_history(qapp):
+    session, heard = Session(), []
+    session.history_changed.connect(lambda: heard.append(True))
+    session.apply("Add", chain("shuffle"))
+    assert heard
+    heard.clear()
+    shiboken6.delete(session)
+    assert not heard

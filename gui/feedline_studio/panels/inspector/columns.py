@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QListWidget, QListWidgetItem
+from PySide6.QtWidgets import QListWidget, QListWidgetItem, QSizePolicy
 
 from feedline.data import Schema
 from feedline.ops.params import UNSET, Param
@@ -55,6 +55,7 @@ class ColumnsField(Field):
         self.list = QListWidget()
         self.list.setSelectionMode(QListWidget.SelectionMode.NoSelection)
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.list.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
         self.list.itemClicked.connect(self._toggle)
         self.list.addAction("Tick", "Space", self._toggle_current).setShortcutContext(
             Qt.ShortcutContext.WidgetShortcut

@@ -5,12 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from feedline.document.catalog import PortType, node_type
+from feedline.document.model import OUT
 from feedline.errors import FeedlineError
 from feedline.plan import Map, Source
 from feedline.runtime import probing
 from feedline_studio.files.relocation import missing_paths
 from feedline_studio.preview.requests import Token
 from feedline_studio.preview.snapshot import Snapshot
+
+_MOST_TOKENS = 40
 
 
 @dataclass(frozen=True)
@@ -23,13 +27,18 @@ class Facts:
     """The paths of a faulty node that lead nowhere."""
     columns: Sequence[str] = ()
     """Those that a transform works on."""
+    vocabulary: tuple[int, Sequence[str]] | None = None
+    """Its size, and the tokens of its first ids."""
 
 
-def find_facts(node_id: str, snapshot: Snapshot, token: Token) -> Facts:
+def find_facts(node_id: str, may_scan: bool, snapshot: Snapshot, token: Token) -> Facts:
     node = snapshot.document.nodes.get(node_id)
     if node is None:
         return Facts()
     try:
+        if any(port.type is PortType.VOCABULARY for port in node_type(node.type).outputs):
+            vocabulary = snapshot.build(token, vocabularies=may_scan).product_at(node_id).ports[OUT]
+            return Facts(vocabulary=(len(vocabulary), (vocabulary.class_names or ())[:_MOST_TOKENS]))
         pipeline = snapshot.build(token, vocabularies=False).pipeline_at(node_id)
         size = probing.size(pipeline)
     except FeedlineError:

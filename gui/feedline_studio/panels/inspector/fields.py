@@ -195,7 +195,7 @@ class TextField(Field):
         long = isinstance(value, list) and len(value) > _LONGEST_LIST
         self.edit.setText("" if long else notation.spell(value, self.param))
         self.edit.setCursorPosition(0)
-        empty = "required" if self.param.required else "empty"
+        empty = "required" if self.param.required else "optional"
         self.edit.setPlaceholderText(f"{len(value):,} values" if long else empty)
         self._show_share(value)
 

@@ -17,6 +17,7 @@ from feedline.errors import FeedlineError
 from feedline.ops import Op
 from feedline.ops.params import UNSET, Param, alternatives
 from feedline_studio import plain
+from feedline_studio.editing.naming import param_caption
 from feedline_studio.panels.inspector import notation
 from feedline_studio.panels.inspector.columns import ColumnField, ColumnsField
 from feedline_studio.panels.inspector.containers import DictField, OpsField
@@ -38,6 +39,7 @@ _DTYPES = (
 )
 _LABEL_WIDTH = 104
 _MOST_ENTRIES = 50
+_ROOM = 20
 
 
 def field_for(param: Param, context: Context, value: Any = UNSET) -> Field:
@@ -92,6 +94,11 @@ def _stored(value: Any) -> Any:
     return UNSET
 
 
+def _is_long(value: Any) -> bool:
+    """Too long to show beside its label."""
+    return isinstance(value, list) and len(value) > 2 and len(", ".join(map(str, value[:9]))) > _ROOM
+
+
 class Row(QWidget):
     """A parameter's label, field, reset button, help and complaint."""
 
@@ -103,7 +110,7 @@ class Row(QWidget):
         self._default = _stored(param.default)
         self._fresh = _stored(param.initial) if param.required else self._default
         self._lost = self._error = ""
-        self.label = plain.label(sentence(param.name.replace("_", " ")), wrap=True)
+        self.label = plain.label(param_caption(param.name), wrap=True)
         self.label.setToolTip(plain.tooltip(f"{param.name}: {param.help}"))
         self.label.setBuddy(self.field)
         self.reset_button = small_button("restore", "Reset to the default")
@@ -116,7 +123,7 @@ class Row(QWidget):
         grid.setHorizontalSpacing(3)
         grid.setVerticalSpacing(2)
         grid.setColumnStretch(1, 1)
-        if self.field.wide:
+        if self.field.wide or _is_long(value):
             grid.addWidget(self.label, 0, 0, 1, 2)
             grid.addWidget(self.field, 1, 0, 1, 3)
         else:

@@ -11,7 +11,6 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import (
     QFileDialog,
     QLineEdit,
-    QPushButton,
     QScrollArea,
     QSizePolicy,
     QVBoxLayout,
@@ -59,7 +58,9 @@ class Inspector(QWidget):
         self.title.setAccessibleName("Title of the node")
         WindowKeys(self.title)
         self.help = plain.label(role="muted", wrap=True)
-        self.passes_button = QPushButton(theme.icon("sitemap-outline"), "Lay out the default passes as nodes")
+        self.passes_button = plain.button(
+            "Lay out the default passes as nodes", theme.icon("sitemap-outline")
+        )
         self.report = Report()
         self.report.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
         body = QWidget()
@@ -157,7 +158,8 @@ class Inspector(QWidget):
 
     def _look_into(self) -> None:
         if self._node is not None:
-            self._bridge.submit("inspector", partial(find_facts, self._node.id), self._take_facts)
+            job = partial(find_facts, self._node.id, not self._bridge.held)
+            self._bridge.submit("inspector", job, self._take_facts)
 
     def _take_facts(self, facts: Facts) -> None:
         self._facts = facts

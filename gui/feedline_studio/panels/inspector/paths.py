@@ -29,7 +29,7 @@ class PathField(Field):
         self._many = any(get_origin(each) in (Sequence, tuple) for each in notation.members(param))
         self._one = Path in notation.members(param)
         self.edit = QLineEdit(maxLength=2**24)
-        self.edit.setPlaceholderText("Type a path, or browse" if param.required else "empty")
+        self.edit.setPlaceholderText("Type a path, or browse" if param.required else "optional")
         self.edit.textEdited.connect(self._typed)
         self.edit.editingFinished.connect(self.finish)
         WindowKeys(self.edit)

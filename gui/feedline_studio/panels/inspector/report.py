@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import html
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 
 from PySide6.QtCore import QSize, Qt
-from PySide6.QtWidgets import QFrame, QLabel, QPushButton, QScrollArea, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QFrame, QLabel, QScrollArea, QVBoxLayout, QWidget
 
 from feedline.data import Schema, TensorSpec
 from feedline.plan.node import ENDLESS
@@ -29,7 +30,7 @@ class Report(QScrollArea):
         self.setWidgetResizable(True)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.error = plain.label(wrap=True, selectable=True)
-        self.locate_button = QPushButton(theme.icon("folder-search-outline"), "Locate…")
+        self.locate_button = plain.button("Locate…", theme.icon("folder-search-outline"))
         self.locate_button.setToolTip("Show where the data is now. Other paths that moved with it follow.")
         self._problem = QFrame()
         self._problem.setProperty("role", "problem")
@@ -59,10 +60,16 @@ class Report(QScrollArea):
         names = [Path(each).name for each in ignored[:_MOST_IGNORED]]
         listed = ", ".join(names[:3]) + ", …" * (len(ignored) > 3)
         self.ignored.setToolTip(plain.tooltip("\n".join(ignored[:_MOST_IGNORED])))
+        rows = _rows(status, facts.size if status.size is None else status.size)
+        columns = _table(status.schema) if status.schema else ""
+        if facts.vocabulary is not None and not status.error:
+            count, first = facts.vocabulary
+            rows = f"Gives a vocabulary of {count:,} token{'s' * (count != 1)}"
+            columns = _numbered(first) + " …" * (count > len(first))
         texts = {
             self.findings: "\n".join(sentence(each.message) for each in status.findings),
-            self.rows: _rows(status, facts.size if status.size is None else status.size),
-            self.columns: _table(status.schema) if status.schema else "",
+            self.rows: rows,
+            self.columns: columns,
             self.ignored: f"{len(ignored):,} ignored: {listed}" if ignored else "",
         }
         for label, text in texts.items():
@@ -79,10 +86,10 @@ class Report(QScrollArea):
 
 
 def _rows(status: NodeStatus, size: int | None) -> str:
+    if status.blocked and not status.error and size is None:
+        return "Waiting for a node upstream that has a problem."
     if status.schema is None:
-        return (
-            "Waiting for a node upstream that has a problem." if status.blocked and not status.error else ""
-        )
+        return ""
     batched = any(spec.batch_dims for spec in status.schema.values())
     one, many = ("batch", "batches") if batched else ("row", "rows")
     if size is None or size == ENDLESS:
@@ -100,5 +107,15 @@ def _table(schema: Schema) -> str:
     return f"<table cellspacing='0' cellpadding='1'>{''.join(lines)}</table>"
 
 
+def _numbered(tokens: Sequence[str]) -> str:
+    muted = theme.current().muted.name()
+    return "&nbsp; ".join(
+        f"{html.escape(token[:40])}&nbsp;<span style='color:{muted}'>{number}</span>"
+        for number, token in enumerate(tokens)
+    )
+
+
 def _described(spec: TensorSpec) -> str:
-    return str(spec).replace("_", " ") + (f", {len(spec.class_names)} classes" if spec.class_names else "")
+    count = len(spec.class_names or ())
+    names = f", {count:,} in the vocabulary" if spec.role == "tokens" else f", {count:,} classes"
+    return str(spec).replace("_", " ") + names * bool(count)

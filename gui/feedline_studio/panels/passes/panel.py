@@ -8,7 +8,6 @@ from PySide6.QtWidgets import (
     QHBoxLayout,
     QListWidget,
     QListWidgetItem,
-    QPushButton,
     QSizePolicy,
     QToolButton,
     QVBoxLayout,
@@ -56,7 +55,7 @@ class PassesPanel(Panel):
         ):
             button.setIcon(theme.icon(f"chevron-{icon}"))
             button.setToolTip(f"The {where} pass that changes the plan")
-        self.lay_out_button, self.measure_button = QPushButton("Lay out as nodes"), QPushButton("Measure")
+        self.lay_out_button, self.measure_button = plain.button("Lay out as nodes"), plain.button("Measure")
         self.lay_out_button.setToolTip(
             "Put the default passes on the canvas, to reorder, bypass or remove them"
         )

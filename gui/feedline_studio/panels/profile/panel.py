@@ -42,7 +42,7 @@ class ProfilePanel(Panel):
         self.heading, self.totals = plain.label(role="strong"), plain.label(role="muted")
         self.heading.setMaximumWidth(220)
         self.totals.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
-        self.run_button = QPushButton(theme.icon("play", "ok"), "Run and profile")
+        self.run_button = plain.button("Run and profile", theme.icon("play", "ok"))
         bar = QHBoxLayout()
         bar.setContentsMargins(8, 2, 6, 2)
         bar.setSpacing(6)
@@ -118,7 +118,7 @@ class ProfilePanel(Panel):
         for each in advice:
             layout.addWidget(plain.label(f"• {each.text}", wrap=True, selectable=True))
             if each.remedy is not None:
-                button = QPushButton(plain.caption(each.remedy.label))
+                button = plain.button(each.remedy.label)
                 button.clicked.connect(partial(self._apply, each.remedy))
                 layout.addWidget(button, 0, Qt.AlignmentFlag.AlignLeft)
                 self.remedies[button] = each.remedy

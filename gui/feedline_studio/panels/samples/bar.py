@@ -44,7 +44,6 @@ class Bar(QWidget):
         self.side.setFixedWidth(72)
         self.side.setToolTip("Thumbnail size")
         self.schema = _toggle("", "table-column", "Show the schema")
-        self.schema.setChecked(True)
 
         layout = QHBoxLayout(self)
         layout.setContentsMargins(4, 2, 4, 2)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 
 from feedline.errors import FeedlineError
@@ -28,7 +29,7 @@ def traced(subject: Subject, address: Address, side: int, token: Token) -> tuple
         _cell(seen, side, subject.snapshot.title(seen.origin) or seen.name, member)
         for seen in trace(probe, member)
     ]
-    return cells, f"Trace of {member.place or 'the sample'}"
+    return cells, f"Trace of {_short_place(member) or 'the sample'}"
 
 
 def varied(subject: Subject, address: Address, side: int, token: Token) -> tuple[list[Cell], str]:
@@ -38,7 +39,12 @@ def varied(subject: Subject, address: Address, side: int, token: Token) -> tuple
     cells = [_cell(seen, side, seen.name, member) for seen in draws]
     if not any(seen.draws for seen in draws):
         return cells[:1], "No random transform lies upstream, so this sample is the same in every epoch."
-    return cells, f"{member.place or 'The sample'} under {len(cells)} draws"
+    return cells, f"{_short_place(member) or 'The sample'} under {len(cells)} draws"
+
+
+def _short_place(member: Member) -> str:
+    """The file and its folder. A cell's tooltip has the whole path."""
+    return "/".join(re.split(r"[/\\]", member.place)[-2:])
 
 
 def _picked(probe: Probe, address: Address) -> Member:

@@ -62,6 +62,7 @@ class Feed(QObject):
             self.grid.current = None
             self.grid.verticalScrollBar().setValue(0)
         self.subject, self._side = subject, side
+        self.grid.expect_cells()
         self._ask((self._missing() if same_rows else []) or [(0, 0)])
 
     def clear(self) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from PySide6.QtCore import QEvent, QPoint, QRect, Qt, Signal
+from PySide6.QtCore import QEvent, QPoint, QRect, Qt, QTimer, Signal
 from PySide6.QtGui import (
     QContextMenuEvent,
     QHelpEvent,
@@ -27,6 +27,7 @@ from feedline_studio.preview.cells import Cell
 Address: TypeAlias = tuple[int, int]
 """A group, and a position in it."""
 _TALLEST = 2**30  # a scroll bar counts in 32 bits
+_VEIL_DELAY_MS = 500
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,9 @@ class Grid(QAbstractScrollArea):
         self.groups: Sequence[Group] = ()
         self.current: Address | None = None
         self.message, self.message_is_error = "", False
+        self.veiled = False
+        self._veil_timer = QTimer(self, singleShot=True, interval=_VEIL_DELAY_MS)
+        self._veil_timer.timeout.connect(self._veil)
         self._headed = headed
         self._side = 112
         self._models: Sequence[Cell] = ()
@@ -63,6 +67,7 @@ class Grid(QAbstractScrollArea):
     def show_cells(self, groups: Sequence[Group], cells: Mapping[Address, Cell]) -> None:
         """Cells that are missing show as blanks."""
         self.groups, self.cells, self.message = groups, cells, ""
+        self._unveil()
         self._lay_out()
 
     def show_all(self, cells: Sequence[Cell], title: str = "") -> None:
@@ -71,7 +76,20 @@ class Grid(QAbstractScrollArea):
 
     def show_message(self, message: str, is_error: bool = False) -> None:
         self.groups, self.cells, self.message, self.message_is_error = (), {}, message, is_error
+        self._unveil()
         self._lay_out()
+
+    def expect_cells(self) -> None:
+        """Those on show are out of date. They fade if new ones are slow to come."""
+        self._veil_timer.start()
+
+    def _veil(self) -> None:
+        self.veiled = True
+        self.viewport().update()
+
+    def _unveil(self) -> None:
+        self._veil_timer.stop()
+        self.veiled = False
 
     def fit_to(self, cells: Sequence[Cell]) -> None:
         """Take the look and size of all cells from these."""
@@ -187,6 +205,7 @@ class Grid(QAbstractScrollArea):
                 painter.drawText(area.adjusted(32, 8, -32, -8), flags, self.message[:1500])
                 return
             shown = list(self.in_view())
+            painter.setOpacity(0.35 if self.veiled else 1)
             for group in dict.fromkeys(group for group, _ in shown):
                 top = self._tops[group] - self.verticalScrollBar().value()
                 title = QRect(2 * PAD, top, area.width() - 4 * PAD, self._title_height(group))

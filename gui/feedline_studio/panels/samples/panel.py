@@ -82,6 +82,7 @@ class SamplesPanel(Panel):
         body = QSplitter()
         body.addWidget(self._views)
         body.addWidget(self.schema_view)
+        self.schema_view.hide()  # the inspector lists the columns too
         body.setStretchFactor(0, 1)
         body.setCollapsible(0, False)
         body.setSizes([900, 270])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QHideEvent, QShowEvent
-from PySide6.QtWidgets import QHBoxLayout, QPushButton, QSizePolicy, QToolButton, QVBoxLayout
+from PySide6.QtWidgets import QHBoxLayout, QSizePolicy, QToolButton, QVBoxLayout
 
 from feedline.errors import FeedlineError
 from feedline.inspection.statistics_cards import number
@@ -44,7 +44,7 @@ class StatsPanel(Panel):
         self.run_button.setCheckable(True)
         self.run_button.hide()
         self.all_button = _tool("All rows", "database-search-outline", "Go through every row, not a sample")
-        self.normalize_button = QPushButton()
+        self.normalize_button = plain.button()
         self.board = Board(bridge)
         bar = QHBoxLayout()
         bar.setContentsMargins(4, 2, 6, 2)
@@ -178,6 +178,7 @@ class StatsPanel(Panel):
         source = self.bridge.snapshot.title(place.wire.source)
         tip = f"They are measured on {place.column!r} as it leaves {source}."
         twins = " Other branches that use the same numbers get them too." * (len(place.nodes) > 1)
+        twins += " The other Outputs of this data get the same one." * bool(place.elsewhere)
         button.setToolTip(plain.tooltip(tip + twins))
 
     def _normalize(self) -> None:
@@ -216,11 +217,8 @@ class StatsPanel(Panel):
         if not place.nodes:
             self.session.reveal(node)
         mean, std = (", ".join(map(number, each)) for each in found)
-        where = (
-            f"{len(place.nodes)} {NORMALIZE} nodes now have"
-            if len(place.nodes) > 1
-            else f"{NORMALIZE} now has"
-        )
+        count = len(place.nodes) or 1 + len(place.elsewhere)
+        where = f"{count} {NORMALIZE} nodes now have" if count > 1 else f"{NORMALIZE} now has"
         self.session.message.emit(f"{where} mean {mean} and std {std}, measured on {summary.scope}.")
 
     def _refuse(self, error: FeedlineError) -> None:

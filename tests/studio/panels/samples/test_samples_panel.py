@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from PySide6.QtCore import QPoint, QPointF, Qt
@@ -140,7 +142,7 @@ def test_trace_shows_the_picked_sample_at_every_node_with_its_draws(editor, phot
     editor.click(editor.panel.bar.trace)
     cells = list(editor.panel.closer_grid.cells.values())
     assert [cell.node for cell in cells] == editor.session.document.order[:-1]
-    assert picked.place in editor.panel.closer_grid.groups[0].title
+    assert editor.panel.closer_grid.groups[0].title == "Trace of " + "/".join(Path(picked.place).parts[-2:])
     assert cells[0].sample.pictures[0].notes == ("encoded",) and cells[-1].images == picked.images
     assert [cell.node for cell in cells if cell.details] == ["random_resized_crop", "random_horizontal_flip"]
     closer = editor.panel.closer_grid

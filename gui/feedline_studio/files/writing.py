@@ -1,0 +1,221 @@
+"""The dialog that writes an epoch of rows as a record or table file."""
+
+from __future__ import annotations
+
+import os
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import (
+    QComboBox,
+    QDialog,
+    QFileDialog,
+    QFormLayout,
+    QHBoxLayout,
+    QLineEdit,
+    QProgressBar,
+    QPushButton,
+    QSpinBox,
+    QVBoxLayout,
+    QWidget,
+)
+
+from feedline.document.model import output_name
+from feedline.errors import FeedlineError, PlanError
+from feedline.formats.mindrecord import MAX_SHARDS
+from feedline.inspection.rendering import is_batched
+from feedline.plan import ENDLESS, DeviceQueue
+from feedline.runtime import probing
+from feedline.runtime.skips import SkipLog
+from feedline.runtime.tree import ExecutionTree
+from feedline.writing import SUFFIXES, shard_paths, write_rows
+from feedline_studio import plain
+from feedline_studio.editing.naming import node_caption
+from feedline_studio.editing.session import Session
+from feedline_studio.files.controller import may_replace, working_folder
+from feedline_studio.preview.bridge import Bridge
+from feedline_studio.preview.requests import Token
+from feedline_studio.preview.snapshot import Snapshot, Target
+
+_CHANNEL = "write"
+_REPORT_SECONDS = 0.1
+_FORMATS = {
+    ".mindrecord": "MindRecord",
+    ".tfrecord": "TFRecord",
+    ".tfrecord.gz": "TFRecord, gzipped",
+    ".parquet": "Parquet",
+}
+
+
+class _Count(NamedTuple):
+    done: int
+    total: int | None
+    batched: bool
+    skipped: int = 0
+
+    def __str__(self) -> str:
+        one, many = ("batch", "batches") if self.batched else ("row", "rows")
+        return f"{self.done:,} {one if self.done == 1 else many}"
+
+
+def _write(snapshot: Snapshot, token: Token, target: Target, path: Path, shards: int) -> _Count:
+    """Through a tree of its own, so that a cancel also ends a Python node that never returns."""
+    pipeline = snapshot.pipeline(target, token)
+    if isinstance(pipeline.plan, DeviceQueue):
+        pipeline = pipeline.over(pipeline.plan.input)
+    if (size := probing.size(pipeline)) == ENDLESS:
+        raise PlanError("the rows never end. Add a Take, or give Repeat a count.")
+    schema, skips, due = pipeline.plan.schema, SkipLog(), 0.0
+    count = _Count(0, size, is_batched(schema))
+
+    def report(done: int) -> None:
+        nonlocal due
+        token.check()
+        if time.monotonic() >= due:
+            token.report(count._replace(done=done))
+            due = time.monotonic() + _REPORT_SECONDS
+
+    tree = ExecutionTree(pipeline, start=target.epoch, processes=snapshot.processes, skip_log=skips)
+    with tree, token.calling(tree.close):
+        rows = (chunk.row(k) for chunk in tree.chunks() for k in range(len(chunk)))
+        total = size if pipeline.options.on_error == "raise" else None
+        done = write_rows(schema, rows, path, shards=shards, total=total, progress=report)
+    return count._replace(done=done, skipped=len(skips.rows()))
+
+
+class WriteDialog(QDialog):
+    """Closing it cancels the writing, which leaves all files as they were."""
+
+    def __init__(self, parent: QWidget, session: Session, bridge: Bridge) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Write data")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.setMinimumWidth(560)
+        self._session, self._bridge = session, bridge
+        self.node, self.format = QComboBox(), QComboBox()
+        self.node.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        nodes = session.document.nodes
+        for key in dict.fromkeys([*(node.id for node in session.document.outputs), session.current]):
+            if key is not None:
+                self.node.addItem(node_caption(nodes[key]), key)
+        self.node.setCurrentIndex(max(self.node.findData(session.output), 0))
+        for suffix in sorted(SUFFIXES):
+            self.format.addItem(_FORMATS.get(suffix, suffix), suffix)
+        stem = output_name(nodes[session.output]) if session.output else "rows"
+        stem = "".join(c if c.isalnum() else "_" for c in stem)
+        self.file = QLineEdit(str(working_folder(session) / f"{stem}{self.format.currentData()}"))
+        self.shards = QSpinBox(minimum=1, maximum=MAX_SHARDS)
+        self.progress = QProgressBar(textVisible=False)
+        self.news = plain.label(
+            f"Epoch {session.epoch} is written as the previews show it. A batch becomes one record.",
+            role="muted",
+            wrap=True,
+        )
+        self.problem = plain.label(role="error", wrap=True, selectable=True)
+        self.cancel_button = QPushButton("Cancel", autoDefault=False)
+        self.write_button = QPushButton("Write", default=True)
+        browse = QPushButton("Browse…", autoDefault=False)
+        self._choices = QWidget()
+        self._lay_out(browse)
+        self._show_writing(False)
+        self.problem.hide()
+
+        self.format.activated.connect(self._follow_format)
+        self.file.textChanged.connect(self._follow_name)
+        browse.clicked.connect(self._browse)
+        self.cancel_button.clicked.connect(self.reject)
+        self.write_button.clicked.connect(self._start)
+        self.rejected.connect(self._cancel)
+
+    def _lay_out(self, browse: QPushButton) -> None:
+        place, buttons = QHBoxLayout(), QHBoxLayout()
+        place.addWidget(self.file)
+        place.addWidget(browse)
+        form = QFormLayout(self._choices)
+        form.setContentsMargins(0, 0, 0, 0)
+        form.addRow("Rows of", self.node)
+        form.addRow("Format", self.format)
+        form.addRow("Save to", place)
+        form.addRow("Shards", self.shards)
+        buttons.addWidget(self.progress, 1)
+        buttons.addStretch()
+        buttons.addWidget(self.cancel_button)
+        buttons.addWidget(self.write_button)
+        layout = QVBoxLayout(self)
+        layout.setSpacing(10)
+        for widget in (self._choices, self.news, self.problem):
+            layout.addWidget(widget)
+        layout.addStretch()
+        layout.addLayout(buttons)
+
+    def _typed_suffix(self) -> str:
+        return next((each for each in SUFFIXES if self.file.text().strip().lower().endswith(each)), "")
+
+    def _path(self) -> Path:
+        typed = self.file.text().strip() + ("" if self._typed_suffix() else self.format.currentData())
+        return working_folder(self._session) / os.path.expanduser(typed)  # noqa: PTH111 (never raises)
+
+    def _follow_format(self) -> None:
+        typed = self.file.text().strip()
+        self.file.setText(typed[: len(typed) - len(self._typed_suffix())] + self.format.currentData())
+
+    def _follow_name(self) -> None:
+        if suffix := self._typed_suffix():
+            self.format.setCurrentIndex(self.format.findData(suffix))
+
+    def _browse(self) -> None:
+        kinds = f"{self.format.currentText()} (*{self.format.currentData()})"
+        unasked = QFileDialog.Option.DontConfirmOverwrite  # Write asks, once it knows the shards' names
+        if chosen := QFileDialog.getSaveFileName(self, "Write to", str(self._path()), kinds, "", unasked)[0]:
+            self.file.setText(chosen)
+
+    def _start(self) -> None:
+        node, path, shards = self.node.currentData(), self._path(), self.shards.value()
+        taken = next(filter(os.path.exists, shard_paths(path, shards)), None)
+        if taken is not None and not may_replace(self, taken):
+            return
+        session, snapshot = self._session, self._bridge.snapshot
+        target = self._bridge.target(node, session.current_port if node == session.current else None)
+        self.problem.hide()
+        self.news.setText("Starting…")
+        self.progress.setRange(0, 0)
+        self._show_writing(True)
+        self._bridge.submit(
+            _CHANNEL,
+            lambda _, token: _write(snapshot, token, target, path, shards),
+            self._finish,
+            self._advance,
+            self._fail,
+        )
+
+    def _show_writing(self, writing: bool) -> None:
+        self._choices.setEnabled(not writing)
+        self.write_button.setEnabled(not writing)
+        self.progress.setVisible(writing)
+
+    def _advance(self, count: _Count) -> None:
+        self.news.setText(f"Written {count}" + (f" of {count.total:,}" if count.total else ""))
+        if count.total:
+            self.progress.setRange(0, 1000)
+            self.progress.setValue(1000 * count.done // count.total)
+
+    def _finish(self, count: _Count) -> None:
+        shards = self.shards.value()
+        where = self._path() if shards == 1 else f"{shards} shards in {self._path().parent}"
+        skipped = f" Bad rows skipped: {count.skipped:,}." if count.skipped else ""
+        self._session.message.emit(f"Wrote {count} to {where}.{skipped}")
+        self.accept()
+
+    def _fail(self, error: FeedlineError) -> None:
+        self._show_writing(False)
+        self.news.setText("No file was changed.")
+        culprit = self._bridge.snapshot.title(error.origin) or "Not written"
+        self.problem.setText(": ".join(filter(None, (culprit, error.place, error.reason))))
+        self.problem.show()
+
+    def _cancel(self) -> None:
+        if not self.write_button.isEnabled():
+            self._bridge.cancel(_CHANNEL)
+            self._session.message.emit("Writing was cancelled.")
