@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import asdict
 
-from feedline.cli.terminal import Exit, counted, located, progress, say, say_json
+from feedline._wording import counted
+from feedline.cli.terminal import Exit, located, progress, say, say_json
 from feedline.document.building import Builder
 from feedline.document.built import choose_output
 from feedline.document.model import Document

@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from feedline._wording import counted
 from feedline.cli.shards import ShardFolder, Written
-from feedline.cli.terminal import counted, located, progress, say, say_json
+from feedline.cli.terminal import located, progress, say, say_json
 from feedline.inspection.profile import rows_in
 from feedline.passes.pipeline import Pipeline
 from feedline.plan import ENDLESS, DeviceQueue
@@ -43,7 +44,7 @@ def read(pipeline: Pipeline, epochs: int, as_json: bool) -> None:
         seconds = time.perf_counter() - start
     batches = items if _unit(pipeline) == "Batches" else None
     facts = {"rows": rows, "batches": batches, "epochs": done, "seconds": seconds}
-    text = counted(rows, "row") + ("" if batches is None else f" in {counted(batches, 'batch', 'batches')}")
+    text = counted(rows, "row") + ("" if batches is None else f" in {counted(batches, 'batch')}")
     text += f", {counted(done, 'epoch')}, {seconds:.2f} s: {rows / seconds:,.0f} rows/s"
     _report({**facts, "rows_per_second": rows / seconds}, text, tree.context.skip_log.rows(), as_json)
     if stopped is not None:
@@ -62,12 +63,12 @@ def write(
         written = write_on_cluster(pipeline, folder, address)
     written = folder.finish(written or _write_here(pipeline, folder))
     seconds = time.perf_counter() - start
-    nouns = ("batch", "batches") if _unit(pipeline) == "Batches" else ("row", "rows")
-    text = f"{counted(written.items, *nouns)} in {counted(written.shards, 'shard')} in {out}, {seconds:.2f} s"
+    noun = "batch" if _unit(pipeline) == "Batches" else "row"
+    text = f"{counted(written.items, noun)} in {counted(written.shards, 'shard')} in {out}, {seconds:.2f} s"
     text += (
         f" ({written.kept:,} already there)"
         if written.kept
-        else f": {written.items / seconds:,.0f} {nouns[1]}/s"
+        else f": {written.items / seconds:,.0f} {_unit(pipeline).lower()}/s"
     )
     files = [str(folder.files.path(number)) for number in range(written.shards)]
     facts = {"rows": written.items, "seconds": seconds, "shards": files, "kept": written.kept}

@@ -49,10 +49,6 @@ def say_json(result: object) -> None:
     print(json.dumps(result, indent=2), file=_JSON_OUT.get())
 
 
-def counted(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
-
-
 @contextmanager
 def progress(title: str, total: int | None) -> Iterator[Callable[[int], None]]:
     """A bar, on a terminal only. Call what it gives with how much more is done."""

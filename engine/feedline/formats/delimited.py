@@ -15,6 +15,7 @@ from itertools import repeat
 import pyarrow as pa
 import pyarrow.csv
 
+from feedline._wording import counted
 from feedline.formats.lines import Block, too_long
 from feedline.limits import MAX_LINE_CHARACTERS
 
@@ -122,8 +123,8 @@ class Dialect:
             block.texts[row] = self.delimiter.join(cells) + "\n"
             if len(cells) != width:
                 block.faults[row] = (
-                    f"this row has {len(cells)} cell{'s' * (len(cells) > 1)}, but the table has {width} "
-                    f"column{'s' * (width > 1)}. A cell that holds {self.delimiter!r} needs quotes; "
+                    f"this row has {counted(len(cells), 'cell')}, but the table has "
+                    f"{counted(width, 'column')}. A cell that holds {self.delimiter!r} needs quotes; "
                     "if that is not the file's delimiter, set delimiter."
                 )
         return block

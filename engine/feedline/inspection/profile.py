@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from feedline._wording import counted
 from feedline.data import Chunk, Schema
 from feedline.inspection.profile_advice import CONSUMER_ADVICE, Advice, Advisor
 from feedline.passes.pipeline import Pipeline
@@ -60,7 +61,7 @@ class Profile:
 
     @property
     def totals(self) -> str:
-        workers = f"{self.workers} worker{'s' * (self.workers != 1)}"
+        workers = counted(self.workers, "worker")
         return (
             f"{self.rows:,} rows in {self.seconds:.2f} s with {workers}: {self.rows_per_second:,.0f} rows/s"
         )

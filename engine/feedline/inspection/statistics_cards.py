@@ -7,6 +7,7 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
+from feedline._wording import counted
 from feedline.inspection.rendering import class_name
 from feedline.inspection.statistics import ColumnStatistics, Statistics
 from feedline.inspection.statistics_counters import Distribution
@@ -55,10 +56,6 @@ def cards(statistics: Statistics) -> list[Card]:
 
 def number(value: float) -> str:
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value + 0.0:.4g}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{('es' if noun.endswith(('s', 'x')) else 's') * (count != 1)}"
 
 
 def non_finite(nans: int, infinities: int) -> str:

@@ -8,6 +8,7 @@ from typing import Literal
 import cv2
 import numpy as np
 
+from feedline._wording import counted
 from feedline.data import Array, TensorSpec
 from feedline.errors import PlanError
 from feedline.ops import Draws, param
@@ -101,7 +102,7 @@ class ConvertColor(PixelTransform):
     def _require_channels(self, count: int) -> None:
         if count not in (-1, wanted := len(self._ends[0])):
             raise PlanError(
-                f"{self.convert_mode.value} is for {wanted} channel{'s' * (wanted != 1)}, but the image has "
+                f"{self.convert_mode.value} is for {counted(wanted, 'channel')}, but the image has "
                 f"{count}. Choose another convert_mode."
             )
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from feedline._wording import counted
 from feedline.data import Array, TensorSpec
 from feedline.errors import PlanError
 from feedline.ops import Draws, param
@@ -90,8 +91,8 @@ class Normalize(PixelTransform):
     def _require_channels(self, count: int) -> None:
         if count != -1 and len(self.mean) not in (1, count):
             raise PlanError(
-                f"mean and std have {len(self.mean)} values, but the image has {count} "
-                f"channel{'s' * (count != 1)}. Give one per channel, and check is_hwc."
+                f"mean and std have {len(self.mean)} values, but the image has "
+                f"{counted(count, 'channel')}. Give one per channel, and check is_hwc."
             )
 
 
