@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import threading
 import weakref
 from bisect import bisect_right, insort
@@ -17,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from feedline.data import Chunk
+from feedline.document.built import digest
 from feedline.document.code import StoredFunction
 from feedline.ops import Op
 from feedline.plan import Node, Source, Step, walk
@@ -94,7 +94,7 @@ def content_keys(plan: Node) -> dict[int, str]:
             [keys[id(each)] for each in node.inputs],
             census and content_keys(census)[id(census)],
         )
-        keys[id(node)] = hashlib.blake2b(ascii(parts).encode(), digest_size=16).hexdigest()
+        keys[id(node)] = digest(*parts)
     return keys
 
 

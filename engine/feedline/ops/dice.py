@@ -11,6 +11,8 @@ import numpy as np
 
 from feedline.data.columns import Array
 
+STREAM_HELP = "Which random stream it draws from. Two ops given the same number draw alike."
+
 _MASK = 2**64 - 1
 _GOLDEN = 0x9E3779B97F4A7C15
 _FIRST, _SECOND = 0xBF58476D1CE4E5B9, 0x94D049BB133111EB  # the SplitMix64 finalizer's multipliers

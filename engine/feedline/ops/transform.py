@@ -11,7 +11,7 @@ import numpy as np
 from feedline.data import Array, Column, Failure, Role, TensorSpec
 from feedline.data.columns import cell, to_value
 from feedline.errors import DataError, FeedlineError
-from feedline.ops.dice import Dice
+from feedline.ops.dice import STREAM_HELP, Dice
 from feedline.ops.op import Op
 from feedline.ops.params import param
 
@@ -119,12 +119,7 @@ class Transform(Op, internal=True):
 class RandomTransform(Transform, internal=True):
     """A transform that defines `draw`."""
 
-    stream: int | None = param(
-        "Which random stream it draws from. Two ops given the same number draw alike.",
-        default=None,
-        minimum=0,
-        kw_only=True,
-    )
+    stream: int | None = param(STREAM_HELP, default=None, minimum=0, kw_only=True)
 
     @property
     def is_random(self) -> bool:

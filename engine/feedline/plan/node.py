@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Self, TypeVar
 from feedline.data import Schema
 from feedline.errors import FeedlineError
 from feedline.ops import Op, param
+from feedline.ops.dice import STREAM_HELP
 
 ENDLESS = -1
 """The size of a node whose rows never end."""
@@ -102,12 +103,7 @@ class Node(Op, internal=True):
 
 
 class RandomNode(Node, internal=True):
-    stream: int | None = param(
-        "Which random stream it draws from. Two ops given the same number draw alike.",
-        default=None,
-        minimum=0,
-        kw_only=True,
-    )
+    stream: int | None = param(STREAM_HELP, default=None, minimum=0, kw_only=True)
 
     @property
     def is_random(self) -> bool:

@@ -37,13 +37,13 @@ class Generator(Source, kind="generator"):
             )
         if isinstance(self.source, Mapping):
             raise PlanError("source is a dict. For a dict of columns, use arrays().")
-        if not (callable(self.source) or isinstance(self.source, Iterable) or _is_indexable(self.source)):
+        if not (callable(self.source) or isinstance(self.source, Iterable) or is_indexable(self.source)):
             raise PlanError("source must be a function that yields rows, or something to iterate or index.")
 
     def open(self) -> Reader:
         names = (self.columns,) if isinstance(self.columns, str) else tuple(self.columns)
         try:
-            if _is_indexable(self.source):
+            if is_indexable(self.source):
                 return _Indexed(self.source, names)
             return _Stream(partial(_rows_from_worker, self.source) if self.isolated else self.source, names)
         except FeedlineError:
@@ -52,7 +52,7 @@ class Generator(Source, kind="generator"):
             raise DataError(failure_from(error).reason, place="row 0") from error
 
 
-def _is_indexable(source: Any) -> bool:
+def is_indexable(source: Any) -> bool:
     return hasattr(source, "__len__") and hasattr(source, "__getitem__")
 
 

@@ -28,7 +28,7 @@ from feedline.ops.stopping import STOP_WANTED
 from feedline.ops.worker import pack, watched_worker
 from feedline.plan import Map, Node
 from feedline.plan.mapping import FunctionNode
-from feedline.sources.generator import Generator
+from feedline.sources.generator import Generator, is_indexable
 
 GLOBAL = Mistake(
     "global-randomness",
@@ -87,7 +87,7 @@ def _called(function: Callable[..., Any], number: int, values: Sequence[Any]) ->
 
 
 def _generated(source: Any, number: int, values: Sequence[Any]) -> Any:
-    if hasattr(source, "__len__") and hasattr(source, "__getitem__"):
+    if is_indexable(source):
         return [source[row] for row in range(0, len(source), max(len(source) // _ROWS, 1))]
     return islice(source() if callable(source) else source, _ROWS)
 
