@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
+T = TypeVar("T")
 Point: TypeAlias = tuple[float, float]
 
 OUTPUT = "output"
@@ -111,11 +112,11 @@ class Document:
 
     def upstream(self, node_id: str) -> list[str]:
         """Every node that leads to this one, the nearest first."""
-        return _reached(node_id, lambda each: (wire.source for wire in self.wires_into(each)))
+        return reached(node_id, lambda each: (wire.source for wire in self.wires_into(each)))
 
     def downstream(self, node_id: str) -> list[str]:
         """Every node that this one leads to, the nearest first."""
-        return _reached(node_id, lambda each: (wire.target for wire in self.wires_out_of(each)))
+        return reached(node_id, lambda each: (wire.target for wire in self.wires_out_of(each)))
 
     def would_cycle(self, source: str, target: str) -> bool:
         return source == target or source in self.downstream(target)
@@ -154,7 +155,8 @@ def output_name(node: DocNode) -> str:
     return str(node.params.get("name", OUTPUT))
 
 
-def _reached(start: str, neighbours: Callable[[str], Iterable[str]]) -> list[str]:
+def reached(start: T, neighbours: Callable[[T], Iterable[T]]) -> list[T]:
+    """All that can be reached from the start, each once and the nearest first."""
     found, seen = [start], {start}
     for each in found:
         fresh = [other for other in dict.fromkeys(neighbours(each)) if other not in seen]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,7 +12,7 @@ from feedline.document.catalog import node_type
 from feedline.document.code import StoredFunction
 from feedline.document.columns import carries_annotations
 from feedline.document.edits import through_wire
-from feedline.document.model import IN, OUTPUT, PASSES, DocNode, Document, Wire
+from feedline.document.model import IN, OUTPUT, PASSES, DocNode, Document, Wire, reached
 from feedline.document.values import from_json
 from feedline.errors import DocumentError, FeedlineError
 from feedline.ops import Op, Transform
@@ -118,14 +118,9 @@ def _item(node: DocNode, wires: Sequence[Wire], items: Mapping[str, Item]) -> It
     return Item(node, op_type, arguments, op, feeds)
 
 
-def upstream(item: Item) -> Iterator[Item]:
+def upstream(item: Item) -> list[Item]:
     """Those whose rows lead to it."""
-    found, seen = [item], {item}
-    for each in found:
-        fresh = [feed.item for feed in each.inputs if feed.item not in seen]
-        seen.update(fresh)
-        found += fresh
-        yield from fresh
+    return reached(item, lambda each: (feed.item for feed in each.inputs))
 
 
 def _automatic_columns(build: Build, item: Item) -> tuple[str, ...]:
