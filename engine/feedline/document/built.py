@@ -94,14 +94,6 @@ class Build:
         """`plan_at` with the seed, options and passes of `output_for`."""
         return Pipeline(self.plan_at(node_id, port), *self._settings(node_id, output))
 
-    def key_at(self, node_id: str, port: str | None = None, output: str | None = None) -> str:
-        """Equal wherever `pipeline_at` gives the same rows. It changes with `Builder.refresh`."""
-        product = self.product_at(node_id)
-        options, passes = self._settings(node_id, output)
-        listed = passes and [(each.kind, each.arguments()) for each in passes]
-        arguments = {name: value for name, value in options.arguments().items() if name != "workers"}
-        return digest(product.key, port or next(iter(product.ports), None), arguments, listed)
-
     def _settings(self, node_id: str, output: str | None) -> tuple[Any, Any]:
         chosen = self.output_for(node_id, output)
         return self.settings.get(chosen.id if chosen else "", self.settings[""])

@@ -71,12 +71,6 @@ def parse_document(data: bytes, folder: Path | None = None) -> Document:
     return with_paths(document, lambda path: absolute(path, base)).replace(folder=folder)
 
 
-def code_in(document: Document) -> dict[str, list[str]]:
-    """The Python source in each node that holds any: what the user is asked to trust."""
-    found = {node.id: code_of(node) for node in document.nodes.values()}
-    return {node_id: sources for node_id, sources in found.items() if sources}
-
-
 def code_of(node: DocNode) -> list[str]:
     sources: list[str] = []
 

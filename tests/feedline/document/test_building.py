@@ -59,8 +59,12 @@ def test_an_edit_rebuilds_only_what_is_downstream_and_undo_gives_the_old_keys(tm
     before = builder.build(document)
     after = builder.build(edits.move(edits.set_param(document, "take", "count", 3), {"shuffle": (9, 9)}))
     assert after.plan_at("shuffle") is before.plan_at("shuffle")
-    assert after.key_at("shuffle") == before.key_at("shuffle")
-    assert after.key_at("batch") != before.key_at("batch") == builder.build(document).key_at("batch")
+    assert after.product_at("shuffle").key == before.product_at("shuffle").key
+    assert (
+        after.product_at("batch").key
+        != before.product_at("batch").key
+        == builder.build(document).product_at("batch").key
+    )
 
 
 def test_a_source_stays_open_until_a_refresh(tmp_path):
@@ -71,7 +75,7 @@ def test_a_source_stays_open_until_a_refresh(tmp_path):
     builder.refresh()
     again = builder.build(document)
     assert again.plan_at("arrays").reader is not first.plan_at("arrays").reader
-    assert again.key_at("arrays") != first.key_at("arrays")
+    assert again.product_at("arrays").key != first.product_at("arrays").key
 
 
 def test_a_shared_node_is_one_plan_node_and_previews_with_the_chosen_output(tmp_path):
@@ -81,7 +85,7 @@ def test_a_shared_node_is_one_plan_node_and_previews_with_the_chosen_output(tmp_
     assert build.plan_at("output") is build.plan_at("take").input
     assert build.pipeline_at("shuffle").options.arguments() == {"seed": 1, "workers": 3}
     assert build.pipeline_at("shuffle", output="val").passes == ()
-    assert build.key_at("shuffle") != build.key_at("shuffle", output="val")
+    assert build.pipeline_at("shuffle", output="val").options.seed == 2
 
 
 def test_bypassed_ops_and_passes_hand_their_input_on(tmp_path):

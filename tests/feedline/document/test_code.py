@@ -10,7 +10,7 @@ import pytest
 import feedline as fl
 from feedline.document.capture import source_of
 from feedline.document.code import StoredFunction, failing_line
-from feedline.document.loading import code_in
+from feedline.document.loading import code_of
 from feedline.document.saving import write_document
 from feedline.export import export
 from feedline.ops.function import takes_rng
@@ -116,7 +116,7 @@ def test_code_runs_only_once_the_file_is_trusted(tmp_path, place):
     }
     document = chain(*steps[place], "output")
     write_document(document, tmp_path / "a.feedline")
-    assert list(code_in(document).values()) == [[code]]
+    assert [found for found in map(code_of, document.nodes.values()) if found] == [[code]]
     with pytest.raises(fl.DocumentError, match="trust=True"):
         fl.load(tmp_path / "a.feedline")
     export(document, "python", tmp_path / "a.py")
