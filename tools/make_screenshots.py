@@ -60,16 +60,11 @@ def stats(window):
 
 
 def trace(window):
-    show(window, "detection", "random_color_adjust").bar.trace.click()
+    show(window, "detection", "random_horizontal_flip", size=(1280, 860)).bar.trace.click()
 
 
 def passes(window):
     show(window, "classification", "output", "Passes")
-
-
-def profile(window):
-    show(window, "detection", "output", "Profile")
-    window.run()
 
 
 def problems(window):
@@ -83,7 +78,7 @@ def text(window):
 def save(window, name):
     """The interface and the drawn photos have few colours, so a palette keeps the files small."""
     picture = Image.fromqpixmap(window.grab()).convert("RGB")
-    picture = picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=2, dither=Image.Dither.NONE)
+    picture = picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=8, dither=Image.Dither.NONE)
     picture.save(FOLDER / f"{name}.png", optimize=True)
 
 
@@ -92,7 +87,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as home:
         os.environ["FEEDLINE_STUDIO_HOME"] = home
         app = QApplication([])
-        for arrange in (editor, first_nodes, stats, trace, passes, profile, problems, text):
+        for arrange in (editor, first_nodes, stats, trace, passes, problems, text):
             window = Window()
             window.show()
             arrange(window)
