@@ -110,7 +110,7 @@ class _Drawing:
             if isinstance(vocabulary, SentencePieceVocab):
                 path = self._keep(".model", lambda file: file.write(vocabulary.model))
                 kind, params = SentencePieceFile.kind, {"file_path": path}
-            self._vocabularies[vocabulary] = self._sketch.add(kind, params or vocabulary.to_json())
+            self._vocabularies[vocabulary] = self._sketch.add(kind, params or to_json(vocabulary))
         return self._vocabularies[vocabulary]
 
 

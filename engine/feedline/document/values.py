@@ -20,7 +20,7 @@ from feedline.ops import Op
 from feedline.ops.op import DECLARED
 from feedline.ops.params import Param, alternatives
 from feedline.registry import all_ops
-from feedline.transforms.text.vocab import Vocabulary
+from feedline.transforms.text.vocab import Vocabulary, vocabulary_from_json, vocabulary_to_json
 
 ARRAYS = "$arrays"
 
@@ -64,7 +64,7 @@ def to_json(value: Any, param: Param | None = None) -> Any:
     if isinstance(value, Mapping) and all(isinstance(key, str | int) for key in value):
         return {str(key): to_json(item) for key, item in value.items()}
     if isinstance(value, Vocabulary):
-        return value.to_json()
+        return vocabulary_to_json(value)
     if isinstance(value, Op):
         return {"type": declared_kind(value), "params": {k: to_json(v) for k, v in value.arguments().items()}}
     if callable(value):
@@ -101,7 +101,7 @@ def from_json(value: Any, annotation: Any, make_function: Callable[[str], Any]) 
     if isinstance(value.get(ARRAYS), str):
         return _read_arrays(value[ARRAYS])
     if vocabulary := _subclass(annotation, Vocabulary):
-        return vocabulary.from_json(value)
+        return vocabulary_from_json(value, vocabulary)
     if base := _subclass(annotation, Op):
         op = nested_op(value)
         if op is None or not issubclass(op, base):

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 from feedline.ops import Op, PathLike, param
-from feedline.transforms.text.vocab import SentencePieceVocab, Vocab, Vocabulary
+from feedline.transforms.text.vocab import SentencePieceVocab, Vocab, Vocabulary, tokens_by_id
 
 
 class VocabularySource(Op, ABC, internal=True):
@@ -49,3 +49,7 @@ class SentencePieceFile(VocabularySource, kind="sentencepiece_file", internal=Tr
 
 
 VOCABULARY_SOURCES = (VocabList, VocabFile, SentencePieceFile)
+
+
+def first_tokens(vocabulary: Vocabulary, count: int) -> tuple[str, ...]:
+    return (tokens_by_id(vocabulary) or ())[:count]

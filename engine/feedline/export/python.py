@@ -41,7 +41,7 @@ from feedline.plan import Mix, Source, Split
 from feedline.plan.combining import Combining
 from feedline.plan.samplers import Sampler
 from feedline.plan.vocabulary import VocabularyBuilder
-from feedline.transforms.text.vocab import SentencePieceVocab, Vocab, Vocabulary
+from feedline.transforms.text.vocab import SentencePieceVocab, Vocab, Vocabulary, vocabulary_to_json
 
 _LIBRARIES = (
     "import feedline as fl",
@@ -307,7 +307,7 @@ class _Writer:
     def _inline_vocabulary(self, vocabulary: Vocabulary) -> Code:
         if isinstance(vocabulary, SentencePieceVocab):
             return call(self._class(SentencePieceVocab), literal(vocabulary.model))
-        return call(self._class(Vocab), *map(literal, vocabulary.to_json().values()))
+        return call(self._class(Vocab), *map(literal, vocabulary_to_json(vocabulary).values()))
 
 
 def _arranged(function: str, op_type: type[Op], values: dict[str, Code]) -> Brackets:

@@ -127,7 +127,12 @@ class Fingerprint:
             )
         if isinstance(value, set | frozenset):
             return sorted(map(repr, value))
-        if hasattr(value, "to_json"):  # a vocabulary
+        # Imported late: it brings in the generic transforms, which most pipelines start without.
+        from feedline.transforms.text.vocab import Vocabulary, vocabulary_to_json
+
+        if isinstance(value, Vocabulary):
+            return [vocabulary_to_json(value)]
+        if hasattr(value, "to_json"):  # such as a pandas table that a function refers to
             with suppress(TypeError):
                 return [value.to_json()]
         return self._behaviour(value)

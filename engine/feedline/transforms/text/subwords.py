@@ -19,7 +19,7 @@ from feedline.transforms.text import tokenizers as rules
 from feedline.transforms.text._base import TextTransform, check, ranked, strings_of, text_array
 from feedline.transforms.text.strings import NormalizeForm, TypedOutput
 from feedline.transforms.text.tokenizers import BasicTokenizer, Span, Tokenizer
-from feedline.transforms.text.vocab import SentencePieceVocab, Vocab
+from feedline.transforms.text.vocab import SentencePieceVocab, Vocab, processor_of, tokens_by_id
 
 _REMEMBERED_WORDS = 50_000
 
@@ -130,7 +130,7 @@ class SentencePieceTokenizer(TextTransform):
     def infer(self, specs: Sequence[TensorSpec]) -> list[TensorSpec]:
         for spec in specs:
             check(spec, (0,))
-        names = self.mode.class_names  # also shows a damaged model before any row is read
+        names = tokens_by_id(self.mode)  # also shows a damaged model before any row is read
         if self.out_type is SPieceTokenizerOutType.STRING:
             return [TensorSpec(TEXT, (-1,), "tokens")] * len(specs)
         return [TensorSpec(np.dtype(np.int32), (-1,), "tokens", class_names=names)] * len(specs)
@@ -138,8 +138,8 @@ class SentencePieceTokenizer(TextTransform):
     def apply(self, values: Sequence[Any], draw: Draws, specs: Sequence[TensorSpec]) -> list[Array]:
         texts = [strings_of(ranked(value, (0,)))[0] for value in values]
         if self.out_type is SPieceTokenizerOutType.STRING:
-            return [text_array(self.mode.processor.encode_as_pieces(text)) for text in texts]
-        return [np.array(self.mode.processor.encode_as_ids(text), np.int32) for text in texts]
+            return [text_array(processor_of(self.mode).encode_as_pieces(text)) for text in texts]
+        return [np.array(processor_of(self.mode).encode_as_ids(text), np.int32) for text in texts]
 
 
 class Lookup(TypedOutput):
@@ -170,7 +170,7 @@ class Lookup(TypedOutput):
     def output_spec(self, spec: TensorSpec) -> TensorSpec:
         is_label = spec.role == "label" or (spec.shape is not None and len(spec.shape) == spec.batch_dims)
         role = "label" if is_label else "tokens"
-        return spec.replace(dtype=np.dtype(self.data_type), role=role, class_names=self.vocab.class_names)
+        return spec.replace(dtype=np.dtype(self.data_type), role=role, class_names=tokens_by_id(self.vocab))
 
     def convert(self, strings: list[str]) -> Array:
         ids = self._ids

@@ -25,28 +25,11 @@ class Vocabulary(ABC):
     """A parameter annotated with a subclass is a vocabulary port in the editor."""
 
     @abstractmethod
-    def to_json(self) -> dict[str, Any]:
-        """Plain data that `from_json` turns back into an equal vocabulary."""
-
-    @classmethod
-    def from_json(cls, data: Any) -> Self:
-        """The vocabulary that `to_json` described. Called on this base class, it gives either kind."""
-        try:
-            found: Vocabulary
-            if "sentencepiece" in data:
-                found = SentencePieceVocab(base64.b64decode(data["sentencepiece"], validate=True))
-            else:
-                found = Vocab(data["tokens"], data.get("ids"))
-        except (FeedlineError, AttributeError, KeyError, TypeError, ValueError) as error:
-            raise DocumentError(f"its vocabulary is damaged ({error}). Build or load it again.") from None
-        if not isinstance(found, cls):
-            raise DocumentError(f"it needs a {cls.__name__}, not a {type(found).__name__}.")
-        return found
+    def _to_json(self) -> dict[str, Any]: ...
 
     @property
     @abstractmethod
-    def class_names(self) -> tuple[str, ...] | None:
-        """The token of each id, for a column's spec."""
+    def _tokens_by_id(self) -> tuple[str, ...] | None: ...
 
 
 class Vocab(Vocabulary):
@@ -111,13 +94,13 @@ class Vocab(Vocabulary):
         return dict(self._ids)
 
     @cached_property
-    def class_names(self) -> tuple[str, ...] | None:
+    def _tokens_by_id(self) -> tuple[str, ...] | None:
         size = max(self._tokens, default=-1) + 1
         if size > 2 * len(self) + 1024:
             return None  # a few huge ids must not cost gigabytes
         return tuple(self._tokens.get(number, "") for number in range(size))
 
-    def to_json(self) -> dict[str, Any]:
+    def _to_json(self) -> dict[str, Any]:
         if max(self._tokens, default=-1) + 1 == len(self):
             return {"tokens": list(self._ids)}
         return {"tokens": list(self._ids), "ids": list(self._tokens)}
@@ -183,8 +166,7 @@ class SentencePieceVocab(Vocabulary):
             raise DataError(f"{error.strerror}. Check the path.", place=str(target)) from None
 
     @cached_property
-    def processor(self) -> Any:
-        """The library's SentencePieceProcessor."""
+    def _processor(self) -> Any:
         library = require("sentencepiece")
         try:
             return library.SentencePieceProcessor(model_proto=self._model)
@@ -193,14 +175,14 @@ class SentencePieceVocab(Vocabulary):
             raise PlanError(reason) from None
 
     @cached_property
-    def class_names(self) -> tuple[str, ...]:
-        return tuple(self.processor.id_to_piece(list(range(len(self)))))
+    def _tokens_by_id(self) -> tuple[str, ...]:
+        return tuple(self._processor.id_to_piece(list(range(len(self)))))
 
-    def to_json(self) -> dict[str, Any]:
+    def _to_json(self) -> dict[str, Any]:
         return {"sentencepiece": base64.b64encode(self._model).decode("ascii")}
 
     def __len__(self) -> int:
-        return int(self.processor.get_piece_size())
+        return int(self._processor.get_piece_size())
 
     def __eq__(self, other: object) -> bool:
         return self._model == other._model if isinstance(other, SentencePieceVocab) else NotImplemented
@@ -213,6 +195,35 @@ class SentencePieceVocab(Vocabulary):
 
     def __repr__(self) -> str:
         return f"SentencePieceVocab({hashlib.sha256(self._model).hexdigest()[:8]})"
+
+
+def vocabulary_to_json(vocabulary: Vocabulary) -> dict[str, Any]:
+    return vocabulary._to_json()
+
+
+def vocabulary_from_json(data: Any, kind: type[Vocabulary] = Vocabulary) -> Vocabulary:
+    """The vocabulary that `vocabulary_to_json` described, which must be of this kind."""
+    try:
+        found: Vocabulary
+        if "sentencepiece" in data:
+            found = SentencePieceVocab(base64.b64decode(data["sentencepiece"], validate=True))
+        else:
+            found = Vocab(data["tokens"], data.get("ids"))
+    except (FeedlineError, AttributeError, KeyError, TypeError, ValueError) as error:
+        raise DocumentError(f"its vocabulary is damaged ({error}). Build or load it again.") from None
+    if not isinstance(found, kind):
+        raise DocumentError(f"it needs a {kind.__name__}, not a {type(found).__name__}.")
+    return found
+
+
+def tokens_by_id(vocabulary: Vocabulary) -> tuple[str, ...] | None:
+    """For a column's spec. None where the ids are too far apart to list."""
+    return vocabulary._tokens_by_id
+
+
+def processor_of(vocabulary: SentencePieceVocab) -> Any:
+    """The library's SentencePieceProcessor."""
+    return vocabulary._processor
 
 
 def count_vocab(

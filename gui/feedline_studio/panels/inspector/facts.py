@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from feedline.document.catalog import PortType, node_type
 from feedline.document.model import OUT
+from feedline.document.vocabularies import first_tokens
 from feedline.errors import FeedlineError
 from feedline.plan import Map, Source
 from feedline.runtime import probing
@@ -38,7 +39,7 @@ def find_facts(node_id: str, may_scan: bool, snapshot: Snapshot, token: Token) -
     try:
         if any(port.type is PortType.VOCABULARY for port in node_type(node.type).outputs):
             vocabulary = snapshot.build(token, vocabularies=may_scan).product_at(node_id).ports[OUT]
-            return Facts(vocabulary=(len(vocabulary), (vocabulary.class_names or ())[:_MOST_TOKENS]))
+            return Facts(vocabulary=(len(vocabulary), first_tokens(vocabulary, _MOST_TOKENS)))
         pipeline = snapshot.build(token, vocabularies=False).pipeline_at(node_id)
         size = probing.size(pipeline)
     except FeedlineError:

@@ -5,7 +5,7 @@ import pytest
 
 import feedline as fl
 from feedline import text
-from feedline.transforms.text.vocab import Vocabulary
+from feedline.transforms.text.vocab import tokens_by_id, vocabulary_from_json, vocabulary_to_json
 
 SENTENCES = [f"the {animal} number {n} sleeps" for n in range(30) for animal in ("cat", "dog")]
 
@@ -36,14 +36,14 @@ def test_unclear_vocabularies_are_refused(arguments):
 
 def test_vocabularies_survive_json_and_pickling(pieces):
     for vocab in (text.Vocab(["b", "a"]), text.Vocab.from_dict({"a": 2**30, "b": 1}), pieces):
-        assert Vocabulary.from_json(json.loads(json.dumps(vocab.to_json()))) == vocab
+        assert vocabulary_from_json(json.loads(json.dumps(vocabulary_to_json(vocab)))) == vocab
         assert pickle.loads(pickle.dumps(vocab)) == vocab
 
 
 @pytest.mark.parametrize("data", [None, {}, {"tokens": 3}, {"sentencepiece": "!"}, {"sentencepiece": "YQ=="}])
 def test_damaged_json_is_a_document_error(data):
     with pytest.raises(fl.DocumentError):
-        text.Vocab.from_json(data)
+        vocabulary_from_json(data, text.Vocab)
 
 
 def test_counted_tokens_are_ordered_by_frequency_then_as_text():
@@ -62,7 +62,7 @@ def test_sentencepiece_gives_pieces_or_their_ids(pieces, tmp_path):
     found = text.SentencePieceTokenizer(tmp_path / "m.model")("the cat").tolist()
     ids = text.SentencePieceTokenizer(pieces, "int")("the cat")
     assert "".join(found) == "▁the▁cat"
-    assert [pieces.class_names[number] for number in ids] == found
+    assert [tokens_by_id(pieces)[number] for number in ids] == found
 
 
 def test_a_file_that_is_no_model_says_so():
