@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from feedline.checks.subject import Subject, is_batched, sources, upstream, varies
+from feedline.checks.subject import Subject, sources, upstream, varies
+from feedline.data.spec import is_batched
 from feedline.plan import ENDLESS, DeviceQueue, Node, Repeat, Shard, Shuffle, Skip, Split, Take, walk
 from feedline.plan.batching import Batching
 from feedline.plan.samplers import SequentialSampler, SubsetSampler
@@ -111,7 +112,7 @@ def members(plan: Node) -> Node:
     while len(node.inputs) == 1:
         if isinstance(node, Batching | Repeat | Shuffle | Shard | DeviceQueue):
             found = node.input
-        elif not node.row_wise and not is_batched(node) and not _follows_endless(node):
+        elif not node.row_wise and not is_batched(node.schema) and not _follows_endless(node):
             break
         node = node.input
     return found

@@ -91,10 +91,6 @@ def is_cache(node: Node) -> bool:
     return isinstance(node, Cache)
 
 
-def is_batched(node: Node) -> bool:
-    return any(spec.batch_dims for spec in node.schema.values())
-
-
 def shuffles(node: Node) -> bool:
     if isinstance(node, Shuffle):
         return node.buffer_size != 1

@@ -10,6 +10,7 @@ from typing import Any
 from feedline._wording import counted
 from feedline.cli.shards import ShardFolder, Written
 from feedline.cli.terminal import located, progress, say, say_json
+from feedline.data.spec import is_batched
 from feedline.inspection.profile import rows_in
 from feedline.passes.pipeline import Pipeline
 from feedline.plan import ENDLESS, DeviceQueue
@@ -106,7 +107,7 @@ def _report(facts: dict[str, Any], text: str, skipped: list[SkippedRow], as_json
 
 
 def _unit(pipeline: Pipeline) -> str:
-    return "Batches" if any(spec.batch_dims for spec in pipeline.plan.schema.values()) else "Rows"
+    return "Batches" if is_batched(pipeline.plan.schema) else "Rows"
 
 
 def _without_device(pipeline: Pipeline) -> Pipeline:

@@ -107,3 +107,7 @@ class Schema(Mapping[str, TensorSpec]):
 
     def __repr__(self) -> str:
         return "Schema(" + ", ".join(f"{name}: {spec}" for name, spec in self.items()) + ")"
+
+
+def is_batched(schema: Schema) -> bool:
+    return any(spec.batch_dims for spec in schema.values())

@@ -13,6 +13,7 @@ import numpy as np
 
 from feedline._wording import counted
 from feedline.data import Chunk, Schema
+from feedline.data.spec import is_batched
 from feedline.inspection.profile_advice import CONSUMER_ADVICE, Advice, Advisor
 from feedline.passes.pipeline import Pipeline
 from feedline.plan import DeviceQueue
@@ -112,7 +113,7 @@ class Profiler:
 
     def _node_time(self, stats: NodeStats, total: float) -> NodeTime:
         seconds, site = max(stats.seconds, 0.0), self._advisor.site_of(stats)
-        batched = site is not None and any(spec.batch_dims for spec in site.after.values())
+        batched = site is not None and is_batched(site.after)
         fill = None if stats.queue_fill is None else min(stats.queue_fill, 1.0)
         cost = 1000 * seconds / max(stats.rows, 1)
         return NodeTime(stats.name, stats.origin, stats.rows, cost, batched, seconds / total, fill)

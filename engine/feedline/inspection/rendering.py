@@ -86,10 +86,6 @@ def file_name(place: str) -> str:
     return place.replace("\\", "/").rpartition("/")[2]
 
 
-def is_batched(schema: Schema) -> bool:
-    return any(spec.batch_dims for spec in schema.values())
-
-
 def members(row: Mapping[str, Any], schema: Schema) -> Iterator[dict[str, Any]]:
     """The rows that a batch holds, or the row itself. A column that does not divide goes whole to each."""
     return _members(dict(row), {name: schema.get(name, TensorSpec()).batch_dims for name in row})

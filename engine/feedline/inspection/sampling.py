@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any
 
 from feedline.data import Chunk, Failure, Row, Schema, TensorSpec
 from feedline.data.columns import cell, spec_of, to_public
+from feedline.data.spec import is_batched
 from feedline.inspection.cache import ResultCache, content_keys
 from feedline.inspection.cancel import Cancel
 from feedline.inspection.evaluator import Evaluator, PreviewContext, without_members
 from feedline.inspection.lineage import member_tags
-from feedline.inspection.rendering import Sample, is_batched, members, render
+from feedline.inspection.rendering import Sample, members, render
 from feedline.inspection.spreading import spread as spread_over
 from feedline.ops.stopping import STOP_WANTED
 from feedline.passes.order import pass_named

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from feedline.data import Chunk, Schema
+from feedline.data.spec import is_batched
 from feedline.inspection.evaluator import Evaluator
 from feedline.inspection.lineage import Hop, lineage
-from feedline.inspection.rendering import Sample, is_batched, members, render, values_text
+from feedline.inspection.rendering import Sample, members, render, values_text
 from feedline.inspection.sampling import Member, Probe, pad_values, values_of
 from feedline.inspection.spreading import Thinned
 from feedline.plan import Cache, DeviceQueue, FlatMap, Map, Node, Repeat, Source, Step, Zip, walk

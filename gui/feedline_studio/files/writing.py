@@ -22,10 +22,10 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from feedline.data.spec import is_batched
 from feedline.document.model import output_name
 from feedline.errors import FeedlineError, PlanError
 from feedline.formats.mindrecord import MAX_SHARDS
-from feedline.inspection.rendering import is_batched
 from feedline.plan import ENDLESS, DeviceQueue
 from feedline.runtime import probing
 from feedline.runtime.skips import SkipLog

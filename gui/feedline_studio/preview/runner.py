@@ -13,8 +13,9 @@ from typing import Any, Literal, TypeAlias
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from feedline.data import Chunk, Schema
+from feedline.data.spec import is_batched
 from feedline.errors import FeedlineError
-from feedline.inspection.rendering import is_batched, members, render
+from feedline.inspection.rendering import members, render
 from feedline.inspection.sampling import pad_values, values_of
 from feedline.plan import ENDLESS, DeviceQueue, Node
 from feedline.runtime import probing

@@ -10,8 +10,9 @@ from feedline.checks import fixes
 from feedline.checks.finding import Finding, Fix, Mistake, listed
 from feedline.checks.sampler import Sampler, only
 from feedline.checks.sides import members
-from feedline.checks.subject import Subject, is_batched, leaves, step_of
+from feedline.checks.subject import Subject, leaves, step_of
 from feedline.data import Chunk, Column, TensorList
+from feedline.data.spec import is_batched
 from feedline.errors import DataError
 from feedline.plan import Map, Node, Source
 
@@ -78,7 +79,7 @@ def _failures(node: Node, sampler: Sampler) -> dict[tuple[str, str], list[str]]:
 
 def not_finite(subject: Subject, sampler: Sampler) -> Iterator[Finding]:
     """Only what reaches the Output counts. It is blamed on the first node that has it."""
-    batched_maps = any(is_batched(node) for node in subject.all(Map))
+    batched_maps = any(is_batched(node.schema) for node in subject.all(Map))
     node = subject.plan if batched_maps else members(subject.plan)
     if not (found := _not_finite(node, sampler)):
         return
@@ -91,7 +92,7 @@ def not_finite(subject: Subject, sampler: Sampler) -> Iterator[Finding]:
         f"{listed(map(repr, columns))} {'holds' if len(columns) == 1 else 'hold'} NaN or infinite values."
     )
     fix = None
-    if not is_batched(last):
+    if not is_batched(last.schema):
         params = {"function": _KEEP_FINITE, "columns": list(reaching), "pure": True}
         fix = Fix("Filter out those rows", fixes.adding_on_the_way(last, subject.output, "filter", **params))
     yield NOT_FINITE.at(node, message, fix, rows[:_SHOWN])

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 from feedline.checks import fixes
 from feedline.checks.finding import Finding, Fix, Mistake, listed, name_of
-from feedline.checks.subject import Subject, is_batched, is_cache, on_trunk, upstream, varies
+from feedline.checks.subject import Subject, is_cache, on_trunk, upstream, varies
+from feedline.data.spec import is_batched
 from feedline.plan import ENDLESS, Cache, Node, Repeat, Shuffle
 from feedline.plan.batching import Batching
 
@@ -45,7 +46,7 @@ def endless_input(subject: Subject) -> Iterator[Finding]:
 
 def _is_shuffled_again(subject: Subject, node: Node, cache: Cache) -> bool:
     """A frozen order does no harm if it decides nothing else, and the rows are shuffled anew afterwards."""
-    if not isinstance(node, Shuffle) or is_batched(cache):
+    if not isinstance(node, Shuffle) or is_batched(cache.schema):
         return False
     after = subject.downstream(node)
     if any(each.changes_count and any(each is n for n in after) for each in upstream(cache)):

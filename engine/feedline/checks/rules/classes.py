@@ -13,8 +13,9 @@ from feedline.checks import fixes
 from feedline.checks.finding import Finding, Fix, Mistake, listed
 from feedline.checks.sampler import Sampler, are_classes, has_random_access
 from feedline.checks.sides import Division, divisions, members, output_pairs
-from feedline.checks.subject import Subject, class_name, is_batched, label_column, sources, trunk
+from feedline.checks.subject import Subject, class_name, label_column, sources, trunk
 from feedline.data import Array
+from feedline.data.spec import is_batched
 from feedline.document import edits
 from feedline.document.catalog import new_node, part_port
 from feedline.document.model import IN, Document, Wire
@@ -126,7 +127,7 @@ def _classes(side: Node, sampler: Sampler) -> tuple[Counter[str], bool]:
 
 def _stratified(division: Division, sampler: Sampler) -> Fix | None:
     node = division.node
-    if not node.inputs or is_batched(node) or (column := label_column(node.schema)) is None:
+    if not node.inputs or is_batched(node.schema) or (column := label_column(node.schema)) is None:
         return None
     whole = sampler.labels(node.input, column)
     if not whole.complete or min(Counter(whole.values.tolist()).values(), default=0) < len(division.sides):

@@ -10,8 +10,9 @@ import numpy as np
 from feedline.checks import fixes
 from feedline.checks.finding import Finding, Fix, Mistake, listed
 from feedline.checks.sampler import Sampler, are_classes, has_random_access
-from feedline.checks.subject import Subject, class_name, is_batched, label_column, shuffles
+from feedline.checks.subject import Subject, class_name, label_column, shuffles
 from feedline.data import Array
+from feedline.data.spec import is_batched
 from feedline.plan import ENDLESS, Shuffle
 from feedline.plan.batching import Batching
 
@@ -30,9 +31,12 @@ _SHOWN = 4
 def small_buffer(subject: Subject, sampler: Sampler) -> Iterator[Finding]:
     for shuffle in () if subject.is_evaluation else subject.all(Shuffle):
         column, after, rows = label_column(shuffle.schema), subject.downstream(shuffle), shuffle.size
-        if shuffle.buffer_size is None or column is None or is_batched(shuffle):
+        if shuffle.buffer_size is None or column is None or is_batched(shuffle.schema):
             continue
-        if any(shuffles(n) and not is_batched(n) for n in after) or 0 <= (rows or -1) <= shuffle.buffer_size:
+        if (
+            any(shuffles(n) and not is_batched(n.schema) for n in after)
+            or 0 <= (rows or -1) <= shuffle.buffer_size
+        ):
             continue
         batch = next((getattr(n, "batch_size", 0) for n in after if isinstance(n, Batching)), 0)
         size = batch if batch > 1 else _USUAL_BATCH

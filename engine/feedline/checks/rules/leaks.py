@@ -15,7 +15,6 @@ from feedline.checks.sampler import SAMPLED_ROWS, Sampler, only
 from feedline.checks.sides import Cut, cuts, divisions
 from feedline.checks.subject import (
     Subject,
-    is_batched,
     is_cache,
     label_column,
     settings,
@@ -25,6 +24,7 @@ from feedline.checks.subject import (
 )
 from feedline.data import Chunk, Schema
 from feedline.data.columns import cells
+from feedline.data.spec import is_batched
 from feedline.errors import PlanError
 from feedline.plan import Map, Node, Repeat, Shuffle, Take, walk
 from feedline.plan.mapping import FunctionNode
@@ -46,7 +46,7 @@ def split_after_shuffle(subject: Subject) -> Iterator[Finding]:
     for cut in cuts(subject):
         is_lone_take = isinstance(cut.node, Take) and not cut.is_evident
         repeated = any(isinstance(each, Repeat) and each.count != 1 for each in upstream(cut.node))
-        if (repeated and not cut.partners) or (is_lone_take and is_batched(cut.node)):
+        if (repeated and not cut.partners) or (is_lone_take and is_batched(cut.node.schema)):
             continue  # it sets the number of steps, or where to go on
         orders = [node for node in upstream(cut.node, is_cache) if node.reorders and varies(node)]
         if orders:
@@ -71,10 +71,13 @@ def _fixed_order(cut: Cut, orders: list[Node]) -> Fix | None:
         later = subject.downstream(node)
         if (
             not subject.is_evaluation
-            and not is_batched(node)
+            and not is_batched(node.schema)
             and not any(isinstance(n, Shuffle) for n in later)
         ):
-            last = [node, *(each for each in later if isinstance(each, Take) and not is_batched(each))][-1]
+            last = [
+                node,
+                *(each for each in later if isinstance(each, Take) and not is_batched(each.schema)),
+            ][-1]
             steps.append(fixes.adding_after(last.origin, "shuffle", buffer_size=buffer_size))
     return Fix("Set reshuffle=False, and shuffle the training rows afterwards", fixes.in_turn(steps))
 
@@ -112,7 +115,7 @@ def identical_files(subject: Subject, sampler: Sampler) -> Iterator[Finding]:
 def _digests(side: Node, sampler: Sampler) -> dict[bytes, str]:
     """The place of each distinct picture, by its bytes before any transform."""
     plan = _untransformed(side)
-    if (column := _picture_column(plan.schema)) is None or is_batched(plan):
+    if (column := _picture_column(plan.schema)) is None or is_batched(plan.schema):
         return {}
     plan = only(plan, column)
 

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 from feedline.checks import fixes
 from feedline.checks.finding import Finding, Fix, Mistake, name_of
-from feedline.checks.subject import Subject, is_batched, on_trunk, shuffles, upstream
+from feedline.checks.subject import Subject, on_trunk, shuffles, upstream
+from feedline.data.spec import is_batched
 from feedline.plan import ENDLESS, Concat, Mix, Node, Repeat, Shuffle, walk
 from feedline.plan.batching import Batching
 
@@ -27,16 +28,18 @@ def after_batch(subject: Subject) -> Iterator[Finding]:
     for node in subject.nodes:
         inputs = [id(child) in mixed for child in node.inputs]
         inherits = all(inputs) if isinstance(node, Concat) else any(inputs)
-        if inherits or isinstance(node, Mix) or (shuffles(node) and not is_batched(node)):
+        if inherits or isinstance(node, Mix) or (shuffles(node) and not is_batched(node.schema)):
             mixed.add(id(node))
     for shuffle in filter(shuffles, subject.nodes):
         # Windows of neighbouring rows are made by batching, shuffling, and batching again.
-        if not is_batched(shuffle) or any(isinstance(n, Batching) for n in subject.downstream(shuffle)):
+        if not is_batched(shuffle.schema) or any(
+            isinstance(n, Batching) for n in subject.downstream(shuffle)
+        ):
             continue
         batches = [
             node
             for node in upstream(shuffle, shuffles)
-            if isinstance(node, Batching) and id(node) not in mixed and not is_batched(node.input)
+            if isinstance(node, Batching) and id(node) not in mixed and not is_batched(node.input.schema)
         ]
         if batches:
             message = (

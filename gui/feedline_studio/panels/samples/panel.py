@@ -9,8 +9,8 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QGuiApplication, QHideEvent, QShowEvent
 from PySide6.QtWidgets import QLabel, QMenu, QSplitter, QStackedWidget, QVBoxLayout, QWidget
 
+from feedline.data.spec import is_batched
 from feedline.errors import FeedlineError
-from feedline.inspection.rendering import is_batched
 from feedline.plan import ENDLESS
 from feedline_studio import plain
 from feedline_studio.editing.session import Session
