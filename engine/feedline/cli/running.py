@@ -13,7 +13,7 @@ from feedline.cli.terminal import located, progress, say, say_json
 from feedline.data.spec import is_batched
 from feedline.inspection.profile import rows_in
 from feedline.passes.pipeline import Pipeline
-from feedline.plan import ENDLESS, DeviceQueue
+from feedline.plan import ENDLESS
 from feedline.runtime import probing
 from feedline.runtime.run import Run
 from feedline.runtime.skips import SkippedRow
@@ -24,7 +24,7 @@ _MOST_LISTED = 20
 
 def read(pipeline: Pipeline, epochs: int, as_json: bool) -> None:
     """An interrupted run still reports what it has read, since an endless one ends no other way."""
-    pipeline = _without_device(pipeline)
+    pipeline = pipeline.without_device()
     size, schema = probing.size(pipeline), pipeline.plan.schema
     items = rows = done = 0
     with ExecutionTree(pipeline, epochs) as tree:
@@ -55,7 +55,7 @@ def read(pipeline: Pipeline, epochs: int, as_json: bool) -> None:
 def write(
     pipeline: Pipeline, out: Path, format: str, shard_size: int | None, address: str | None, as_json: bool
 ) -> None:
-    pipeline, start = _without_device(pipeline), time.perf_counter()
+    pipeline, start = pipeline.without_device(), time.perf_counter()
     folder = ShardFolder(pipeline, out, format, shard_size)
     written = folder.finished()
     if written is None and address is not None:
@@ -108,7 +108,3 @@ def _report(facts: dict[str, Any], text: str, skipped: list[SkippedRow], as_json
 
 def _unit(pipeline: Pipeline) -> str:
     return "Batches" if is_batched(pipeline.plan.schema) else "Rows"
-
-
-def _without_device(pipeline: Pipeline) -> Pipeline:
-    return pipeline.over(pipeline.plan.input) if isinstance(pipeline.plan, DeviceQueue) else pipeline

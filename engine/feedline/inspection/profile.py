@@ -16,7 +16,6 @@ from feedline.data import Chunk, Schema
 from feedline.data.spec import is_batched
 from feedline.inspection.profile_advice import CONSUMER_ADVICE, Advice, Advisor
 from feedline.passes.pipeline import Pipeline
-from feedline.plan import DeviceQueue
 from feedline.runtime.context import Stopped
 from feedline.runtime.monitor import Monitor, NodeStats
 from feedline.runtime.tree import ExecutionTree
@@ -121,8 +120,7 @@ class Profiler:
 
 def profile(pipeline: Pipeline, seconds: float = 5.0, epochs: int = 1) -> Profile:
     """Run so many epochs, or -1 for no end, but for no longer than `seconds`."""
-    if isinstance(pipeline.plan, DeviceQueue):
-        pipeline = pipeline.over(pipeline.plan.input)
+    pipeline = pipeline.without_device()
     monitor, schema, rows = Monitor(), pipeline.plan.schema, 0
     with ExecutionTree(pipeline, epochs, monitor=monitor) as tree:
         alarm = threading.Timer(min(seconds, threading.TIMEOUT_MAX), tree.close)

@@ -11,6 +11,7 @@ from feedline.passes.base import Pass, PassResult
 from feedline.passes.epoch_control import InjectEpochControl
 from feedline.passes.order import default_passes
 from feedline.passes.validation import Validation
+from feedline.plan.control import DeviceQueue
 from feedline.plan.node import Node, walk
 from feedline.plan.options import Options
 from feedline.plan.streams import settle_streams
@@ -36,6 +37,10 @@ class Pipeline:
 
     def over(self, plan: Node) -> Pipeline:
         return replace(self, plan=plan)
+
+    def without_device(self) -> Pipeline:
+        """For readers that want arrays. A device queue can only be the last op."""
+        return self.over(self.plan.input) if isinstance(self.plan, DeviceQueue) else self
 
     def __getstate__(self) -> tuple[list[Node], dict[str, Any]]:
         """With the nodes listed from the sources up, pickle does not recurse along the plan."""

@@ -15,7 +15,6 @@ from feedline.ops import param
 from feedline.passes.pipeline import Pipeline
 from feedline.plan import (
     Batch,
-    DeviceQueue,
     IndexedReader,
     Map,
     Node,
@@ -45,7 +44,7 @@ def rows(pipeline: Pipeline) -> Iterator[dict[str, Any]]:
 
 def schema(pipeline: Pipeline) -> Schema:
     """The inferred schema. What inference cannot know is taken from the first row, if that can be made."""
-    plan = pipeline.plan.input if isinstance(pipeline.plan, DeviceQueue) else pipeline.plan
+    plan = pipeline.without_device().plan
     specs = dict(plan.schema)
     if all(spec.dtype is not None and spec.shape is not None for spec in specs.values()):
         return plan.schema

@@ -10,7 +10,6 @@ from feedline.passes.order import default_passes, switched
 from feedline.passes.pipeline import Pipeline
 from feedline.plan import (
     Batch,
-    DeviceQueue,
     Filter,
     Map,
     Node,
@@ -37,7 +36,7 @@ def divisible(pipeline: Pipeline) -> Pipeline:
 
     Functions count as pure here: whoever divides a pipeline wants each process to call them on its own rows.
     """
-    plan = pipeline.plan.input if isinstance(pipeline.plan, DeviceQueue) else pipeline.plan
+    plan = pipeline.without_device().plan
     passes = default_passes() if pipeline.passes is None else pipeline.passes
     missing = [name for name in _SINKING if all(each.kind != name for each in passes)]
     return replace(

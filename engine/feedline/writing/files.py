@@ -17,7 +17,7 @@ from feedline.formats.atomic import atomic_path
 from feedline.formats.mindrecord import MAX_SHARDS
 from feedline.ops import PathLike
 from feedline.passes.pipeline import Pipeline
-from feedline.plan import DeviceQueue, Source, walk
+from feedline.plan import Source, walk
 from feedline.plan.node import ENDLESS
 from feedline.runtime import probing
 from feedline.runtime.run import Run
@@ -37,8 +37,7 @@ def write(
 ) -> int:
     """Write epoch 0 of a pipeline, and return the number of rows."""
     shard_paths(path, shards)
-    if isinstance(pipeline.plan, DeviceQueue):
-        pipeline = pipeline.over(pipeline.plan.input)
+    pipeline = pipeline.without_device()
     size = probing.size(pipeline)
     if size == ENDLESS:
         raise PlanError("the rows never end. Add take(n), or give repeat a count.", node="write")

@@ -26,7 +26,7 @@ from feedline.data.spec import is_batched
 from feedline.document.model import output_name
 from feedline.errors import FeedlineError, PlanError
 from feedline.formats.mindrecord import MAX_SHARDS
-from feedline.plan import ENDLESS, DeviceQueue
+from feedline.plan import ENDLESS
 from feedline.runtime import probing
 from feedline.runtime.skips import SkipLog
 from feedline.runtime.tree import ExecutionTree
@@ -62,9 +62,7 @@ class _Count(NamedTuple):
 
 def _write(snapshot: Snapshot, token: Token, target: Target, path: Path, shards: int) -> _Count:
     """Through a tree of its own, so that a cancel also ends a Python node that never returns."""
-    pipeline = snapshot.pipeline(target, token)
-    if isinstance(pipeline.plan, DeviceQueue):
-        pipeline = pipeline.over(pipeline.plan.input)
+    pipeline = snapshot.pipeline(target, token).without_device()
     if (size := probing.size(pipeline)) == ENDLESS:
         raise PlanError("the rows never end. Add a Take, or give Repeat a count.")
     schema, skips, due = pipeline.plan.schema, SkipLog(), 0.0

@@ -17,7 +17,7 @@ from feedline.data.spec import is_batched
 from feedline.errors import FeedlineError
 from feedline.inspection.rendering import members, render
 from feedline.inspection.sampling import pad_values, values_of
-from feedline.plan import ENDLESS, DeviceQueue, Node
+from feedline.plan import ENDLESS, Node
 from feedline.runtime import probing
 from feedline.runtime.monitor import Monitor
 from feedline.runtime.skips import SkipLog, SkippedRow
@@ -189,7 +189,7 @@ class Runner(QObject):
 
 def _stream(snapshot: Snapshot, run: _Shared, token: Token) -> None:
     pipeline = snapshot.pipeline(run.target, token)
-    plan = pipeline.plan.input if isinstance(pipeline.plan, DeviceQueue) else pipeline.plan
+    plan = pipeline.without_device().plan
     pipeline, schema, due = pipeline.over(plan), plan.schema, 0.0
     size = probing.size(pipeline)
     run.total = None if size == ENDLESS else size
