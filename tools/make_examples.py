@@ -128,9 +128,9 @@ def table(d):
     shares = ("split", {"fractions": [0.8, 0.2], "stratify": "label"})
     split = d.row(0, 0, source, ("project", {"columns": [*measures, "label"]}), shares)[-1]
     batch = ("batch", {"batch_size": 32})
-    d.row(2, 1, "shuffle", batch, ("output", {"name": "train"}), after=(split, "part0"))
+    d.row(2, 1.25, "shuffle", batch, ("output", {"name": "train"}), after=(split, "part0"))
     d.row(3, 0, batch, ("output", {"name": "test", "purpose": "eval"}), after=(split, "part1"))
-    d.note(0, 1, "A year of made-up weather. The label says whether a balloon could fly.", (390, 110))
+    d.note(0, 1.25, "A year of made-up weather. The label says whether a balloon could fly.", (390, 110))
 
 
 def records(d):

@@ -78,8 +78,8 @@ def text(window):
 def save(window, name):
     """The interface and the drawn photos have few colours, so a palette keeps the files small."""
     picture = Image.fromqpixmap(window.grab()).convert("RGB")
-    picture = picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=8, dither=Image.Dither.NONE)
-    picture.save(FOLDER / f"{name}.png", optimize=True)
+    palette = picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=8)
+    picture.quantize(palette=palette).save(FOLDER / f"{name}.png", optimize=True)
 
 
 if __name__ == "__main__":

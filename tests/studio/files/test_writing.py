@@ -76,3 +76,18 @@ def test_an_empty_document_has_nothing_to_write(user):
     messages = said(user)
     user.press("Ctrl+Shift+E")
     assert "nothing to write" in messages[0]
+
+
+def test_a_cancel_ends_a_python_node_that_never_returns(user, numbers, out, tmp_path):
+    begun = tmp_path / "begun"
+    spin = f"def spin(value):\n    open({str(begun)!r}, 'w').close()\n    while True:\n        pass\n"
+    dialog = dialog_for(user, drawn(numbers, ("Python", {"function": spin}), "output"), out / "rows")
+    user.until(begun.exists)
+    user.window.runner.stop()
+    user.settle()
+    begun.unlink()
+    user.click(dialog.write_button)
+    user.until(begun.exists)
+    user.click(dialog.cancel_button)
+    user.settle()
+    assert not list(out.iterdir())
