@@ -46,7 +46,7 @@ class _Policy(GeometricTransform, RandomTransform):
     """Subclasses declare `interpolation` and `fill_value`, each in MindSpore's place for it."""
 
     category = "Image policies"
-    accepts = ("image",)  # type: ignore[assignment]
+    accepts = ("image",)
     loses_boxes = True
 
     # What each kind of operation does at full strength.
