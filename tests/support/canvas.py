@@ -110,7 +110,7 @@ class Hand:
             action = next(action for action in menu.actions() if action.text().startswith(entry))
             menu.setActiveAction(action)
             if entry is entries[-1]:
-                QTest.mouseClick(menu, LEFT, PLAIN, menu.actionGeometry(action).center())
+                QTest.keyClick(menu, Qt.Key.Key_Return)  # Qt 6.8 misses a click that is made up
             menu = QApplication.activePopupWidget()
 
     def drop(self, point, *paths, kind=None):
