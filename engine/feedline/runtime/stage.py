@@ -15,9 +15,10 @@ from feedline.runtime.pool import Task
 Job: TypeAlias = Callable[[], Chunk]
 
 _UNTUNED_ROWS = 16
-_TASK_SECONDS = 0.012
+_TASK_SECONDS = 0.02
 """Long enough to hide the cost of a task, and short enough to keep the end of a pass balanced."""
-_TASK_BYTES = 2**22
+_TASK_BYTES = 2**24
+"""Each NumPy call may hand the GIL over, which costs more than missing the cache in a larger chunk."""
 _INLINE_SECONDS = 0.0001
 """Work quicker than this costs less than waking a thread."""
 
@@ -96,5 +97,5 @@ class Stage:
         most_bytes = min(_TASK_BYTES, share / (2 * context.pool.size))
         wanted = min(_TASK_SECONDS / max(self._seconds_per_row, 1e-9), most_bytes / row_bytes)
         self.rows = max(1, int(min(wanted, max(self.rows, 16 * rows))))
-        self._window = max(2, min(2 * context.pool.size + 1, int(share / (self.rows * row_bytes))))
+        self._window = max(2, min(2 * context.pool.size, int(share / (self.rows * row_bytes))))
         self._inline = not self._may_block and seconds < _INLINE_SECONDS

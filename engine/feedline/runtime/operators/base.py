@@ -28,6 +28,8 @@ class Operator(ABC, Generic[N]):
     """How many numbers it adds to its inputs' cursors."""
     keeps_ownership = False
     """If nobody else holds its input's arrays, nobody holds its output's."""
+    gives_fresh_arrays = False
+    """Each column that is one array is a copy, which the consumer may keep."""
     self_timed = False
 
     def __init__(self, node: N, inputs: Sequence[Operator[Node]], context: Context) -> None:

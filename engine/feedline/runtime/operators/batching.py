@@ -95,6 +95,8 @@ class BatchOperator(Operator[Batch]):
     def _stack(self, parts: list[Column], rows: int) -> Array | None:
         if self._may_adopt and (adopted := self.context.arena.joined(parts)) is not None:
             return adopted
+        if self.input.gives_fresh_arrays and len(parts) == 1 and not isinstance(parts[0], list):
+            return parts[0]
         blocks = [block for part in parts for block in (part if isinstance(part, list) else [part[0, ...]])]
         kinds = {(b.dtype, b.shape) if isinstance(b, np.ndarray) else None for b in blocks}
         if len(kinds) > 1 or None in kinds:

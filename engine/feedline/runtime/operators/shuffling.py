@@ -22,6 +22,8 @@ from feedline.runtime.survey import Survey, survey
 class ShuffleOperator(Replaying[Shuffle]):
     """Each incoming row swaps with a slot chosen by its position, so chunk sizes cannot change the order."""
 
+    gives_fresh_arrays = True
+
     def whole_pass(self, lap: Lap) -> Iterator[Chunk]:
         key, size = self.pass_key(lap if self.node.reshuffle else Lap()), self.node.buffer_size
         chunks, filling, held = self.input.chunks(lap), [], 0

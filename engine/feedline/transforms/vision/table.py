@@ -15,7 +15,7 @@ from feedline.data.columns import stacked
 from feedline.ops import Call, Draws, Transform, param
 from feedline.transforms.vision.images import layout_of, parts_of
 
-_BLOCK_PIXELS = 2**16
+_BLOCK_PIXELS = 2**18
 """Small images are split into planes so many pixels at a time: few calls, yet they stay in the cache."""
 _WORTH_STACKING_BYTES = 2**15
 """Copying an image this small costs less than calling OpenCV for it alone."""
