@@ -1,6 +1,6 @@
 """Feedline against MindSpore, tf.data, PyTorch and DALI, in one run. Prints Markdown tables.
 
-    python tests/benchmarks/run.py [--parts rates,memory,first,workers,passes,scaling] [--chart FILE]
+    python tests/benchmarks/run.py [--parts rates,memory,first,workers,passes,error,scaling] [--chart FILE]
 
 What is missing is made first: the peers' environments under $FEEDLINE_PEERS, and the inputs under --data.
 """
@@ -206,6 +206,20 @@ def part_passes():
     )
 
 
+def part_error():
+    """How far scaled_decode moves the pixels of the photos workload, before Normalize."""
+    import numpy as np
+
+    import feedline as fl
+    from feedline import vision as v
+
+    exact = fl.image_folder(ARGS.data / "photos").map([v.Decode(), v.Resize(256), v.CenterCrop(224)], "image")
+    pairs = zip(exact, exact.with_passes(**SCALED["passes"]), strict=True)
+    errors = np.abs([a["image"].astype(np.int16) - b["image"] for a, b in pairs])
+    row = ["Levels of 255", f"{errors.mean():.1f}", f"{np.percentile(errors, 99):.0f}", str(errors.max())]
+    table(["scaled_decode's error", "Mean", "99th percentile", "Largest"], [row])
+
+
 def part_scaling():
     subprocess.run([sys.executable, HERE / "scaling.py", ARGS.data], check=True)
 
@@ -215,7 +229,7 @@ if __name__ == "__main__":
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--data", type=Path, default=Path("build/benchmark-data"))
-    parser.add_argument("--parts", default="rates,memory,first,workers,passes,scaling")
+    parser.add_argument("--parts", default="rates,memory,first,workers,passes,error,scaling")
     parser.add_argument("--workloads", type=lambda names: names.split(","), default=list(ENTRANTS))
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--chart", type=Path)
