@@ -15,7 +15,6 @@ import numpy as np
 from feedline.data import Array
 from feedline.errors import DataError
 from feedline.formats.example import BYTES, FLOATS, INTEGERS, PRIVATE_FIELD, Values, unpack_varints
-from feedline.formats.tfrecord import Run, words
 
 FEWEST_RECORDS = 16
 """With fewer, the overhead of the NumPy calls is more than they save."""
@@ -56,11 +55,12 @@ class _Unusual(Exception):
     pass
 
 
-def parse_run(run: Run, keys: Sequence[bytes]) -> dict[bytes, Lists]:
+def parse_run(records: Sequence[bytes], keys: Sequence[bytes]) -> dict[bytes, Lists]:
     """Those of the features that every record holds in one usual way."""
-    walker = _Walker(run.data)
+    walker, lengths = _Walker(b"".join(records)), np.fromiter(map(len, records), np.int64, len(records))
+    ends = lengths.cumsum()
     try:
-        spans = walker.find_features(run.starts, run.ends, keys)
+        spans = walker.find_features(ends - lengths, ends, keys)
     except _Unusual:
         return {}
     found = {}
@@ -83,7 +83,6 @@ class _Walker:
     def __init__(self, data: bytes) -> None:
         self._bytes = data
         self._data = np.frombuffer(data, np.uint8)
-        self._words = words(data)
 
     def find_features(
         self, starts: Array, ends: Array, keys: Sequence[bytes]
@@ -113,7 +112,7 @@ class _Walker:
         return spans
 
     def lists(self, starts: Array, ends: Array) -> Lists:
-        tag = self._bytes[starts[0]]
+        tag = int(self._data.take(starts[0], mode="clip"))
         if tag not in (_tag(BYTES), _tag(FLOATS), _tag(INTEGERS)):
             raise _Unusual
         starts = self._only_field(starts, ends, tag)
@@ -152,19 +151,18 @@ class _Walker:
 
     def _field(self, starts: Array, tags: tuple[int, ...]) -> tuple[Array, Array]:
         """Where the contents of the length-delimited fields at these positions start and end."""
-        # One word holds the tag and a length of up to three bytes. Longer records do not come in runs.
-        word = self._words[np.minimum(starts, len(self._words) - 1)].astype(np.int64)
-        found = word & 255
-        _require(found == tags[0] if len(tags) == 1 else np.isin(found, tags, kind="sort"))
-        lengths, starts, goes_on = word >> 8 & 127, starts + 2, word >> 15 & 1
-        for position in (1, 2):
-            if not goes_on.any():
+        found = self._data.take(starts, mode="clip")
+        _require(found == tags[0] if len(tags) == 1 else (found == tags[0]) | (found == tags[1]))
+        byte = self._data.take(starts + 1, mode="clip")
+        lengths, starts = (byte & 127).astype(np.int64), starts + 2
+        for shift in (7, 14):  # longer records do not come in runs
+            if byte.max(initial=0) < 128:
                 return starts, starts + lengths
-            byte = (word >> 8 * (position + 1)) * goes_on
-            lengths |= (byte & 127) << 7 * position
+            goes_on = byte >> 7
+            byte = self._data.take(starts, mode="clip") * goes_on
+            lengths |= (byte & 127).astype(np.int64) << shift
             starts += goes_on
-            goes_on = byte >> 7 & 1
-        _require(goes_on == 0)
+        _require(byte < 128)
         return starts, starts + lengths
 
     def _only_field(self, starts: Array, ends: Array, tag: int) -> Array:

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import struct
 import zlib
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import BinaryIO, TypeVar
+from typing import BinaryIO, NamedTuple, TypeVar
 
 import numpy as np
 from google_crc32c import value as crc32c
@@ -26,30 +25,23 @@ _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
 _Checksum = TypeVar("_Checksum", int, Array)
 
 
-@dataclass(frozen=True)
-class Run:
-    """Whole records that lie in `data`, which begins `offset` bytes into the uncompressed file."""
+class Run(NamedTuple):
+    """Whole records that follow each other."""
 
-    path: Path
-    offset: int
-    data: bytes
-    starts: Array
-    ends: Array
+    records: list[bytes]
+    offsets: Array
+    """Where each one's header lies in the uncompressed file."""
+    checksums: Array
 
-    def __len__(self) -> int:
-        return len(self.starts)
 
-    def record(self, row: int) -> bytes:
-        return self.data[self.starts[row] : self.ends[row]]
+def damaged(records: Sequence[bytes], checksums: Array) -> set[int]:
+    """The positions of the records that do not match their checksums."""
+    found = np.fromiter(map(crc32c, records), np.uint32, len(records))
+    return set(np.flatnonzero(_masked(found) != checksums).tolist())
 
-    def place(self, row: int) -> str:
-        return _place(self.path, self.offset + int(self.starts[row]) - _HEADER.size)
 
-    def damaged(self) -> set[int]:
-        """The records whose data does not match its checksum."""
-        data, bounds = self.data, zip(self.starts.tolist(), self.ends.tolist(), strict=True)
-        found = np.array([crc32c(data[start:end]) for start, end in bounds], np.uint32)
-        return set(np.flatnonzero(_masked(found) != words(data)[self.ends]).tolist())
+def place(path: Path, offset: int) -> str:
+    return f"{path}, offset {offset}"
 
 
 def framed(record: bytes) -> bytes:
@@ -62,11 +54,6 @@ def framed(record: bytes) -> bytes:
 def starts_with_record(head: bytes) -> bool:
     """Whether these bytes begin with a length and its checksum."""
     return len(head) >= _HEADER.size and _HEADER.unpack_from(head)[1] == _masked(crc32c(head[:8]))
-
-
-def words(data: bytes) -> Array:
-    """The uint32 that starts at each byte."""
-    return np.ndarray((len(data) - 3,), "<u4", data, strides=(1,))
 
 
 def read_runs(path: Path) -> Generator[Run, None, None]:
@@ -83,23 +70,25 @@ def read_runs(path: Path) -> Generator[Run, None, None]:
                 starts, ends = _whole_records(data)
                 used = int(ends[-1]) + _CHECKSUM_BYTES if len(ends) else 0
                 if used:
-                    yield Run(path, offset, data, starts, ends)
+                    records = [data[a:b] for a, b in zip(starts.tolist(), ends.tolist(), strict=True)]
+                    yield Run(records, offset + starts - _HEADER.size, _words(data)[ends])
                 offset, pending, held = offset + used, [data[used:]], held - used
                 needed = _bytes_needed(pending[0], path, offset)
         except zlib.error as error:
             reason = f"the compressed data is damaged or cut off ({error}). Copy or write the file again."
-            raise DataError(reason, place=_place(path, offset)) from None
+            raise DataError(reason, place=place(path, offset)) from None
     if held:
         reason = "the file is cut off in the middle of this record. Copy or write it again."
-        raise DataError(reason, place=_place(path, offset))
+        raise DataError(reason, place=place(path, offset))
 
 
 def _masked(checksum: _Checksum) -> _Checksum:
     return ((checksum >> 15 | checksum << 17) + 0xA282EAD8) & 0xFFFFFFFF
 
 
-def _place(path: Path, offset: int) -> str:
-    return f"{path}, offset {offset}"
+def _words(data: bytes) -> Array:
+    """The uint32 that starts at each byte."""
+    return np.ndarray((len(data) - 3,), "<u4", data, strides=(1,))
 
 
 def _whole_records(data: bytes) -> tuple[Array, Array]:
@@ -113,7 +102,7 @@ def _whole_records(data: bytes) -> tuple[Array, Array]:
     headers = whole[:-1]
     lengths = np.frombuffer(data, np.uint8)[np.arange(8)[:, None] + headers]
     found = np.bitwise_xor.reduce(np.take_along_axis(_length_table(), lengths, 1)) ^ crc32c(bytes(8))
-    bad = np.flatnonzero(_masked(found) != words(data)[headers + 8])
+    bad = np.flatnonzero(_masked(found) != _words(data)[headers + 8])
     count = bad[0] if len(bad) else len(headers)
     return headers[:count] + _HEADER.size, whole[1 : count + 1] - _CHECKSUM_BYTES
 
@@ -140,7 +129,7 @@ def _bytes_needed(head: bytes, path: Path, offset: int) -> int:
         reason = f"this record has {length:,} bytes, and the limit is {limits.MAX_RECORD_BYTES:,}. Split it."
     else:
         return length + _FRAME_BYTES
-    raise DataError(reason, place=_place(path, offset))
+    raise DataError(reason, place=place(path, offset))
 
 
 def _block_sizes() -> Iterator[int]:

@@ -23,7 +23,7 @@ from feedline.plan import Batch, Cache, Concat, Node, PaddedBatch, Repeat, Skip,
 from feedline.plan.batching import Batching
 from feedline.plan.options import Options
 from feedline.plan.selecting import Selection
-from feedline.plan.source import Indices
+from feedline.plan.source import Indices, Unread
 from feedline.runtime.building import build_operator, operator_class
 from feedline.runtime.context import Context
 from feedline.runtime.lap import Lap
@@ -48,7 +48,7 @@ class PreviewContext(Context):
 
     def __init__(self, plan: Node, options: Options, processes: ProcessPool | None) -> None:
         super().__init__(options, tuned=True, processes=processes)
-        sources = (node.source if isinstance(node, Indices) else node for node in walk(plan))
+        sources = (node.source if isinstance(node, Unread) else node for node in walk(plan))
         self._readers = {serial_number(s.reader): s.reader for s in sources if isinstance(s, Source)}
 
     def add_source(self, source: Source) -> int:

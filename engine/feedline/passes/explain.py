@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from feedline.passes.pipeline import Pipeline
 from feedline.plan import Map, Node, Source, Step
-from feedline.plan.source import Indices
+from feedline.plan.source import Unread
 from feedline.plan.streams import drop_default_streams
 
 
@@ -58,8 +58,8 @@ def _title(node: Node) -> str:
     if isinstance(node, Map):
         hints = {"whole chunks": node.whole_chunks, "into the batch": node.into_batch}
         return "map" + "".join(f" [{hint}]" for hint, is_set in hints.items() if is_set)
-    if isinstance(node, Indices):
-        return f"indices of {node.source!r}"
+    if isinstance(node, Unread):
+        return f"{node.kind} of {node.source!r}"
     if isinstance(node, Source):
         only = "" if node.only is None else f" [only {', '.join(node.only)}]"
         return f"{node!r}{only}{' [parsed by chunk]' * node.by_chunk}"

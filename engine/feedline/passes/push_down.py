@@ -6,12 +6,13 @@ from feedline.plan import IndexedReader, Map, Node, Repeat, Source
 from feedline.plan.deferring import Redeem
 from feedline.plan.node import chain
 from feedline.plan.selecting import Selection
+from feedline.plan.source import RecordReader
 
 
 class PushDown(NodePass):
     """Shuffle, shard, split, sample, skip and take before transforming, and if possible before reading.
 
-    Then nothing is read that is not delivered, and resuming skips by arithmetic.
+    Then nothing is read or parsed that is not delivered, and resuming skips by arithmetic.
     """
 
     def leave_selection(self, node: Selection) -> Node | None:
@@ -23,8 +24,8 @@ class PushDown(NodePass):
 
     def _sunk(self, node: Node, past_random: bool) -> Node | None:
         passed, below = movable(node.input, past_random)
-        if isinstance(below, Source) and isinstance(below.reader, IndexedReader):
-            reading = Map.reading(below)
+        if isinstance(below, Source) and isinstance(below.reader, IndexedReader | RecordReader):
+            reading = Map.reading(below) if isinstance(below.reader, IndexedReader) else Map.parsing(below)
             passed, below = [reading, *passed], reading.input
         if not passed or not _same_columns(result := chain(below, [node, *passed]), node):
             return None

@@ -13,7 +13,7 @@ from feedline.ops import Transform, param
 from feedline.ops.compose import infer_outputs
 from feedline.ops.function import PROCESSES_HELP, PURE_HELP, takes_rng
 from feedline.plan.node import ENDLESS, Node, RandomNode, inferred
-from feedline.plan.source import INDEX_COLUMN, Indices, Read, Source
+from feedline.plan.source import INDEX_COLUMN, RECORD_COLUMNS, Indices, Parse, Read, Records, Source
 
 T = TypeVar("T")
 
@@ -99,6 +99,12 @@ class Map(Node, kind="map", internal=True):
         """A source with random access, as its indices and the step that reads them."""
         read = Step(Read(source), (INDEX_COLUMN,), tuple(source.schema), source.origin)
         return cls([read], inputs=(Indices(source, origin=source.origin),))
+
+    @classmethod
+    def parsing(cls, source: Source) -> Map:
+        """A source with a RecordReader, as its records and the step that parses them."""
+        parse = Step(Parse(source), RECORD_COLUMNS, tuple(source.schema), source.origin)
+        return cls([parse], inputs=(Records(source, origin=source.origin),))
 
     @property
     def is_random(self) -> bool:

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 
 from feedline.data import Array, Column, Schema, TensorSpec
+from feedline.data.columns import stacked
 from feedline.errors import DataError, FeedlineError
 from feedline.ops import Call, Transform, param
 from feedline.plan.node import Node, inferred
 
 Columns: TypeAlias = dict[str, Column]
 INDEX_COLUMN = "#index"
+RECORD_COLUMNS = ("#record", "#frame")
 
 
 class Reader(ABC):
@@ -59,6 +62,21 @@ class StreamReader(Reader):
         Yield a function in place of a run to have it parsed on a worker thread. `by_chunk` allows a
         parser that handles many records at once; it must give the same rows.
         """
+
+
+class RecordReader(StreamReader):
+    """A stream whose rows can be told apart, and so shuffled or left out, before they are parsed."""
+
+    @abstractmethod
+    def records(self) -> Iterator[tuple[Array, Array]]:
+        """Runs of rows as an object array of `bytes`, and for each a few int64s that `parse` needs."""
+
+    @abstractmethod
+    def parse(self, records: Array, frames: Array, columns: Sequence[str], by_chunk: bool) -> Columns:
+        """These columns of any of the records, in any order."""
+
+    def scan(self, columns: Sequence[str], by_chunk: bool) -> Iterator[Callable[[], Columns]]:
+        return (partial(self.parse, *run, columns, by_chunk) for run in self.records())
 
 
 class Source(Node, internal=True):
@@ -114,21 +132,32 @@ class Source(Node, internal=True):
         return self.reader.count
 
 
-class Indices(Node, kind="indices", internal=True):
-    """The row numbers of a source with random access. A Read further on fetches the rows."""
+class Unread(Node, internal=True):
+    """A source's rows in a form that is cheap to move about. A step further on makes their columns."""
 
     input_count = 0
     source: Source = param()
-
-    def infer_schema(self) -> Schema:
-        return Schema({INDEX_COLUMN: TensorSpec(np.dtype(np.int64), ())})
 
     def infer_size(self) -> int | None:
         return self.source.size
 
 
-class Read(Transform, internal=True):
-    """Fetch the rows with the given numbers from a source."""
+class Indices(Unread, kind="indices", internal=True):
+    """The row numbers of a source with random access, for a Read."""
+
+    def infer_schema(self) -> Schema:
+        return Schema({INDEX_COLUMN: TensorSpec(np.dtype(np.int64), ())})
+
+
+class Records(Unread, kind="records", internal=True):
+    """The records of a RecordReader, for a Parse."""
+
+    def infer_schema(self) -> Schema:
+        return Schema(dict.fromkeys(RECORD_COLUMNS, TensorSpec()))
+
+
+class Reading(Transform, internal=True):
+    """Gives a source's columns."""
 
     source: Source = param()
 
@@ -137,6 +166,13 @@ class Read(Transform, internal=True):
 
     def infer(self, specs: Sequence[TensorSpec]) -> list[TensorSpec]:
         return list(self.source.schema.values())
+
+    def __repr__(self) -> str:
+        return f"{self.kind}({', '.join(self.source.schema)})"
+
+
+class Read(Reading, internal=True):
+    """Fetch the rows with the given numbers from a source."""
 
     def run(self, columns: Sequence[Column], call: Call) -> list[Column]:
         reader, names = self.source.reader, list(self.source.schema)
@@ -147,5 +183,16 @@ class Read(Transform, internal=True):
             raise DataError(str(error.strerror or error), place=str(error.filename or "")) from None
         return [found[name] for name in names]
 
+
+class Parse(Reading, internal=True):
+    """Make a source's columns from its records."""
+
+    def run(self, columns: Sequence[Column], call: Call) -> list[Column]:
+        reader, names = self.source.reader, list(self.source.schema)
+        assert isinstance(reader, RecordReader)
+        records, frames = (np.asarray(stacked(column)) for column in columns)
+        found = reader.parse(records, frames, names, self.source.by_chunk)
+        return [found[name] for name in names]
+
     def __repr__(self) -> str:
-        return f"Read({', '.join(self.source.schema)})"
+        return super().__repr__() + " [by chunk]" * self.source.by_chunk

@@ -10,18 +10,19 @@ from feedline.limits import MAX_PLAN_DEPTH
 from feedline.passes.remove_no_ops import does_nothing
 from feedline.plan.deferring import Redeem, Ticket
 from feedline.plan.samplers import Sampler
-from feedline.plan.source import Indices
+from feedline.plan.source import Indices, Records
 from feedline.plan.vocabulary import VocabularyBuilder
 from feedline.plan.windows import FixedWindow, LastRepetition, Window
 from feedline.runtime.context import Context
 from feedline.runtime.operators import batching, combining, control, functions, mapping, selecting, shuffling
 from feedline.runtime.operators.base import Operator
 from feedline.runtime.operators.deferring import RedeemOperator, TicketOperator
-from feedline.runtime.operators.sources import IndicesOperator, StreamOperator
+from feedline.runtime.operators.sources import IndicesOperator, RecordsOperator, StreamOperator
 from feedline.runtime.operators.windows import FixedWindowOperator, LastRepetitionOperator, WindowOperator
 
 _OPERATORS: dict[type[nodes.Node], type[Operator[Any]]] = {
     Indices: IndicesOperator,
+    Records: RecordsOperator,
     nodes.Source: StreamOperator,
     Ticket: TicketOperator,
     Redeem: RedeemOperator,

@@ -20,7 +20,7 @@ import numpy as np
 from feedline.formats.versions import file_version
 from feedline.ops import Op
 from feedline.plan import Cache, DeviceQueue, Map, Node, Source, Split, Step, walk
-from feedline.plan.source import Indices
+from feedline.plan.source import Unread
 
 _HOW_NOT_WHAT = ("pure", "processes")
 _LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
@@ -67,7 +67,7 @@ class Fingerprint:
             yield node.kind
         elif not isinstance(node, DeviceQueue):
             yield from self._value((node, inputs, node.part if isinstance(node, Split) else 0))
-        if isinstance(source := node.source if isinstance(node, Indices) else node, Source):
+        if isinstance(source := node.source if isinstance(node, Unread) else node, Source):
             yield f"{source.size} {list(source.schema)}"
             files = source.reader.files()
             for file in files if self._strict else files[:: len(files) // _SAMPLES + 1]:

@@ -70,11 +70,11 @@ class Monitor:
             report(spent - self._nested.seconds)
             self._nested.seconds = outer + spent
 
-    def timed(self, chunks: Iterator[Chunk], stats: NodeStats) -> Iterator[Chunk]:
+    def timed(self, chunks: Iterator[Chunk], stats: NodeStats, counted: bool = True) -> Iterator[Chunk]:
         while True:
             with self.own_time(lambda seconds: self.add(stats, seconds, 0)):
                 chunk = next(chunks, None)
             if chunk is None:
                 return
-            self.add(stats, 0.0, len(chunk))
+            self.add(stats, 0.0, len(chunk) * counted)
             yield chunk

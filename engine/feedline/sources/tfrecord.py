@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, suppress
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +14,11 @@ import numpy as np
 from feedline.data import Array, Column, Failure, TensorSpec, Value
 from feedline.data import columns as col
 from feedline.errors import DataError, PlanError
-from feedline.formats import example, stored
+from feedline.formats import example, stored, tfrecord
 from feedline.formats.example_runs import FEWEST_RECORDS, Lists, parse_run
 from feedline.formats.stored import Stored
-from feedline.formats.tfrecord import Run, read_runs, starts_with_record
 from feedline.ops import PathLike, param
-from feedline.plan.source import Columns, Source, StreamReader
+from feedline.plan.source import Columns, RecordReader, Source
 from feedline.sources._fields import BYTE_STRING, as_text, chosen, locate_in, schema_of, with_evident_role
 from feedline.sources._files import expand, files_named, is_flat
 
@@ -55,11 +53,11 @@ class TFRecord(Source, kind="tfrecord"):
         if path.is_dir():
             return {"paths": path} if _files_of(path) and is_flat(path) else None
         with suppress(OSError), path.open("rb") as file:
-            if _NAME.search(path.name) or starts_with_record(file.read(12)):
+            if _NAME.search(path.name) or tfrecord.starts_with_record(file.read(12)):
                 return {"paths": path}
         return None
 
-    def open(self) -> StreamReader:
+    def open(self) -> RecordReader:
         given = [self.paths] if isinstance(self.paths, str | Path) else self.paths
         files = expand(
             [file for path in map(Path, given) for file in _files_of(path) or [path]], self.suffixes
@@ -99,14 +97,14 @@ def _first_features(files: Sequence[Path]) -> tuple[_Features | None, str]:
     """The first whole record. A damaged one before it must not stop a loop that skips bad rows."""
     failures: list[Failure] = []
     for path in files:
-        with closing(read_runs(path)) as runs:
-            for run in runs:
-                damaged = run.damaged()
-                for row in range(len(run)):
-                    found = _features(run, row, row in damaged)
+        with closing(tfrecord.read_runs(path)) as runs:
+            for records, offsets, checksums in runs:
+                damaged = tfrecord.damaged(records, checksums)
+                for row, record in enumerate(records):
+                    found, place = _features(record, row in damaged), tfrecord.place(path, offsets[row])
                     if not isinstance(found, Failure):
-                        return found, run.place(row)
-                    failures.append(found)
+                        return found, place
+                    failures.append(Failure(found.reason, place))
                     if len(failures) == 100:
                         raise failures[0].error()
     if failures:
@@ -139,7 +137,7 @@ def _inferred(values: example.Values) -> TensorSpec:
     return BYTE_STRING if isinstance(values, list) else TensorSpec(getattr(values, "dtype", None), (-1,))
 
 
-class _Reader(StreamReader):
+class _Reader(RecordReader):
     def __init__(self, files: Sequence[Path], columns: Mapping[str, Stored], pads: bool) -> None:
         self._files = files
         self._decoders = {name: _Decoder(name, column, pads) for name, column in columns.items()}
@@ -152,44 +150,50 @@ class _Reader(StreamReader):
     def locate(self, index: int) -> str:
         return locate_in(self._files, self._first_rows, index, "record")
 
-    def scan(self, columns: Sequence[str], by_chunk: bool) -> Iterator[Callable[[], Columns]]:
-        decoders = [self._decoders[name] for name in columns]
+    def records(self) -> Iterator[tuple[Array, Array]]:
+        """A record's frame is its file's number, its offset and its checksum."""
         count = 0
         for number, path in enumerate(self._files):
             self._first_rows[number : number + 1] = [count]
-            with closing(read_runs(path)) as runs:
-                for run in runs:
-                    count += len(run)
-                    yield partial(_parse, run, decoders, by_chunk)
+            with closing(tfrecord.read_runs(path)) as runs:
+                for records, offsets, checksums in runs:
+                    count += len(records)
+                    frames = np.column_stack([np.full(len(records), number), offsets, checksums])
+                    yield np.fromiter(records, object, len(records)), frames
+
+    def parse(self, records: Array, frames: Array, columns: Sequence[str], by_chunk: bool) -> Columns:
+        decoders, contents = [self._decoders[name] for name in columns], records.tolist()
+        damaged = tfrecord.damaged(contents, frames[:, 2])
+        lists = {}
+        if by_chunk and not damaged and len(contents) >= FEWEST_RECORDS:
+            lists = parse_run(contents, [key for decoder in decoders for key in decoder.keys])
+        features: list[_Features | Failure] = []
+        made: Columns = {}
+        for decoder in decoders:
+            if all(key in lists for key in decoder.keys):
+                with suppress(DataError):  # one record at a time, only the bad rows fail
+                    made[decoder.name] = decoder.from_lists([lists[key] for key in decoder.keys])
+                    continue
+            features = features or [_features(each, row in damaged) for row, each in enumerate(contents)]
+            cells = [self._located(decoder.cell(each), frames, row) for row, each in enumerate(features)]
+            made[decoder.name] = col.stacked(cells)
+        return made
+
+    def _located(self, cell: Value | Failure, frames: Array, row: int) -> Value | Failure:
+        if not isinstance(cell, Failure):
+            return cell
+        return Failure(cell.reason, tfrecord.place(self._files[frames[row, 0]], frames[row, 1]))
 
 
-def _parse(run: Run, decoders: Sequence[_Decoder], by_chunk: bool) -> Columns:
-    damaged = run.damaged()
-    lists = {}
-    if by_chunk and not damaged and len(run) >= FEWEST_RECORDS:
-        lists = parse_run(run, [key for decoder in decoders for key in decoder.keys])
-    records: list[_Features | Failure] = []
-    columns: Columns = {}
-    for decoder in decoders:
-        if all(key in lists for key in decoder.keys):
-            with suppress(DataError):  # one record at a time, only the bad rows fail
-                columns[decoder.name] = decoder.from_lists([lists[key] for key in decoder.keys])
-                continue
-        records = records or [_features(run, row, row in damaged) for row in range(len(run))]
-        columns[decoder.name] = col.stacked(
-            [decoder.cell(each, run, row) for row, each in enumerate(records)]
-        )
-    return columns
-
-
-def _features(run: Run, row: int, damaged: bool) -> _Features | Failure:
+def _features(record: bytes, damaged: bool) -> _Features | Failure:
     if damaged:
-        reason = "the record does not match its checksum, so it is damaged. Copy or write the file again."
-        return Failure(reason, run.place(row))
+        return Failure(
+            "the record does not match its checksum, so it is damaged. Copy or write the file again."
+        )
     try:
-        return example.parse_features(run.record(row))
+        return example.parse_features(record)
     except DataError as error:
-        return Failure(error.reason, run.place(row))
+        return Failure(error.reason)
 
 
 class _Decoder:
@@ -203,20 +207,21 @@ class _Decoder:
         self.keys = [each.encode(errors="replace") for each in names]
         self._is_raw = column.exact_field is not None
 
-    def cell(self, features: _Features | Failure, run: Run, row: int) -> Value | Failure:
+    def cell(self, features: _Features | Failure) -> Value | Failure:
         if isinstance(features, Failure):
             return features
         try:
             found = [example.parse_values(features[key]) for key in self.keys]
         except KeyError:
-            reason = f"the record has no feature {self.name!r}. Leave that column out, or skip bad rows."
-            return Failure(reason, run.place(row))
+            return Failure(
+                f"the record has no feature {self.name!r}. Leave that column out, or skip bad rows."
+            )
         except DataError as error:
-            return Failure(error.reason, run.place(row))
+            return Failure(error.reason)
         try:
             return self._value(*found)
         except DataError as error:
-            return Failure(f"the feature {self.name!r} {error.reason}", run.place(row))
+            return Failure(f"the feature {self.name!r} {error.reason}")
 
     def from_lists(self, lists: Sequence[Lists]) -> Column:
         spec = self._spec

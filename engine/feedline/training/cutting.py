@@ -31,7 +31,7 @@ from feedline.plan import (
 from feedline.plan.batching import Batching
 from feedline.plan.mapping import FunctionNode
 from feedline.plan.node import chain, rewrite
-from feedline.plan.source import Read
+from feedline.plan.source import Reading
 from feedline.plan.windows import FixedWindow, LastRepetition, Window
 from feedline.runtime import probing
 from feedline.runtime.skips import SkipLog, SkippedRow
@@ -221,7 +221,7 @@ class Cutter:
         ahead = ahead_of_windows(pipeline)
         for node in ahead:
             steps = node.steps if isinstance(node, Map) else ()
-            if isinstance(node, Batching) or not all(isinstance(step.transform, Read) for step in steps):
+            if isinstance(node, Batching) or not all(isinstance(step.transform, Reading) for step in steps):
                 raise _refusal(
                     next(each for each in reversed(ahead) if not each.row_wise),
                     f"where it puts a row depends on all rows before, so every task would repeat the work "

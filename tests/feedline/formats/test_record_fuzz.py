@@ -83,9 +83,7 @@ def test_a_damaged_tfrecord_file_never_gives_a_wrong_row(tmp_path, pack):
 def test_both_parsers_agree_on_damaged_examples_with_good_checksums(tmp_path, ours):
     path = tmp_path / "a.tfrecord"
     good = (
-        [run.record(i) for run in read_runs(written(path)) for i in range(len(run))]
-        if ours
-        else list(examples())
+        [record for run in read_runs(written(path)) for record in run.records] if ours else list(examples())
     )
     for seed in SEEDS:
         rng, records = random.Random(seed), list(good)

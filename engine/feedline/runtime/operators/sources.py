@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from feedline.data import Chunk, Failure
-from feedline.errors import DataError
+from feedline.errors import DataError, FeedlineError
 from feedline.plan import Node, Source, StreamReader
-from feedline.plan.source import INDEX_COLUMN, Columns, Indices
+from feedline.plan.source import INDEX_COLUMN, RECORD_COLUMNS, Columns, Indices, RecordReader, Records
 from feedline.runtime.context import Context
 from feedline.runtime.lap import Lap
 from feedline.runtime.operators.base import Cursor, Operator, after
@@ -37,6 +38,44 @@ class IndicesOperator(Operator[Indices]):
             yield Chunk.from_source({INDEX_COLUMN: indices}, indices, self._number)
 
 
+class RecordsOperator(Operator[Records]):
+    own_cursor = 1
+    self_timed = True
+
+    def __init__(self, node: Records, inputs: Sequence[Operator[Node]], context: Context) -> None:
+        super().__init__(node, inputs, context)
+        self.layout = _LAYOUT
+        self._number = context.add_source(node.source)
+
+    def produce(self, lap: Lap, cursor: Cursor) -> Iterator[Chunk]:
+        source, chunks = self.node.source, self._numbered()
+        if (monitor := self.context.monitor) is not None:  # the rows are counted where they are parsed
+            chunks = monitor.timed(chunks, monitor.stats_for(source, source.kind, source.origin), False)
+        return after(chunks, cursor[0])
+
+    def _numbered(self) -> Iterator[Chunk]:
+        reader, start = self.node.source.reader, 0
+        assert isinstance(reader, RecordReader)
+        with _blamed(self.node.source):
+            for run in reader.records():
+                self.context.check_stop()
+                indices = np.arange(start, start := start + len(run[0]))
+                yield Chunk.from_source(dict(zip(RECORD_COLUMNS, run, strict=True)), indices, self._number)
+
+
+@contextmanager
+def _blamed(source: Source) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        reason, place = str(error.strerror or error), str(error.filename or "")
+        raise DataError(reason, node=source.kind, origin=source.origin, place=place) from None
+    except FeedlineError as error:
+        if not error.node:
+            error.at(source.kind, source.origin)
+        raise
+
+
 class StreamOperator(Operator[Source]):
     """Scans on the driving thread, and parses on the pool what the reader hands over as a function."""
 
@@ -53,13 +92,11 @@ class StreamOperator(Operator[Source]):
 
     def _numbered(self) -> Iterator[Chunk]:
         start = 0
-        try:
+        with _blamed(self.node):
             for run in self._stage.ordered(self._jobs()):
                 chunk = Chunk.from_source(run.columns, np.arange(start, start + len(run)), self._number)
                 start += len(run)
                 yield self._located(chunk)
-        except OSError as error:
-            raise DataError(str(error.strerror or error), place=str(error.filename or "")) from None
 
     def _jobs(self) -> Iterator[Job | Chunk]:
         reader = self.node.reader
