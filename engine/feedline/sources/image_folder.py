@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -85,7 +85,7 @@ class ImageFolder(Source, kind="image_folder"):
                 lister.ignore(folder)
             else:
                 groups += lister.walk(folder + os.sep, label, self.recursive)
-        filed = sum(len(group.names) for group in groups)
+        filed = sum(group.count for group in groups)
         labelled = self.labels and bool(filed or self.classes)
         if labelled and len(loose) > filed and not self.classes:
             raise DataError(
@@ -132,17 +132,26 @@ def _class_names(numbers: Mapping[str, int]) -> tuple[str, ...]:
     return tuple("/".join(named.get(number, [str(number)])) for number in range(count))
 
 
-class _Group(NamedTuple):
+class _Group:
     """The images of one folder. A million files cost a million short strings and nothing more."""
 
-    prefix: str
-    names: list[str]
-    label: int = 0
+    def __init__(self, prefix: str, names: list[str], label: int = 0) -> None:
+        self.prefix, self.label, self.count = prefix, label, len(names)
+        self._names, self._is_sorted = names, False
+
+    @property
+    def names(self) -> list[str]:
+        """Sorted on first use, since the first batch needs few of the folders."""
+        if not self._is_sorted:
+            self._names = sorted(self._names)  # a copy: another thread may be reading the list
+            self._is_sorted = True
+        return self._names
 
 
 class _Lister:
     def __init__(self, root: Path, suffixes: tuple[str, ...], excluded: Path | None) -> None:
         self._root = str(root).rstrip(os.sep) + os.sep
+        self._real_root = os.path.realpath(root)
         self._suffixes = suffixes
         self._excluded = str(excluded)
         self.ignored: list[str] = []
@@ -151,33 +160,42 @@ class _Lister:
         self.ignored += [self._root + path for path in relative_paths]
 
     def scan(self, prefix: str) -> tuple[list[str], list[str]]:
-        """The sorted names of a folder's images and of its subfolders. Only links cost a stat."""
-        images, folders, suffixes = [], [], self._suffixes
+        """The names of a folder's images, and the sorted ones of its subfolders. Only links cost a stat."""
+        files, folders = [], []
         with os.scandir(self._root + prefix) as entries:
             for entry in entries:
-                name = entry.name
-                is_named_image = name.lower().endswith(suffixes) and name[0] != "."
-                if is_named_image and entry.is_file():
-                    images.append(name)
-                elif entry.is_dir() and not name.startswith(_HIDDEN):
+                if entry.is_file():
+                    files.append(entry.name)
+                elif entry.is_dir() and not entry.name.startswith(_HIDDEN):
                     if entry.path != self._excluded:
-                        folders.append(name)
-                elif is_named_image and not Path(entry.path).exists():
-                    images.append(name)  # a broken link is a bad row, not a row that silently goes missing
+                        folders.append(entry.name)
+                elif not Path(entry.path).exists():
+                    files.append(entry.name)  # a broken link is a bad row, not one that silently goes missing
                 else:
                     self.ignored.append(entry.path)
-        images.sort()
-        return images, sorted(folders)
+        return self._images_among(files, prefix), sorted(folders)
+
+    def _images_among(self, files: list[str], prefix: str) -> list[str]:
+        # Most folders hold one kind of image and nothing else, which two searches show for all names at once.
+        joined = "/".join(["", *files, ""]).lower()
+        ending = next((each for each in self._suffixes if joined.endswith(each + "/")), None)
+        if ending and "/." not in joined and joined.count(ending + "/") == len(files):
+            return files
+        images = []
+        for name in files:
+            if name.lower().endswith(self._suffixes) and name[0] != ".":
+                images.append(name)
+            else:
+                self.ignore(prefix + name)
+        return images
 
     def walk(self, start: str, label: int, recursive: bool) -> list[_Group]:
         """A folder's own images come before those of its subfolders."""
         groups = []
-        pending: list[tuple[str, tuple[Path, ...]]] = [
-            (start, (Path(self._root).resolve(),) if start else ())
-        ]
+        pending: list[tuple[str, tuple[str, ...]]] = [(start, (self._real_root,) if start else ())]
         while pending:
             prefix, above = pending.pop()
-            real = Path(self._root + prefix).resolve()
+            real = os.path.realpath(self._root + prefix)
             if real in above or (prefix != start and not recursive):
                 self.ignore(prefix[:-1])
                 continue
@@ -202,10 +220,10 @@ class _Masks:
         self.root = root
         self._by_path: dict[str, list[str]] = {}
         self._by_name: dict[str, list[str]] = {}
-        for prefix, names, _ in _Lister(root, IMAGE_SUFFIXES, images).walk("", 0, recursive=True):
-            for name in names:
-                path = f"{root}{os.sep}{prefix}{name}"
-                self._by_path.setdefault(prefix + _stem(name), []).append(path)
+        for group in _Lister(root, IMAGE_SUFFIXES, images).walk("", 0, recursive=True):
+            for name in group.names:
+                path = f"{root}{os.sep}{group.prefix}{name}"
+                self._by_path.setdefault(group.prefix + _stem(name), []).append(path)
                 self._by_name.setdefault(_stem(name), []).append(path)
         self._is_flat = self._by_path.keys() == self._by_name.keys()
 
@@ -237,7 +255,7 @@ class _Reader(IndexedReader):
         self._root = str(root).rstrip(os.sep) + os.sep
         self._groups = groups
         self._masks = masks
-        self._starts = np.cumsum([0, *(len(group.names) for group in groups)])
+        self._starts = np.cumsum([0, *(group.count for group in groups)])
         self._labels = np.array([group.label for group in groups], np.int32)
         self.count = int(self._starts[-1])
         self.ignored = ignored
@@ -265,9 +283,9 @@ class _Reader(IndexedReader):
         return [(self._groups[group].prefix, self._groups[group].names[row]) for group, row in places]
 
     def locate(self, index: int) -> str:
-        group = int(self._starts.searchsorted(index, side="right")) - 1
-        prefix, names, _ = self._groups[group]
-        return self._root + prefix + names[index - int(self._starts[group])]
+        number = int(self._starts.searchsorted(index, side="right")) - 1
+        group = self._groups[number]
+        return self._root + group.prefix + group.names[index - int(self._starts[number])]
 
     def files(self) -> Sequence[str | Path]:
         names = [(group.prefix, name) for group in self._groups for name in group.names]
