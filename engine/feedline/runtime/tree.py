@@ -80,8 +80,9 @@ class ExecutionTree:
         items = control.epochs(root, start, epochs, first_pass)
         self.row_of: Callable[[Chunk, int], dict[str, Any]] = Chunk.row
         """How to get a row, as users have it, from one of this tree's chunks."""
-        self._channel = Channel(self.context)
-        if device is not None and not keep_failures:
+        if device is None or keep_failures:
+            self._channel = Channel(self.context)
+        else:
             from feedline.runtime.operators.device import DeviceTransfer
 
             transfer = DeviceTransfer(device)
@@ -131,9 +132,8 @@ class ExecutionTree:
         workers, deadline = self.context.pool.threads, time.monotonic() + _JOIN_SECONDS
         if threading.current_thread() in (self._driver, *workers):
             return  # the garbage collector can bring us here
-        for thread in chain(
-            [self._driver], workers
-        ):  # only once the driver is gone does the list stop growing
+        # Only once the driver is gone does the list of workers stop growing.
+        for thread in chain([self._driver], workers):
             if thread.is_alive():
                 thread.join(max(deadline - time.monotonic(), 0))
 
