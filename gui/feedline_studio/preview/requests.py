@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import threading
 import time
 import traceback
@@ -57,6 +58,8 @@ class Requests(QObject):
         self._threads: dict[Hashable, threading.Thread] = {}
         self._closed = False
         self._arrived.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
+        # At exit PySide destroys every QObject, whatever threads still use. Hooks run last in, first out.
+        atexit.register(self.shutdown)
 
     def submit(
         self,
@@ -98,9 +101,11 @@ class Requests(QObject):
         return not self._latest and not self._threads
 
     def shutdown(self) -> None:
+        """It sends no signal, so it works even once Qt's side of this object is gone."""
+        atexit.unregister(self.shutdown)
         self._closed = True
-        for channel in self.pending():
-            self.cancel(channel)
+        while self._latest:
+            self._latest.popitem()[1].token.cancel()
         deadline = time.monotonic() + _SHUTDOWN_SECONDS
         with self._lock:
             threads = list(self._threads.values())
