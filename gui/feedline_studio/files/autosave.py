@@ -63,7 +63,10 @@ def claim_orphans() -> list[Orphan]:
     """The newest first. One that cannot be read is left alone: a newer Feedline may have written it."""
     orphans = []
     for file in _folder().glob(f"*{_SUFFIX}"):
-        if (lock := _lock_of(file)).tryLock(0):
+        lock = _lock_of(file)
+        # Qt never finds the lock of another host name stale, as after a crash in a container. Removing it
+        # fails while its editor runs, since that also holds it through the operating system.
+        if lock.tryLock(0) or (lock.removeStaleLockFile() and lock.tryLock(0)):
             try:
                 orphans.append(Orphan(_read(file), file.stat().st_mtime, file, lock))
             except (OSError, ValueError, TypeError, FeedlineError):

@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+import pytest
+
 from feedline.document.saving import write_document
 from feedline.formats.atomic import atomic_path
 from feedline_studio.files.autosave import claim_orphans
@@ -86,6 +88,15 @@ def test_what_a_kill_left_half_written_goes_with_its_draft(user, studio_home):
     (orphan,) = claim_orphans()
     orphan.discard()
     assert not partial.exists()
+
+
+@pytest.mark.parametrize("lock", [b"4321\npython\nanother-host\nanother-machine\nanother-boot\n", b""])
+def test_a_lock_from_another_host_name_or_a_power_cut_does_not_hide_the_draft(user, studio_home, lock):
+    user.add("Shuffle")
+    leave_behind(user, studio_home)
+    (studio_home / "autosave/crashed.lock").write_bytes(lock)
+    user.window.files.start(None)
+    assert list(user.session.document.nodes) == ["shuffle"]
 
 
 def test_a_damaged_autosave_is_passed_over(studio_home):
