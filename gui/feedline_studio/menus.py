@@ -69,6 +69,8 @@ class Menus(QObject):
         self.reset_layout = make("Reset the layout", "", window.reset_layout)
         self.shortcuts = make("Shortcuts and gestures", "keyboard-outline", window.show_shortcuts, "F1")
         about = make("About Feedline", "", window.about)
+        self.quit.setMenuRole(QAction.MenuRole.QuitRole)
+        about.setMenuRole(QAction.MenuRole.AboutRole)
         self.recent, self.examples = QMenu("Open recent", window), QMenu("Open an example", window)
         self.run.setIcon(theme.icon("play", "ok"))
         for action in (self.live, self.dark, *self.panes.values()):
@@ -107,6 +109,8 @@ class Menus(QObject):
 
     def _action(self, text: str, icon: str, run: Callable[[], object], *keys: str, tip: str = "") -> QAction:
         action = QAction(text, self)
+        # By default macOS moves items by their text, and would take "Undo Add about" for its About.
+        action.setMenuRole(QAction.MenuRole.NoRole)
         if icon:
             action.setIcon(theme.icon(icon))
         action.setIconText(text.removesuffix("…"))

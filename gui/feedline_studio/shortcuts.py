@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping, Sequence
 
 from PySide6.QtCore import Qt
@@ -47,6 +48,11 @@ def _keys(action: QAction) -> str:
     return ", ".join(each.toString(QKeySequence.SequenceFormat.NativeText) for each in action.shortcuts())
 
 
+def _as_on_keyboard(keys: str) -> str:
+    """What Qt calls Ctrl is Command on macOS, where the key marked Control does something else."""
+    return keys.replace("Ctrl+", "⌘ ").replace("Alt+", "⌥ ") if sys.platform == "darwin" else keys
+
+
 def _tree(listing: Listing) -> QTreeWidget:
     tree = QTreeWidget(columnCount=2)
     tree.setRootIsDecorated(False)
@@ -58,8 +64,8 @@ def _tree(listing: Listing) -> QTreeWidget:
     for title, rows in listing.items():
         heading = QTreeWidgetItem(tree, [title])
         heading.setFont(0, bold)
-        for row in rows:
-            QTreeWidgetItem(heading, list(row)).setForeground(0, theme.current().accent)
+        for keys, effect in rows:
+            QTreeWidgetItem(heading, [_as_on_keyboard(keys), effect]).setForeground(0, theme.current().accent)
     tree.expandAll()
     tree.resizeColumnToContents(0)
     return tree

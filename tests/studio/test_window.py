@@ -1,14 +1,16 @@
 import shutil
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 from PySide6.QtCore import QPointF, Qt, QTimer
+from PySide6.QtGui import QAction
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QPlainTextEdit, QPushButton, QTreeWidget
 
 from feedline.document import edits
 from feedline.document.saving import write_document
-from feedline_studio import examples, theme
+from feedline_studio import examples, shortcuts, theme
 from feedline_studio.panels.bottom import PANELS
 from feedline_studio.safety import SafetyNet
 from support.canvas import LEFT, chain
@@ -71,6 +73,20 @@ def test_help_lists_every_shortcut_and_none_is_taken_twice(user):
         for item in tree.findItems("", Qt.MatchFlag.MatchContains | Qt.MatchFlag.MatchRecursive)
     ]
     assert {action.iconText() for action in actions if action.shortcuts()} | {"Pan", "Zoom"} <= set(rows)
+
+
+def test_help_names_the_gestures_keys_as_a_mac_does(user, monkeypatch):
+    monkeypatch.setattr(shortcuts, "sys", SimpleNamespace(platform="darwin"))
+    user.press("F1")
+    trees, anywhere = user.window.findChildren(QTreeWidget), Qt.MatchFlag.MatchRecursive
+    found = [item.text(0) for tree in trees for item in tree.findItems("Cut wires", anywhere, 1)]
+    assert found == ["⌘ right-drag"]
+
+
+def test_only_quit_and_about_move_to_the_application_menu_of_a_mac(user):
+    roles = {action.text(): action.menuRole() for action in user.window.menus.findChildren(QAction)}
+    moved = {text: role for text, role in roles.items() if role != QAction.MenuRole.NoRole}
+    assert moved == {"Quit": QAction.MenuRole.QuitRole, "About Feedline": QAction.MenuRole.AboutRole}
 
 
 def test_the_palette_adds_by_double_click_and_by_drag(user):
