@@ -100,6 +100,74 @@ def test_a_transform_shared_with_training_is_taken_out_of_evaluation_only(tmp_pa
     assert check_document(mended) == []
 
 
+LEVELS = ("Normalize", {"mean": [123.675, 116.28, 103.53], "std": [58.395, 57.12, 57.375]})
+UNITS = ("Normalize", {"mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]})
+HALVES = ("Normalize", {"mean": [0.5], "std": [0.5]})
+BATCH = ("batch", {"batch_size": 2})
+
+
+def two_outputs(tmp_path, training, evaluation, shared=()):
+    document = chain(source(folder(tmp_path, {"a": 2, "b": 2})), "Decode", *shared)
+    last = list(document.nodes)[-1]
+    return extend(extend(document, last, *training, TRAIN), last, *evaluation, EVAL)
+
+
+def unlike(document, **choice):
+    return [
+        f for f in check_document(document, sample=False, **choice) if f.rule == "evaluation-pixels-differ"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("training", "evaluation", "shared"),
+    [
+        ([LEVELS, BATCH], [BATCH], []),
+        ([LEVELS], [], [BATCH]),
+        ([LEVELS, "HWC2CHW", BATCH], [BATCH, "ToTensor"], []),
+        (["ToTensor", UNITS], ["ToTensor"], []),
+        (["ToTensor", UNITS], ["ToTensor", HALVES], []),
+        (["ToTensor", HALVES, BATCH], [LEVELS, "HWC2CHW", BATCH], []),
+    ],
+)
+def test_evaluation_is_given_the_normalization_of_training(tmp_path, training, evaluation, shared):
+    document = two_outputs(tmp_path, training, evaluation, shared)
+    (finding,) = unlike(document)
+    assert unlike(document, output="train") == unlike(document, output="val") == [finding]
+    mended = fixed(document, finding)
+    assert files_of(mended, "train") == files_of(document, "train")
+    wanted, got = (next(iter(dataset_of(mended, name)))["image"] for name in ("train", "val"))
+    assert np.allclose(wanted, got, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("training", "evaluation", "words"),
+    [
+        (["ToTensor"], ["HWC2CHW"], "is from 0 to 1 in the Output 'train', but from 0 to 255 in 'val'"),
+        ([], [LEVELS], "but normalized by the mean [123.675, 116.28, 103.53]"),
+        ([("ConvertColor", {"convert_mode": v.ConvertMode.COLOR_RGB2BGR.value})], [], "is BGR in"),
+    ],
+)
+def test_other_differences_in_the_pixels_are_named(tmp_path, training, evaluation, words):
+    (finding,) = unlike(two_outputs(tmp_path, training, evaluation))
+    assert words in finding.message and finding.fix is None
+
+
+def test_pixels_that_match_any_training_output_or_are_unknown_get_no_warning(tmp_path):
+    assert not unlike(two_outputs(tmp_path / "a", [LEVELS, "HWC2CHW"], ["ToTensor", UNITS]))
+    assert not unlike(two_outputs(tmp_path / "b", [LEVELS], ["Python"]), trust=True)
+    assert not unlike(two_outputs(tmp_path / "c", ["ToType"], []))
+    assert not unlike(extend(two_outputs(tmp_path / "d", [], [LEVELS]), "decode", LEVELS, "output"))
+
+
+def test_copies_made_before_a_split_are_found():
+    rows = fl.arrays({"x": np.arange(20.0), "label": np.arange(20) % 2})
+    ones, zeros = (rows.filter(lambda label, k=k: label == k, "label") for k in (1, 0))
+    for copied in (rows + ones.repeat(2), fl.mix([rows, rows.map(np.negative)])):
+        assert rules(copied.split([0.5, 0.5])[0].check(sample=False)) == ["split-after-copies"]
+    for apart in (ones + zeros, rows.repeat(2), rows + fl.arrays({"x": [1.0], "label": [0]})):
+        assert not apart.split([0.5, 0.5])[0].check(sample=False)
+
+
 def test_two_folders_are_compared_by_their_classes_and_their_files(tmp_path):
     train = folder(tmp_path / "train", {"a": 4, "b": 4, "c": 4})
     test = folder(tmp_path / "test", {"a": 4, "c": 4}, seed=1000)

@@ -12,6 +12,7 @@ from feedline.checks.rules import (
     global_randomness,
     label_mix,
     leaks,
+    pixel_scales,
     pixels,
     shards,
     shuffle_order,
@@ -26,6 +27,7 @@ GRAPH_RULES: tuple[Callable[[Subject], Iterable[Finding]], ...] = (
     shuffle_order.after_batch,
     shuffle_order.after_repeat,
     leaks.split_after_shuffle,
+    leaks.split_after_copies,
     evaluation.random_transforms,
     evaluation.dropped_rows,
     zips.misaligned,
@@ -34,6 +36,7 @@ GRAPH_RULES: tuple[Callable[[Subject], Iterable[Finding]], ...] = (
     shards.filtered,
     geometry.annotations_left_behind,
     pixels.by_schema,
+    pixel_scales.unlike_training,
     classes.sorted_as_text,
     classes.numbered_apart,
 )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import combinations
@@ -18,6 +19,7 @@ from feedline.checks.subject import (
     is_cache,
     label_column,
     settings,
+    sources,
     step_of,
     upstream,
     varies,
@@ -26,7 +28,7 @@ from feedline.data import Chunk, Schema
 from feedline.data.columns import cells
 from feedline.data.spec import is_batched
 from feedline.errors import PlanError
-from feedline.plan import Map, Node, Repeat, Shuffle, Take, walk
+from feedline.plan import Concat, Map, Mix, Node, Repeat, Shuffle, Split, Take, walk
 from feedline.plan.mapping import FunctionNode
 from feedline.plan.node import rewrite
 
@@ -34,6 +36,10 @@ SPLIT_AFTER_SHUFFLE = Mistake(
     "split-after-shuffle",
     "Rows change sides, so the model is trained on its validation rows, and the validation score is "
     "better than it should be.",
+)
+SPLIT_AFTER_COPIES = Mistake(
+    "split-after-copies",
+    "A row and its copy fall on different sides, so the validation score is better than it should be.",
 )
 IDENTICAL = Mistake(
     "identical-files-across-split",
@@ -98,6 +104,28 @@ def _shuffled_apart(cut: Cut) -> Iterator[Finding]:
             fix = Fix(f"Give {second.name!r} the seed {seed}", fixes.setting(second.output, seed=seed))
             message = f"{names} have different seeds, so they divide the rows in different orders."
             yield SPLIT_AFTER_SHUFFLE.at(at, message, fix)
+
+
+def split_after_copies(subject: Subject) -> Iterator[Finding]:
+    """As in oversampling a class, or adding augmented rows. A split keeps only a repeat's copies together."""
+    for split in subject.all(Split):
+        for node in upstream(split):
+            if isinstance(node, Concat | Mix) and _gives_copies(node):
+                message = (
+                    f"The {node.kind} before it gives rows of one source twice. Split first, and add the "
+                    "copies to the training part."
+                )
+                yield SPLIT_AFTER_COPIES.at(split, message)
+
+
+def _gives_copies(node: Node) -> bool:
+    """Whether one input surely has every row of a source that another input reads too."""
+    readers = Counter(id(source) for child in node.inputs for source in sources(child))
+    return any(
+        any(readers[id(source)] > 1 for source in sources(child))
+        and all(not each.changes_count or isinstance(each, Concat | Repeat) for each in walk(child))
+        for child in node.inputs
+    )
 
 
 def identical_files(subject: Subject, sampler: Sampler) -> Iterator[Finding]:
