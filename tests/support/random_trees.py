@@ -7,6 +7,7 @@ from itertools import count
 import numpy as np
 
 import feedline as fl
+from feedline.data.spec import is_batched
 
 BAD = "bad"
 
@@ -107,7 +108,7 @@ class Trees:
                     lambda: ds.shuffle(n + 1),
                     lambda: ds.sample(fl.RandomSampler(replacement=True)),
                     lambda: ds.sample(fl.DistributedSampler(2, 1)),
-                    lambda: ds.split([0.6, 0.4])[n % 2],
+                    lambda: ds if is_batched(ds.plan.schema) else ds.split([0.6, 0.4])[n % 2],
                 ]
             )(), rows
         match rng.randrange(6):

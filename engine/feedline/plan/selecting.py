@@ -10,9 +10,11 @@ from typing import Literal
 import numpy as np
 
 from feedline.data import Schema, TensorSpec
+from feedline.data.spec import is_batched
 from feedline.errors import PlanError
 from feedline.ops import param
 from feedline.ops.dice import key_of
+from feedline.plan.batching import Batching
 from feedline.plan.combining import Concat, Zip
 from feedline.plan.control import Repeat
 from feedline.plan.node import ENDLESS, Node, RandomNode, walk
@@ -123,7 +125,10 @@ class Split(Selection, kind="split"):
         "Each part's share, adding up to 1, or its number of rows.", initial=(0.8, 0.2), minimum=0
     )
     stratify: str | None = param(
-        "A label column whose classes are each divided in these shares.", default=None, editor="column"
+        "A label column whose classes are each divided in these shares. A class with rows enough has one in "
+        "every part, which can enlarge a small part, but never past a given number of rows.",
+        default=None,
+        editor="column",
     )
     seed: int = param("Change it for another division.", default=0, minimum=0)
     part: int = param(default=0, hidden=True, kw_only=True)
@@ -151,31 +156,42 @@ class Split(Selection, kind="split"):
     @property
     def edges(self) -> list[float]:
         """Where each part starts and the last ends, from 0 to 1."""
-        return [edge / sum(self.fractions) for edge in accumulate(self.fractions, initial=0.0)]
+        return _edges(self.fractions)
 
-    def part_sizes(self, rows: int, offset: int = 0) -> list[int]:
-        """No part is empty if there are rows enough. `offset` carries rounding on from class to class."""
+    def part_sizes(self, classes: Sequence[int]) -> list[list[int]]:
+        """For classes of so many rows, how many of each go to each part."""
+        if not self.gives_counts:  # rounding is carried on from class to class
+            ends = [_shares(rows, self.fractions) for rows in accumulate(classes, initial=0)]
+            return [
+                _none_empty([max(b - a, 0) for a, b in zip(*pair, strict=True)], rows, self.fractions)
+                for rows, pair in zip(classes, pairwise(ends), strict=True)
+            ]
+        room, sizes = _shares(sum(classes), self.fractions), {}
+        for number in sorted(range(len(classes)), key=classes.__getitem__):  # the largest takes what is left
+            sizes[number] = _none_empty(_shares(classes[number], room), classes[number], room)
+            room = [free - taken for free, taken in zip(room, sizes[number], strict=True)]
+        return [sizes[number] for number in range(len(classes))]
 
-        def shares(total: int) -> Sequence[int]:
-            return [round(b * total) - round(a * total) for a, b in pairwise(self.edges)]
+    def require_rows(self, rows: int) -> None:
+        if self.gives_counts and (total := int(sum(self.fractions))) != rows:
+            reason = f"the row counts add up to {total}, but there are {rows} rows. Correct them, or give "
+            raise PlanError(reason + "shares that add up to 1.", node=self.kind, origin=self.origin)
 
-        sizes = [
-            max(after - before, 0)
-            for before, after in zip(shares(offset), shares(offset + rows), strict=True)
-        ]
-        sizes[sizes.index(max(sizes))] += rows - sum(sizes)
-        while 0 in sizes and max(sizes) > 1:
-            sizes[sizes.index(max(sizes))] -= 1
-            sizes[sizes.index(0)] += 1
-        return sizes
+    def infer_schema(self) -> Schema:
+        if self.census is None and is_batched(self.input.schema) and _has_changing_batches(self.input):
+            raise PlanError(
+                "the batches before it do not always hold the same rows, so rows would be in several parts. "
+                "Split before batching."
+            )
+        return super().infer_schema()
 
     def infer_size(self) -> int | None:
-        size = self.finite_input_size()
-        if size is not None and self.gives_counts and sum(self.fractions) != size:
-            raise PlanError(f"the row counts add up to {sum(self.fractions):g}, but there are {size} rows.")
-        if size is None or self.stratify is not None or not has_fixed_members(self.input, once=True):
+        if (size := self.finite_input_size()) is None:
             return None
-        return self.part_sizes(size)[self.part]
+        self.require_rows(size)
+        if self.stratify is not None or not has_fixed_members(self.input, once=True):
+            return None
+        return self.part_sizes([size])[0][self.part]
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Split) and other.part == self.part and super().__eq__(other)
@@ -185,6 +201,36 @@ class Split(Selection, kind="split"):
 
     def __repr__(self) -> str:
         return f"{super().__repr__()}[{self.part}]"
+
+
+def _edges(weights: Sequence[float]) -> list[float]:
+    """Without `sum`, which rounds differently from Python 3.12 on and would move rows between parts."""
+    ends = list(accumulate(weights, initial=0.0))
+    return [end / ends[-1] for end in ends]
+
+
+def _shares(rows: int, weights: Sequence[float]) -> list[int]:
+    return [b - a for a, b in pairwise(round(edge * rows) for edge in _edges(weights))]
+
+
+def _none_empty(sizes: list[int], rows: int, room: Sequence[float]) -> list[int]:
+    """Sizes that add up to `rows` and, if there are rows enough, leave no part empty that has room."""
+    sizes[sizes.index(max(sizes))] += rows - sum(sizes)
+    for part, free in enumerate(room):
+        if free and not sizes[part] and max(sizes) > 1:
+            sizes[sizes.index(max(sizes))] -= 1
+            sizes[part] = 1
+    return sizes
+
+
+def _has_changing_batches(plan: Node) -> bool:
+    """Whether a row can be in different batches, from one epoch, seed or repetition to the next."""
+    batching = (node for node in walk(plan) if isinstance(node, Batching))
+    return any(
+        (node.is_random and not node.row_wise) or (isinstance(node, Repeat) and node.count != 1)
+        for batch in batching
+        for node in walk(batch)
+    )
 
 
 def has_fixed_members(plan: Node, once: bool) -> bool:

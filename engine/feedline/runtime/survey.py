@@ -82,14 +82,10 @@ class Membership:
     def __init__(self, split: Split, rows: Survey) -> None:
         self._rows, self._key, self._edges = rows, split.membership_key, split.edges[1:-1]
         order = np.lexsort((scramble(rows.homes, self._key), rows.classes))
-        sizes, offset = [], 0
-        for in_class in np.bincount(rows.classes).tolist():
-            sizes += split.part_sizes(in_class, offset)
-            offset += in_class
+        split.require_rows(int(rows.counts.sum()))
+        sizes = np.array(split.part_sizes(np.bincount(rows.classes).tolist()), np.int64).ravel()
         self.of_surveyed = np.zeros(len(order), np.int64)
-        self.of_surveyed[order] = np.repeat(
-            np.arange(len(sizes)) % len(split.fractions), np.array(sizes, np.int64)
-        )
+        self.of_surveyed[order] = np.repeat(np.arange(len(sizes)) % len(split.fractions), sizes)
 
     def parts(self, homes: Array) -> Array:
         positions, known = self._rows.find(homes)

@@ -85,6 +85,14 @@ def test_splits_and_shards_keep_our_rows(target, tmp_path):
         assert value_of("order", script_of(dataset, target, tmp_path), tmp_path) == column(dataset, "x")
 
 
+def test_a_split_by_counts_keeps_our_rows(target, tmp_path):
+    rng = np.random.default_rng(0)
+    for _ in range(6):
+        rows = fl.arrays({"x": np.arange(40), "label": rng.geometric(0.3, 40)})
+        dataset = rows.split([30, 7, 3], "label")[rng.integers(3)]
+        assert value_of("order", script_of(dataset, target, tmp_path), tmp_path) == column(dataset, "x")
+
+
 def test_one_error_names_all_that_cannot_be_expressed(target, tmp_path):
     source = ("image_folder", {"path": str(export_cases.DATA / "photos")})
     steps = [
