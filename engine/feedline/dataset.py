@@ -16,6 +16,7 @@ from feedline.passes import Pass
 from feedline.passes.order import default_passes, pass_named, switched
 from feedline.passes.pipeline import Pipeline
 from feedline.plan.chaining import steps_for
+from feedline.plan.habits import explaining_habits
 from feedline.plan.samplers import Sampler
 from feedline.runtime import probing
 from feedline.runtime.run import Run, SkippedRow
@@ -43,6 +44,7 @@ class Dataset:
 
     # Transforming rows
 
+    @explaining_habits
     def map(
         self,
         operations: Transform | Function | Sequence[Transform | Function],
@@ -74,6 +76,7 @@ class Dataset:
         names = _names(columns), _names(output_columns)
         return self._then(nodes.FlatMap(function, *names, pure=pure, processes=processes, stream=stream))
 
+    @explaining_habits
     def filter(
         self,
         function: Function,
@@ -106,6 +109,7 @@ class Dataset:
 
     # Choosing rows
 
+    @explaining_habits
     def shuffle(
         self, buffer_size: int | None = None, reshuffle: bool = True, *, stream: int | None = None
     ) -> Dataset:
@@ -150,10 +154,12 @@ class Dataset:
 
     # Batching and delivery
 
+    @explaining_habits
     def batch(self, batch_size: int, drop_remainder: bool = False, ragged: Names = None) -> Dataset:
         """Stack rows into batches. Boxes, tokens and the `ragged` columns become TensorLists."""
         return self._then(nodes.Batch(batch_size, drop_remainder, _names(ragged)))
 
+    @explaining_habits
     def padded_batch(
         self,
         batch_size: int,
@@ -295,15 +301,20 @@ class Dataset:
         return size
 
     def __add__(self, other: Dataset) -> Dataset:
-        """`concat(self, other)`."""
-        return combine(nodes.Concat(), [self, other]) if isinstance(other, Dataset) else NotImplemented
+        """`a + b + c` is `concat(a, b, c)`, so that adding in a loop does not deepen the plan."""
+        if not isinstance(other, Dataset):
+            return NotImplemented
+        both = combine(nodes.Concat(), [self, other])
+        if not isinstance(self.plan, nodes.Concat):
+            return both
+        return Dataset(both._pipeline.over(both.plan.over(*self.plan.inputs, other.plan)), both._chosen)
 
     def __bool__(self) -> bool:
         return True
 
     @cached_property
     def schema(self) -> Schema:
-        """The columns. What a Python function gives is learned from the first row."""
+        """The columns. After a Python function, the first rows tell the dtype and rank, and sizes are -1."""
         return probing.schema(self._pipeline)
 
     @property
@@ -381,4 +392,6 @@ def _listed(items: Any) -> Sequence[Any]:
 
 
 def _names(columns: Names) -> tuple[str, ...]:
+    if isinstance(columns, set | frozenset):
+        raise PlanError("the order of a set changes from run to run. Give the columns as a list.")
     return () if columns is None else tuple(_listed(columns))

@@ -47,6 +47,51 @@ def test_a_stratified_split_keeps_every_class_in_both_and_knows_its_length():
     assert (len(train), len(test), len(train.batch(10))) == (39, 11, 4)
 
 
+@pytest.mark.parametrize("seed", range(30))
+def test_a_stratified_split_by_counts_gives_those_counts(seed):
+    rng = np.random.default_rng(seed)
+    classes = rng.geometric(0.1, rng.integers(1, 12)) + 2
+    counts = (rng.multinomial(classes.sum() - 3, [0.7, 0.2, 0.1]) + 1).tolist()
+    parts = labelled(classes).split(counts, "label")
+    assert [len(part) for part in parts] == counts
+    assert sorted(x for part in parts for x in column(part, "x")) == list(range(classes.sum()))
+    for part, count in zip(parts, counts, strict=True):
+        assert len(set(column(part, "label"))) == min(count, len(classes))
+
+
+def test_split_counts_are_checked_once_a_stream_has_been_counted():
+    rows = fl.generator(lambda: iter(range(10)))
+    assert [len(list(part)) for part in rows.split([7, 3])] == [7, 3]
+    with pytest.raises(fl.PlanError, match="split: the row counts add up to 6, but there are 10 rows"):
+        list(rows.split([3, 3])[0])
+
+
+def test_the_sizes_of_parts_are_the_same_in_every_version_of_python():
+    assert [len(part) for part in labelled([15]).split([0.7, 0.2, 0.1])] == [11, 3, 1]
+
+
+def test_batches_are_split_only_if_their_rows_are_fixed():
+    rows = labelled()
+    for changing in (rows.shuffle(), rows.repeat(2), fl.mix([rows, labelled()])):
+        with pytest.raises(fl.PlanError, match="Split before batching"):
+            list(changing.batch(4).split([0.5, 0.5])[0])
+    part = rows.map(lambda x, rng: x).batch(4).shuffle().split([0.5, 0.5])[0]
+    assert sorted(column(part, "x")) == sorted(column(part, "x"))
+
+
+def test_adding_datasets_in_a_loop_gives_one_concat():
+    parts = [fl.arrays({"x": [k]}) for k in range(250)]
+    total = sum(parts[1:], parts[0].with_options(seed=3))
+    drawn = (ds.map(lambda x, rng: x + rng.random()) for ds in (total, fl.concat(parts).with_options(seed=3)))
+    assert column(next(drawn), "x") == column(next(drawn), "x")
+
+
+def test_what_a_concat_keeps_per_row_does_not_grow_with_its_inputs():
+    with fl.concat(fl.arrays({"x": [k]}) for k in range(50)).epochs(1) as run:
+        next(next(run))
+        assert len(run.state_dict()["cursor"]) == 2
+
+
 def test_repeated_rows_stay_on_one_side_of_a_split():
     train, test = labelled().repeat(3).shuffle().take(60).split([0.5, 0.5])
     seen = [{x for epoch in part.epochs(6) for x in column(epoch, "x")} for part in (train, test)]

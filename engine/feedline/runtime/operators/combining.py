@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import accumulate, pairwise
 
 import numpy as np
 
-from feedline.data import Chunk
+from feedline.data import Array, Chunk
 from feedline.data.chunk import HOME, IDENTITY, SOURCE
 from feedline.ops import Dice
 from feedline.ops.dice import key_of
@@ -42,27 +42,29 @@ class _Feed:
         return popped
 
 
-class _Combining(Operator[N]):
+def _adopted(chunk: Chunk, number: int, tag_width: int) -> Array:
+    """The tags of an input's rows, made distinct from those with the same index in the other inputs."""
+    tags = np.full((len(chunk), tag_width), -1, np.int64)
+    tags[:, : chunk.tags.shape[1]] = chunk.tags
+    tags[:, IDENTITY : HOME + 1] = renewed(tags[:, IDENTITY : HOME + 1], key_of(-7, number))
+    return tags
+
+
+class _SideBySide(Operator[N]):
+    """Reads all of its inputs at once, so its cursor has the numbers of each."""
+
+    @cached_property
     def spans(self) -> list[slice]:
         """Where each input's numbers are in the cursor."""
         return [slice(a, b) for a, b in pairwise(accumulate((each.width for each in self.inputs), initial=0))]
 
     def feeds(self, lap: Lap, cursor: Cursor) -> list[_Feed]:
         return [
-            _Feed(each.chunks(lap, cursor[span]))
-            for each, span in zip(self.inputs, self.spans(), strict=True)
+            _Feed(each.chunks(lap, cursor[span])) for each, span in zip(self.inputs, self.spans, strict=True)
         ]
 
-    def adopted(self, chunk: Chunk, number: int) -> Chunk:
-        """An input's rows, made distinct from the rows with the same index in the other inputs."""
-        tags = np.full((len(chunk), self.tag_width), -1, np.int64)
-        tags[:, : chunk.tags.shape[1]] = chunk.tags
-        for tag in (IDENTITY, HOME):
-            tags[:, tag] = renewed(chunk.tags[:, tag], key_of(-7, number))
-        return Chunk(chunk.columns, tags, chunk.cursors)
 
-
-class ZipOperator(_Combining[Zip]):
+class ZipOperator(_SideBySide[Zip]):
     def __init__(self, node: Zip, inputs: Sequence[Operator[Node]], context: Context) -> None:
         super().__init__(node, inputs, context)
         self.tag_width = SOURCE + sum(each.tag_width - SOURCE for each in inputs)
@@ -78,18 +80,24 @@ class ZipOperator(_Combining[Zip]):
             yield Chunk(columns, tags, np.hstack([part.cursors for part in parts]))
 
 
-class ConcatOperator(_Combining[Concat]):
+class ConcatOperator(Operator[Concat]):
+    """Its cursor is that of the input being read and then its number, so more inputs do not widen it."""
+
     own_cursor = 1
 
+    def __init__(self, node: Concat, inputs: Sequence[Operator[Node]], context: Context) -> None:
+        super().__init__(node, inputs, context)
+        self.width = max(each.width for each in inputs) + self.own_cursor
+
     def produce(self, lap: Lap, cursor: Cursor) -> Iterator[Chunk]:
-        for number, span in list(enumerate(self.spans()))[cursor[-1] :]:
-            for chunk in self.inputs[number].chunks(lap, cursor[span]):
+        for number, each in list(enumerate(self.inputs))[cursor[-1] :]:
+            for chunk in each.chunks(lap, cursor[: each.width] if number == cursor[-1] else None):
                 cursors = np.zeros((len(chunk), self.width), np.int64)
-                cursors[:, span], cursors[:, -1] = chunk.cursors, number
-                yield self.adopted(chunk, number).with_cursors(cursors)
+                cursors[:, : each.width], cursors[:, -1] = chunk.cursors, number
+                yield Chunk(chunk.columns, _adopted(chunk, number, self.tag_width), cursors)
 
 
-class MixOperator(_Combining[Mix]):
+class MixOperator(_SideBySide[Mix]):
     """Its own numbers are, for each input, whether it has ended, and last the count of rows given."""
 
     def __init__(self, node: Mix, inputs: Sequence[Operator[Node]], context: Context) -> None:
@@ -98,8 +106,8 @@ class MixOperator(_Combining[Mix]):
 
     def produce(self, lap: Lap, cursor: Cursor) -> Iterator[Chunk]:
         feeds, state, key = self.feeds(lap, cursor), np.array(cursor, np.int64), self.pass_key(lap)
-        ended = state[-self.own_cursor : -1]
-        while (weights := np.array(self.node.shares) * (ended == 0)).any():
+        ended, shares = state[-self.own_cursor : -1], np.array(self.node.shares)
+        while (weights := shares * (ended == 0)).any():
             given = counting(int(state[-1]), _CHOICES_AT_ONCE)
             live, edges = np.flatnonzero(weights), np.cumsum(weights[weights > 0])
             choices = live[
@@ -110,17 +118,25 @@ class MixOperator(_Combining[Mix]):
                     return
                 ended[choices[0]] = 1
                 continue
-            for number, feed in enumerate(feeds):  # stop at the first choice that is not at hand
-                if len(wanted := np.flatnonzero(choices == number)) > len(feed):
-                    choices = choices[: wanted[len(feed)]]
+            choices = _at_hand(choices, feeds)
             cursors, parts = np.tile(state, (len(choices), 1)), []
             cursors[:, -1] = given[: len(choices)]
-            for number, span in enumerate(self.spans()):
-                if (so_far := np.cumsum(choices == number))[-1]:
-                    part = self.adopted(feeds[number].pop(int(so_far[-1])), number)
-                    cursors[:, span] = np.vstack([state[span], part.cursors])[so_far]
-                    parts.append(part.with_cursors(part.cursors[:, :0]))
+            for number in np.unique(choices).tolist():
+                span, so_far = self.spans[number], np.cumsum(choices == number)
+                part = feeds[number].pop(int(so_far[-1]))
+                cursors[:, span] = np.vstack([state[span], part.cursors])[so_far]
+                parts.append(Chunk(part.columns, _adopted(part, number, self.tag_width), part.cursors[:, :0]))
             state[:] = cursors[-1]
             yield (
                 Chunk.concat(parts).take(np.argsort(np.argsort(choices, kind="stable"))).with_cursors(cursors)
             )
+
+
+def _at_hand(choices: Array, feeds: Sequence[_Feed]) -> Array:
+    """The choices up to the first whose row has yet to be read. The work does not grow with the inputs."""
+    for number in dict.fromkeys(choices.tolist()):  # in the order of their first turns
+        if not len(turns := np.flatnonzero(choices == number)):
+            break
+        if len(turns) > len(feeds[number]):
+            choices = choices[: turns[len(feeds[number])]]
+    return choices
