@@ -10,6 +10,7 @@ from feedline.dataset import Dataset, checked_path, combine
 from feedline.ops import PathLike
 from feedline.passes.pipeline import Pipeline
 from feedline.plan import Concat, Mix, Source, Zip
+from feedline.plan.habits import explaining_habits
 
 P = ParamSpec("P")
 
@@ -23,7 +24,7 @@ def source_function(source: Callable[P, Source]) -> Callable[P, Dataset]:
     function.__name__ = function.__qualname__ = getattr(source, "kind", function.__name__)
     function.__doc__ = source.__doc__
     function.__dict__["__signature__"] = inspect.signature(source)
-    return function
+    return explaining_habits(function)
 
 
 def zip(*datasets: Dataset | Sequence[Dataset]) -> Dataset:
@@ -36,6 +37,7 @@ def concat(*datasets: Dataset | Sequence[Dataset]) -> Dataset:
     return combine(Concat(), datasets)
 
 
+@explaining_habits
 def mix(
     datasets: Sequence[Dataset],
     weights: Sequence[float] = (),

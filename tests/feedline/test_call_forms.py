@@ -40,6 +40,25 @@ def test_an_empty_list_is_batched_with_the_dtype_and_rank_of_its_neighbours():
     assert fl.arrays({"ids": [[], [1, 2]]}).schema["ids"].dtype == np.int64
 
 
+def test_the_schema_after_a_function_has_dtypes_and_ranks_but_claims_no_size():
+    boxes = NUMBERS.map(lambda x: [[1, 2, 3, 4]] * int(x), "x")  # the first row is an empty list
+    assert boxes.schema["x"] == fl.TensorSpec(np.int64, (-1, -1))
+    assert LINES.skip(1).map(lambda line: str(line).split()).schema["line"].is_text
+    assert NUMBERS.map(lambda x: 6 // int(x), "x").schema["x"] == fl.TensorSpec(np.int64, ())
+    assert fl.generator(lambda: ([1.5] * k for k in range(3))).padded_batch(1).schema["data"].shape == (
+        -1,
+        -1,
+    )
+
+
+@pytest.mark.parametrize("optimize", [True, False])
+def test_an_empty_list_has_one_dtype_whichever_rows_share_its_chunk(optimize):
+    ds = fl.arrays({"x": np.arange(300)}).map(lambda x: [1] * int(x % 2), pure=True)
+    ds = ds.with_passes(optimize=optimize)
+    assert [row["x"].dtype for row in ds] == [np.float64, np.int64] * 150
+    assert {row["x"].dtype for row in ds.map(t.TypeCast("int64"))} == {np.dtype(np.int64)}
+
+
 def test_a_pad_value_must_fit_only_the_columns_that_need_padding():
     ds = fl.arrays({"ids": [[1], [2, 3]], "pixels": np.zeros((2, 2), np.uint8)})
     assert column(ds.padded_batch(2, pad_value=-100), "ids") == [[[1, -100], [2, 3]]]
@@ -89,6 +108,14 @@ def test_datasets_concatenate_with_plus_and_from_a_generator():
         (lambda: list(LINES.flat_map(str)), "a list of items or yield them"),
         (lambda: list(LINES.map(lambda line: line.lower())), r"call str\(\) on it"),
         (lambda: list(LINES.filter(lambda line: len(line) > 0)), r"call str\(\) on it"),
+        (
+            lambda: NUMBERS.map(abs, input_columns="x"),
+            "map: there is no parameter 'input_columns'. Write col",
+        ),
+        (lambda: NUMBERS.project({"x", "y"}), "order of a set"),
+        (lambda: NUMBERS.shuffle(seed=1), r"with_options\(seed="),
+        (lambda: NUMBERS.batch(2, drop_last=True), "drop_remainder"),
+        (lambda: fl.image_folder("photos", shuffle=True), r"image_folder: .* add \.shuffle\(\)"),
         (lambda: fl.Execute([v.Decode]), "Decode is a class"),
         (lambda: fl.Execute(v.Decode(), seed="1"), "seed must be a whole number"),
         (lambda: fl.TensorList([[[1], [2, 3]]]), "must be one array"),

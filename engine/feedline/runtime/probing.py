@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from feedline.data import Failure, Schema, TensorSpec
-from feedline.data.columns import cell, spec_of
+from feedline.data.columns import cells, spec_of
 from feedline.errors import DataError
 from feedline.ops import param
 from feedline.passes.pipeline import Pipeline
@@ -36,6 +37,9 @@ from feedline.runtime.run import Run
 from feedline.runtime.survey import Membership, survey, survey_plan
 from feedline.runtime.tree import ExecutionTree
 
+_MOST_ROWS_PROBED = 64
+"""How far to look for a dtype, past bad rows and empty lists."""
+
 
 def rows(pipeline: Pipeline) -> Iterator[dict[str, Any]]:
     """The rows of epoch 0."""
@@ -43,40 +47,41 @@ def rows(pipeline: Pipeline) -> Iterator[dict[str, Any]]:
 
 
 def schema(pipeline: Pipeline) -> Schema:
-    """The inferred schema. What inference cannot know is taken from the first row, if that can be made."""
+    """The inferred schema. A dtype or rank that inference cannot know comes from the first row to show it."""
     plan = pipeline.without_device().plan
     specs = dict(plan.schema)
-    if all(spec.dtype is not None and spec.shape is not None for spec in specs.values()):
-        return plan.schema
-    with suppress(DataError), ExecutionTree(pipeline.over(_first_row_only(plan)), keep_failures=True) as tree:
-        for chunk in tree.chunks():
-            specs = {name: _completed(spec, cell(chunk.columns[name], 0)) for name, spec in specs.items()}
+    for count in (1, _MOST_ROWS_PROBED):
+        if all(spec.dtype is not None and spec.shape is not None for spec in specs.values()):
+            break
+        probe = pipeline.over(_first_rows(plan, count))
+        with suppress(DataError), ExecutionTree(probe, keep_failures=True) as tree:
+            for chunk in tree.chunks():
+                specs = {n: reduce(_completed, cells(chunk.columns[n]), spec) for n, spec in specs.items()}
     return Schema(specs)
 
 
-def _first_row_only(plan: Node) -> Node:
-    """Each source is cut to a row, where no op on the way needs more of them."""
+def _first_rows(plan: Node, count: int) -> Node:
+    """Each source is cut to so many rows, where no op on the way needs more of them."""
     harmless = Batch | PaddedBatch | Repeat | Shuffle | Zip
 
     def cut(node: Node) -> Node:
         if isinstance(node, Batch | PaddedBatch):
             return node.replace(drop_remainder=False)
-        return node if node.inputs else Take(1).over(node)
+        return node if node.inputs else Take(count).over(node)
 
     if all(node.row_wise or not node.inputs or isinstance(node, harmless) for node in walk(plan)):
         batches = [node for node in walk(plan) if isinstance(node, Batch | PaddedBatch)]
         if not batches or (batches == [plan]):
             plan = rewrite(plan, cut)
-    return Take(1).over(plan)
+    return Take(count).over(plan)
 
 
 def _completed(spec: TensorSpec, value: Any) -> TensorSpec:
-    if isinstance(value, Failure):
+    """One row's sizes promise nothing about the next row's, so they are given as -1."""
+    if isinstance(value, Failure) or (value.dtype == np.float64 and not value.nbytes):  # an empty list
         return spec
     seen = spec_of(value)
-    shape = spec.shape
-    if shape is None and seen.shape is not None:
-        shape = (-1,) * spec.batch_dims + seen.shape[spec.batch_dims :]
+    shape = (-1,) * len(seen.shape or ()) if spec.shape is None else spec.shape
     return spec.replace(dtype=seen.dtype if spec.dtype is None else spec.dtype, shape=shape)
 
 
