@@ -185,11 +185,13 @@ def _captured(function: FunctionType) -> list[Any]:
     codes, values = [function.__code__], dict(function.__kwdefaults__ or {})
     for code in codes:
         codes += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
-        values |= {name: function.__globals__[name] for name in code.co_names if name in function.__globals__}
+    steps = [step for code in codes for step in dis.get_instructions(code)]
+    # Not `co_names`, in which `x.mean()` looks like a use of a global named `mean`.
+    read = (step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME"))
+    values |= {name: function.__globals__[name] for name in read if name in function.__globals__}
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):  # not yet assigned
             values[name] = cell.cell_contents
-    steps = (step for code in codes for step in dis.get_instructions(code))
     assigned = {step.argval for step in steps if step.opname in ("STORE_DEREF", "STORE_GLOBAL")}
     return [value for name, value in values.items() if name not in assigned]
 

@@ -8,7 +8,7 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
 from feedline.data import Chunk
-from feedline.errors import PlanError
+from feedline.errors import PlanError, StateError
 from feedline.passes.pipeline import Pipeline
 from feedline.runtime.monitor import Monitor
 from feedline.runtime.skips import SkipLog, SkippedRow
@@ -45,6 +45,9 @@ class Run:
         self._format: StateFormat | None = None
         if resume is not None:
             first, self._epoch, self._position = self._states().read(resume)
+            if self._epoch < self._first:
+                reason = f"the state is in epoch {self._epoch}, before start={start}. Leave start out."
+                raise StateError(reason)
             self._first = self._first or first
         self._stop = None if count == -1 else self._first + int(count)
         self._handed_out = -1

@@ -50,6 +50,22 @@ def test_a_damaged_or_newer_state_is_refused(change):
         make().epochs(3, resume=state_after(make(), 2) | change)
 
 
+def test_a_global_named_like_an_attribute_does_not_void_a_state():
+    def built(mean, factor=2):
+        function = eval("lambda x: x.mean() * factor", {"mean": mean, "factor": factor})
+        return fl.arrays({"x": np.arange(3)}).map(function)
+
+    state = state_after(built(mean=0.25), 8)
+    assert everything(built(mean=0.0).epochs(3, resume=state)) == [4.0]
+    with pytest.raises(fl.StateError, match="function differs"):
+        built(mean=0.25, factor=3).epochs(3, resume=state)
+
+
+def test_a_state_from_before_the_start_is_refused():
+    with pytest.raises(fl.StateError, match="in epoch 0, before start=2"):
+        make().epochs(3, start=2, resume=state_after(make(), 2))
+
+
 def test_a_cursor_that_does_not_fit_the_tree_falls_back_to_replaying():
     state = state_after(make(), 7) | {"layout": "of another release"}
     assert everything(make().epochs(3, resume=state)) == everything(make().epochs(3))[7:]
