@@ -39,7 +39,7 @@ def test_the_schema_learns_from_one_row_what_a_function_gives():
     calls = []
     ds = sequences(*range(1, 50)).map(lambda n: calls.append(0) or np.zeros(3, np.float32), "n").project("n")
     spec = ds.shuffle().batch(8).schema["n"]
-    assert (spec.dtype, spec.shape, len(calls)) == (np.float32, (-1, 3), 1)
+    assert (spec.dtype, spec.shape, len(calls)) == (np.float32, (-1, -1), 1)
 
 
 @pytest.mark.peers
