@@ -22,9 +22,9 @@ def as_tensor(value: Value) -> Any:
         return [as_tensor(element) for element in value]
     if value.dtype.kind not in "biufc":
         return value.tolist()
-    return require("torch").from_numpy(
-        value if value.dtype.isnative else value.astype(value.dtype.newbyteorder())
-    )
+    # torch takes only the machine's byte order, and only one of the C types that have the same size.
+    plain = f"{value.dtype.kind}{value.itemsize}"
+    return require("torch").from_numpy(value.astype(plain, copy=False).view(plain))
 
 
 @dataclass(frozen=True)
@@ -38,10 +38,11 @@ class _Moved:
 
 class DeviceTransfer:
     def __init__(self, node: DeviceQueue) -> None:
+        self._node = node
         try:
             self._torch = require("torch")
-            self._device = self._torch.device(node.device)
-            self._torch.empty(0, device=self._device)
+            # "cuda" means a thread's current GPU, so the caller's is settled here.
+            self._device = self._torch.empty(0, device=node.device).device
         except FeedlineError as error:
             raise error.at(node.kind, node.origin) from None
         except Exception as error:
@@ -51,15 +52,15 @@ class DeviceTransfer:
 
     def moved(self, items: Generator[Chunk | Marker, None, None]) -> Generator[Chunk | Marker, None, None]:
         with closing(items):
+            if self._stream is not None:  # or leaving the stream would take memory on GPU 0, in every rank
+                self._torch.cuda.set_device(self._device)
             for item in items:
                 if isinstance(item, Marker):
                     yield item
                     continue
                 for position in range(len(item)):
                     with nullcontext() if self._stream is None else self._torch.cuda.stream(self._stream):
-                        row = {
-                            name: self._move(as_tensor(value)) for name, value in item.row(position).items()
-                        }
+                        row = {name: self._cell(name, value) for name, value in item.row(position).items()}
                     copied = None if self._stream is None else self._stream.record_event()
                     yield item.slice(position, position + 1).with_columns({_MOVED: [_Moved(row, copied)]})
 
@@ -74,6 +75,15 @@ class DeviceTransfer:
                     if self._torch.is_tensor(tensor):
                         tensor.record_stream(stream)
         return moved.row
+
+    def _cell(self, name: str, value: Value) -> Any:
+        try:
+            return self._move(as_tensor(value))
+        except TypeError as error:  # Apple's GPUs have no float64
+            reason = (
+                f"{self._node.device} cannot hold the {value.dtype} of the column {name!r}. Add a TypeCast."
+            )
+            raise PlanError(reason, node=self._node.kind, origin=self._node.origin) from error
 
     def _move(self, value: Any) -> Any:
         if isinstance(value, list):
