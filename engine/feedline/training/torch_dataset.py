@@ -25,7 +25,8 @@ from feedline.training.dividing import dealt, divisible, for_rank
 
 torch = require("torch")
 
-# The slots of the memory that a dataset shares with its copies in DataLoader workers.
+# The slots of the memory that a dataset shares with its copies in DataLoader workers. They are written
+# through NumPy, since torch refuses to change a tensor that was made in inference mode.
 _EPOCH, _START, _STEPS, _FINISHED = range(4)
 _IN_WORKERS = -1
 
@@ -45,7 +46,7 @@ class TorchDataset(torch.utils.data.IterableDataset):  # type: ignore[misc,name-
     def __init__(self, pipeline: Pipeline, steps_per_epoch: int | None) -> None:
         self._pipeline = pipeline
         self._steps_per_epoch = steps_per_epoch
-        self._shared = torch.zeros(4, dtype=torch.int64).share_memory_()
+        self._shared = torch.zeros(4, dtype=torch.int64, device="cpu").share_memory_()
         self._inherited_ranks = 1, 0
         self._skip_log = SkipLog()
 
@@ -118,7 +119,7 @@ class TorchDataset(torch.utils.data.IterableDataset):  # type: ignore[misc,name-
             part = replace(part, options=part.options.replace(workers=threads))
         if isinstance(self._pipeline.plan, DeviceQueue) and info is None:
             part = part.over(self._pipeline.plan.over(part.plan))
-        self._shared[_STEPS] = 0 if info is None else _IN_WORKERS
+        self._shared.numpy()[_STEPS] = 0 if info is None else _IN_WORKERS
         self._skip_log = SkipLog()
         wanted = None if steps is None else len(range(start + worker, steps, workers))
         return self._items(part, self.epoch, replayed, wanted, counts=info is None)
@@ -158,7 +159,7 @@ class TorchDataset(torch.utils.data.IterableDataset):  # type: ignore[misc,name-
             warnings.warn(message, stacklevel=3)
 
     def _go_to(self, epoch: int, start: int) -> None:
-        self._shared.copy_(torch.tensor([epoch, start, 0, False]))
+        self._shared.numpy()[:] = epoch, start, 0, False
 
     def _ranks(self) -> tuple[int, int]:
         if torch.distributed.is_available() and torch.distributed.is_initialized():

@@ -199,3 +199,15 @@ def test_two_gloo_ranks_finish_together_with_disjoint_rows(torch, monkeypatch):
         assert len(a) == len(b) == 5
         assert sorted(chain(*a, *b)) == list(range(40))
     assert len(first[2]) == len(second[2]) == 3
+
+
+@pytest.mark.parametrize("dtype", [np.ulonglong, np.longlong, np.uintc, ">i4", bool, np.float16])
+def test_every_spelling_of_a_dtype_becomes_a_tensor(torch, dtype):
+    assert values(fl.arrays({"x": np.ones(2, dtype)}).to_torch()) == [1, 1]
+
+
+def test_neither_inference_mode_nor_a_default_device_gets_in_the_way(torch):
+    with torch.inference_mode(), torch.device("meta"):
+        data = drawn().to_torch()
+    data.set_epoch(1)
+    assert values(data) == epoch_of(drawn(), 1)
