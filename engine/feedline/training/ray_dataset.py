@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import pairwise
 from numbers import Integral
 from typing import Any, TypeVar
@@ -25,7 +26,9 @@ def to_ray(pipeline: Pipeline, epoch: int = 0) -> Any:
     """A Ray Data dataset with the rows of one epoch, in order."""
     if not isinstance(epoch, Integral) or epoch < 0:
         raise PlanError(f"epoch must be a whole number, 0 or more, not {epoch!r}.", node="to_ray")
-    data = require("ray.data")
+    ray, data = require("ray"), require("ray.data")
+    if not ray.is_initialized():
+        ray.init()  # Ray Data would do so too, but only after the pieces are sized for the cluster
     cutter = cutter_on_ray(pipeline, int(epoch))
     parts = max(min(task_count(), cutter.size), 1)
     pieces = [cutter.piece(*ends) for ends in pairwise(cutter.size * k // parts for k in range(parts + 1))]
@@ -44,13 +47,14 @@ def cutter_on_ray(pipeline: Pipeline, epoch: int) -> Cutter:
         results = dict(run_tasks(Count.run, jobs))
         return [results[number] for number in range(len(jobs))]
 
-    return Cutter(pipeline, epoch, run_counts, task_count())
+    # Ray runs a task on each CPU and does not confine it there, so a thread per CPU in each would multiply.
+    options = pipeline.options.replace(workers=pipeline.options.workers or 1)
+    return Cutter(replace(pipeline, options=options), epoch, run_counts, task_count())
 
 
 def task_count() -> int:
     """Several for each CPU, so that a slow or lost task holds up little."""
-    ray = require("ray")
-    cpus = ray.cluster_resources().get("CPU", 0) if ray.is_initialized() else 0
+    cpus = require("ray").cluster_resources().get("CPU", 0)
     return max(int(cpus) * _TASKS_PER_CPU, _FEWEST_TASKS)
 
 
