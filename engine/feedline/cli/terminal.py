@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import json
 import os
 import re
@@ -80,9 +81,9 @@ def ending_cleanly(as_json: bool = False) -> Iterator[None]:
         try:
             with redirect_stdout(sys.stderr if as_json else sys.stdout):  # users' functions may print
                 yield
-        except BrokenPipeError:
-            raise
         except OSError as error:
+            if _is_closed_pipe(error):
+                raise
             reason = f"{error.strerror or error}. Check the path, its permissions and the free space."
             _fail(DataError(reason, place=str(error.filename or "")), as_json)
         except FeedlineError as error:
@@ -92,9 +93,17 @@ def ending_cleanly(as_json: bool = False) -> Iterator[None]:
     except KeyboardInterrupt:
         print("feedline: interrupted.", file=sys.stderr)
         raise typer.Exit(Exit.INTERRUPTED) from None
-    except BrokenPipeError:
+    except OSError as error:
+        if not _is_closed_pipe(error):
+            raise
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes again at exit
         raise typer.Exit(Exit.CLOSED_PIPE) from None
+
+
+def _is_closed_pipe(error: OSError) -> bool:
+    """Windows reports it as an invalid argument. So it does a bad path, but then it names the path."""
+    on_windows = sys.platform == "win32" and error.errno == errno.EINVAL and error.filename is None
+    return on_windows or isinstance(error, BrokenPipeError)
 
 
 def _fail(error: FeedlineError, as_json: bool) -> None:

@@ -1,3 +1,4 @@
+import errno
 import json
 import os
 import runpy
@@ -11,11 +12,12 @@ from types import SimpleNamespace
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
+import typer
 from PIL import Image
 
 import feedline as fl
 from feedline import vision as v
-from feedline.cli import main
+from feedline.cli import main, terminal
 from support.rows import assert_same_rows
 
 EXAMPLES = Path(__file__).parents[3] / "assets/examples"
@@ -303,3 +305,13 @@ def test_a_closed_pipe_ends_it_quietly_and_qt_is_never_loaded(numbers, tmp_path)
     )
     os.close(writing)
     assert (done.returncode, done.stderr) == (141, b"")
+
+
+@pytest.mark.parametrize(("filename", "code"), [(None, 141), ("what?.txt", 4)])
+def test_windows_calls_a_closed_pipe_an_invalid_argument(tmp_path, monkeypatch, filename, code):
+    with (tmp_path / "out").open("w") as stdout:
+        stand_in = SimpleNamespace(platform="win32", stdout=stdout, stderr=sys.stderr)
+        monkeypatch.setattr(terminal, "sys", stand_in)
+        with pytest.raises(typer.Exit) as ended, terminal.ending_cleanly():
+            raise OSError(errno.EINVAL, "Invalid argument", filename)
+    assert ended.value.exit_code == code
