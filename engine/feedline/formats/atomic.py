@@ -37,10 +37,12 @@ def atomic_path(target: str | os.PathLike[str]) -> Iterator[Path]:
         yield temporary
         with temporary.open("rb+") as file:
             os.fsync(file.fileno())
-        with suppress(FileNotFoundError):
+        with suppress(OSError):  # there may be no old file, and network shares may have no permissions
             shutil.copymode(final, temporary)
         _replace(temporary, final)
     except BaseException:
+        with suppress(OSError):
+            temporary.chmod(0o600)  # Windows deletes no read-only file
         with suppress(OSError):
             temporary.unlink()
         raise

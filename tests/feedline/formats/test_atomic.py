@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import feedline as fl
-from feedline.formats import atomic
+from feedline.formats import atomic, cache_file
 from feedline.formats.atomic import atomic_path, write_atomically
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs permissions and links")
@@ -70,3 +70,40 @@ def test_a_missing_folder_is_reported_under_the_name_of_the_target(tmp_path):
     with pytest.raises(FileNotFoundError) as caught:
         write_atomically(tmp_path / "gone" / "a.txt", b"")
     assert caught.value.filename == str(tmp_path / "gone" / "a.txt")
+
+
+def test_a_share_that_refuses_chmod_still_takes_the_new_file(tmp_path, monkeypatch):
+    def refusing(*arguments, **options):
+        raise PermissionError(1, "Operation not permitted")
+
+    write_atomically(tmp_path / "a", b"old")
+    monkeypatch.setattr(os, "chmod", refusing)
+    write_atomically(tmp_path / "a", b"new")
+    assert (tmp_path / "a").read_bytes() == b"new"
+
+
+def test_a_read_only_file_on_windows_leaves_no_temporary_one(tmp_path, refusals, monkeypatch):
+    def as_on_windows(path):
+        if not path.stat().st_mode & stat.S_IWUSR:
+            raise PermissionError(13, "Access is denied")
+        os.unlink(path)  # noqa: PTH108 (this stands in for Path's)
+
+    write_atomically(tmp_path / "a", b"old")
+    (tmp_path / "a").chmod(0o444)
+    refusals += [5] * 3
+    monkeypatch.setattr(Path, "unlink", as_on_windows)
+    with pytest.raises(PermissionError, match="read-only"):
+        write_atomically(tmp_path / "a", b"new")
+    assert [path.name for path in tmp_path.iterdir()] == ["a"]
+
+
+def test_a_damaged_cache_that_windows_holds_mapped_is_made_again_by_the_next_run(tmp_path, refusals):
+    ds = fl.arrays({"x": np.arange(500)}).cache(tmp_path)
+    list(ds)
+    (file,) = tmp_path.glob("*.rows")
+    os.truncate(file, file.stat().st_size - 8)
+    refusals += [5] * 3
+    assert len(list(ds)) == 500
+    assert not list(tmp_path.glob("*.json"))  # so nothing maps the file
+    assert len(list(ds)) == 500
+    assert sum(map(len, cache_file.read_chunks(file))) == 500

@@ -86,15 +86,20 @@ class CacheOperator(Replaying[Cache]):
 
     def _from_disk(self, folder: Path) -> Iterator[Chunk]:
         """`KEY.json` names the file with the rows, and the files that they were made from."""
-        given = 0
+        given, index = 0, folder / f"{self._key}.json"
         # Missing, stale or damaged: it is made again, and the pass goes on where it was.
         with suppress(DataError, OSError, ValueError, KeyError, TypeError):
-            entry = json.loads((folder / f"{self._key}.json").read_bytes())
+            entry = json.loads(index.read_bytes())
             if self._are_unchanged(dict(entry["files"])):
                 for chunk in cache_file.read_chunks(folder / Path(entry["rows"]).name):
                     yield self._renumbered(chunk, 1)
                     given += len(chunk)
                 return
+        if (
+            given
+        ):  # Windows cannot replace the damaged file while it is mapped, so the next run must not map it
+            with suppress(OSError):
+                index.unlink()
         try:
             yield from after(self._written(folder / f"{self._key}.rows"), given)
             entry = {"rows": f"{self._key}.rows", "files": self._files_read.copy()}
