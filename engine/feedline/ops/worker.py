@@ -22,8 +22,12 @@ from feedline.ops.stopping import STOP_WANTED
 from feedline.ops.transform import failure_from
 
 _START = (
-    "import sys; sys.path[:] = sys.argv[2:]; from feedline.ops.worker import serve; serve(int(sys.argv[1]))"
+    "import sys; sys.path[:] = sys.argv[2:]; "
+    "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN); "  # Ctrl-C is for the parent to act on
+    "from feedline.ops.worker import serve; serve(int(sys.argv[1]))"
 )
+_READY = b"feedline: replies follow\n"
+"""What comes before it was printed while Python started, by a sitecustomize or a debugger."""
 _WINDOWS_CRASHES = 0xC0000000
 """Exit codes from here on are the system's own, such as for an access violation."""
 
@@ -50,7 +54,7 @@ class Worker:
             stderr=subprocess.DEVNULL if sys.__stderr__ is None else None,  # pythonw has none to inherit
         )
         self._defined: set[int] = set()
-        self._timed_out = False
+        self._timed_out = self._is_ready = False
 
     @property
     def alive(self) -> bool:
@@ -89,6 +93,7 @@ class Worker:
             if timer is not None:
                 timer.name, timer.daemon = "feedline-timeout", True
                 timer.start()
+            self._is_ready = self._is_ready or any(line.endswith(_READY) for line in replies)
             pickle.dump(request, self._process.stdin, protocol=5)
             self._process.stdin.flush()
             if replies.peek(1)[:1] not in (pickle.PROTO, b""):
@@ -165,10 +170,11 @@ def serve(parent: int) -> None:
     os.dup2(2, 1)  # what the function prints must not mix with the replies
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to act on
     threading.Thread(target=_exit_with_parent, args=[parent], daemon=True).start()
     functions: dict[int, Callable[..., Any]] = {}
     with suppress(EOFError, BrokenPipeError):
+        replies.write(_READY)
+        replies.flush()
         while True:
             verb, key, payload, forget = pickle.load(requests)
             try:
