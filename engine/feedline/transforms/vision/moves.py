@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 
 from feedline.data import Array
+from feedline.errors import DataError
 from feedline.formats.images import require_within_limit
 from feedline.transforms.vision.images import Border, Inter
 
@@ -31,6 +32,8 @@ _WARP_FLAGS = {
 }
 _KERNEL_REACH = 3
 """No interpolation reads further than this from a pixel's centre."""
+_MAX_WARPED_SIDE = 32766
+"""OpenCV keeps a warp's coordinates in 16 bits."""
 
 
 @dataclass(slots=True)
@@ -184,6 +187,11 @@ class Warp(Move):
 
     def pixels(self, image: Array, is_mask: bool) -> Array:
         require_within_limit(self.height, self.width)
+        if (side := max(self.height, self.width, *image.shape[:2])) > _MAX_WARPED_SIDE:
+            raise DataError(
+                f"a side of {side:,} pixels is past the limit of {_MAX_WARPED_SIDE:,} for turning or "
+                "tilting. Resize or crop the image first."
+            )
         flags = cv2.INTER_NEAREST if is_mask else _WARP_FLAGS[self.interpolation]
         size = self.width, self.height
 

@@ -90,7 +90,8 @@ def gamma(image: Array, tones: Tones, power: float, gain: float) -> Array:
 
 
 def contrast(image: Array, tones: Tones, factor: float) -> Array:
-    mean = cv2.mean(_gray(_workable(image), tones))[0]
+    # Contiguous, since OpenCV adds up the floats of a view in another order.
+    mean = cv2.mean(np.ascontiguousarray(_gray(_workable(image), tones)))[0]
     middle = round(mean) if image.dtype == np.uint8 else mean
     return _by_value(image, tones, lambda values: (values - middle) * float(factor) + middle)
 

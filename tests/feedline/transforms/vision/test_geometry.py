@@ -169,3 +169,11 @@ def test_a_ragged_batch_is_resized_image_by_image():
 def test_bad_input_is_explained(attempt, message):
     with pytest.raises(fl.FeedlineError, match=message):
         attempt()
+
+
+@pytest.mark.parametrize("resample", [v.Inter.NEAREST, v.Inter.ANTIALIAS])
+def test_a_warp_takes_the_longest_side_that_opencv_does_and_refuses_a_longer_one(resample):
+    strip = np.arange(2 * 32767, dtype=np.float64).reshape(2, -1)
+    assert np.allclose(v.Rotate(180, resample)(strip[:, 1:]), strip[::-1, :0:-1], atol=0.1)
+    with pytest.raises(fl.DataError, match="limit of 32,766"):
+        v.Rotate(180, resample)(strip)

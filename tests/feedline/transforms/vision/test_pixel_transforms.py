@@ -270,3 +270,10 @@ def test_more_channels_than_opencv_takes_are_each_treated_as_alone(transform):
     result = transform(cube)
     for channel in (0, 128, 256):
         np.testing.assert_array_equal(result[..., channel], transform(cube[..., channel]))
+
+
+def test_contrast_gives_a_view_the_bytes_of_its_copy():
+    rng, adjust = np.random.default_rng(0), v.AdjustContrast(1.3)
+    for _ in range(300):
+        view = rng.random(rng.integers(4, 20, 2), np.float32)[1:-1, 1:-1]
+        assert adjust(view).tobytes() == adjust(view.copy()).tobytes()
