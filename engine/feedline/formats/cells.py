@@ -47,7 +47,7 @@ class CellType:
     def convert(self, values: pa.Array) -> tuple[Array, dict[int, str]]:
         """The cells as an array, and the reason why each of the bad ones is bad."""
         if self.dtype == TEXT or self.classes is not None or not _is_number(values.type):
-            values = values.cast(pa.large_string())
+            values = _as_text(values)
         absent = values.is_null()
         if self.dtype != TEXT and not _is_number(values.type):
             absent = pc.or_(absent, pc.is_in(values, pa.array(self.missing, values.type)))
@@ -198,6 +198,14 @@ def _advice(text: str) -> str:
     if is_number_like(text):
         return "Set decimal and thousands to the marks that the file uses; a minus goes in front. "
     return ""
+
+
+def _as_text(values: pa.Array) -> pa.Array:
+    """A time with a zone is given in UTC. For any zone pyarrow needs a database, which Windows may lack."""
+    if pa.types.is_timestamp(values.type) and values.type.tz:
+        in_utc = values.cast(pa.timestamp(values.type.unit)).cast(pa.string())
+        values = pc.binary_join_element_wise(in_utc, "Z", "")
+    return values.cast(pa.large_string())
 
 
 def _is_number(kind: pa.DataType) -> bool:

@@ -91,7 +91,8 @@ def _found_at(path: Path) -> list[Shard]:
         raise DataError(
             "there is no MindRecord shard here. Choose a file beside its .db index.", place=str(path)
         )
-    return sorted(map(layout.read_shard, files), key=lambda s: (s.path.parent, s.siblings[0], s.number))
+    # By parts, since Windows compares paths without their case.
+    return sorted(map(layout.read_shard, files), key=lambda s: (s.path.parent.parts, s.siblings[0], s.number))
 
 
 def _with_siblings(path: Path) -> list[Shard]:

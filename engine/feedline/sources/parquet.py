@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import accumulate, pairwise
 from pathlib import Path
@@ -40,16 +42,20 @@ class Parquet(Table, kind="parquet"):
         return _Reader(self)
 
 
-def _open(path: Path) -> Any:
+@contextmanager
+def _open(path: Path) -> Iterator[Any]:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    try:
-        # Without a buffer size, each column of a row group would be read whole.
-        return pq.ParquetFile(path, buffer_size=2**16, pre_buffer=False, page_checksum_verification=True)
-    except (pa.ArrowException, OSError, ValueError) as error:
-        reason = f"it cannot be read as Parquet. Check that it was copied whole. pyarrow says: {error}"
-        raise DataError(reason, place=str(path)) from error
+    with ExitStack() as stack:
+        try:
+            raw = stack.enter_context(pa.OSFile(os.fsencode(path)))  # as text, a name would have to be UTF-8
+            # Without a buffer size, each column of a row group would be read whole.
+            file = pq.ParquetFile(raw, buffer_size=2**16, pre_buffer=False, page_checksum_verification=True)
+        except (pa.ArrowException, OSError, ValueError) as error:
+            reason = f"it cannot be read as Parquet. Check that it was copied whole. pyarrow says: {error}"
+            raise DataError(reason, place=str(path)) from error
+        yield file
 
 
 class _Reader(StreamReader):

@@ -2,6 +2,7 @@ import datetime
 import decimal
 import json
 import math
+import sys
 
 import numpy as np
 import pyarrow as pa
@@ -126,3 +127,15 @@ def test_damage_fails_one_column_of_one_row_group(tmp_path):
     assert [isinstance(cell, tuple) for cell in found["b"]] == [True, True, False, False]
     with pytest.raises(fl.DataError, match="cannot be read as Parquet"):
         list(fl.parquet(saved(tmp_path, "cut.parquet", bytes(content[:-9]))))
+
+
+@pytest.mark.parametrize("zone", ["UTC", "Europe/Berlin", "+02:00", "Not/In_This_Machines_Database"])
+def test_a_time_with_a_zone_is_read_in_utc_on_any_machine(tmp_path, zone):
+    path = written(tmp_path, {"at": pa.array([1500, None], pa.timestamp("ms", zone))})
+    assert plain(fl.parquet(path, fill={"at": ""})) == [{"at": "1970-01-01 00:00:01.500Z"}, {"at": ""}]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere all names are Unicode")
+def test_a_file_whose_name_is_not_utf_8(tmp_path):
+    written(tmp_path, {"x": [1]}).rename(tmp_path / "caf\udce9.parquet")
+    assert plain(fl.parquet(tmp_path)) == [{"x": 1}]
