@@ -14,7 +14,8 @@ from feedline.errors import DataError, PlanError
 from feedline.formats.coco import Picture, is_coco, read_coco
 from feedline.formats.coco_masks import region
 from feedline.formats.lines import check_encoding
-from feedline.limits import MAX_IMAGE_PIXELS, MAX_RECORD_BYTES
+from feedline.formats.whole_file import read_whole
+from feedline.limits import MAX_IMAGE_PIXELS
 from feedline.ops import PathLike, param
 from feedline.plan.source import Columns, IndexedReader, Source
 from feedline.sources._files import files_in
@@ -99,7 +100,7 @@ class _Reader(IndexedReader):
 
     def _cell(self, picture: Picture, name: str) -> Array | Failure:
         if name == "image":
-            return _read_image(self._folder / picture.file_name)
+            return read_whole(str(self._folder / picture.file_name), "The annotations list it. Check images.")
         if picture.fault:
             return self._failure(picture, picture.fault)
         if name == "boxes":
@@ -134,17 +135,6 @@ class _Reader(IndexedReader):
 
     def files(self) -> Sequence[Path]:
         return [self._path, *(self._folder / picture.file_name for picture in self._pictures)]
-
-
-def _read_image(path: Path) -> Array | Failure:
-    try:
-        if not path.is_file():
-            return Failure("the annotations list this image, but it is not there. Check images.", str(path))
-        if path.stat().st_size > MAX_RECORD_BYTES:
-            return Failure(f"it is larger than the limit of {MAX_RECORD_BYTES:,} bytes.", str(path))
-        return np.frombuffer(path.read_bytes(), np.uint8)
-    except OSError as error:
-        return Failure(f"{error.strerror}. Check the file.", str(path))
 
 
 def _image_folder(source: Coco, pictures: Sequence[Picture]) -> Path:

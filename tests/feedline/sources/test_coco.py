@@ -68,7 +68,7 @@ def test_packed_run_lengths_equal_plain_ones():
 def test_a_missing_image_is_a_bad_row(tmp_path, content):
     path = laid_out(tmp_path, content)
     (tmp_path / "val2017" / "2.jpg").unlink()
-    with pytest.raises(fl.DataError, match=r"2\.jpg.*not there"):
+    with pytest.raises(fl.DataError, match=r"2\.jpg.*annotations list it"):
         list(fl.coco(path))
     assert [row["image"] for row in plain(fl.coco(path).with_options(on_error="skip"))] == [[9], [5]]
 

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import stat
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from feedline.data import Array, Column, TensorSpec
+from feedline.data import Array, Column, Failure, TensorSpec
 from feedline.data.columns import cells, spec_of
 from feedline.errors import DataError, PlanError
-from feedline.limits import MAX_RECORD_BYTES
+from feedline.formats.whole_file import read_whole
 from feedline.ops import Draws, PathLike, Transform, param
 
 
@@ -45,20 +44,11 @@ class ReadFile(Transform):
     def _read(self, name: str) -> Array:
         if not name:
             raise DataError("the path is empty. Fill it in, or filter such rows out.")
-        path = Path(self.root or "", name)
-        try:
-            status = path.stat()
-            if not stat.S_ISREG(status.st_mode):
-                reason = "it is not a file. Correct the path."
-            elif status.st_size > MAX_RECORD_BYTES:
-                reason = (
-                    f"the file is larger than the limit of {MAX_RECORD_BYTES:,} bytes. Leave this row out."
-                )
-            else:
-                return np.frombuffer(path.read_bytes(), np.uint8)
-        except OSError as error:
-            reason = f"{error.strerror}. Correct the path, or set root to the folder that it starts from."
-        raise DataError(reason, place=str(path))
+        advice = "Correct the path, or set root to the folder that it starts from."
+        content = read_whole(str(Path(self.root or "", name)), advice)
+        if isinstance(content, Failure):
+            raise content.error()
+        return content
 
 
 def _require_path(spec: TensorSpec) -> None:
