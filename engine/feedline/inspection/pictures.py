@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from feedline.data import Array, TensorSpec
+from feedline.transforms.vision.images import layout_of
 
 _SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG", b"GIF8")
 _SMALLEST_GUESS = 8
@@ -157,9 +158,8 @@ def _resized_mask(mask: Array, size: tuple[int, int]) -> Array:
 
 
 def is_channels_first(value: Array, spec: TensorSpec) -> bool:
-    if value.ndim != 3 or spec.layout in ("HWC", "CHW"):
-        return value.ndim == 3 and spec.layout == "CHW"
-    return bool(value.shape[0] <= 4 < value.shape[2])
+    """As the transforms would take it. `value` is one sample, even if `spec` is that of a batch."""
+    return layout_of(TensorSpec(layout=spec.layout), value) == "CHW"
 
 
 def _channels_last(value: Array, spec: TensorSpec) -> Array:
