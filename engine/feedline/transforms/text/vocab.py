@@ -70,9 +70,12 @@ class Vocab(Vocabulary):
     ) -> Self:
         """A token on each line of a UTF-8 file, up to the `delimiter` if there is one."""
         try:
-            lines = _read(file_path).decode("utf-8-sig").rstrip("\r\n").split("\n")
+            content = _read(file_path).decode("utf-8-sig").rstrip("\r\n")
         except UnicodeDecodeError:
             raise DataError("it is not UTF-8 text. Save it as UTF-8.", place=str(file_path)) from None
+        if not content:
+            raise DataError("it holds no tokens. Put one on each line.", place=str(file_path))
+        lines = content.split("\n" if "\n" in content else "\r")  # beside LF, a lone CR is part of a token
         lines = [line.removesuffix("\r") for line in lines[: None if vocab_size == -1 else vocab_size]]
         words = [line.partition(delimiter)[0] for line in lines] if delimiter else lines
         return cls.from_list(words, special_tokens, special_first)

@@ -28,6 +28,14 @@ def test_a_vocabulary_file_saved_on_windows(tmp_path):
     assert len(text.Vocab.from_file(tmp_path / "v.txt")) == 3
 
 
+def test_a_vocabulary_file_may_end_its_lines_with_cr_but_not_be_empty(tmp_path):
+    (tmp_path / "v.txt").write_bytes(b"a\rb\r")
+    assert text.Vocab.from_file(tmp_path / "v.txt").vocab() == {"a": 0, "b": 1}
+    (tmp_path / "v.txt").write_bytes(b"\n")
+    with pytest.raises(fl.DataError, match="no tokens"):
+        text.Vocab.from_file(tmp_path / "v.txt")
+
+
 @pytest.mark.parametrize("arguments", [(["a", "a"],), ("ab",), ([1],), (["a", "b"], [0, 0]), (["a"], [-1])])
 def test_unclear_vocabularies_are_refused(arguments):
     with pytest.raises(fl.PlanError):
