@@ -14,7 +14,7 @@ import numpy as np
 from feedline.data import Array, Failure, Schema, TensorSpec
 from feedline.errors import DataError, PlanError
 from feedline.formats.image_names import IMAGE_SUFFIXES
-from feedline.limits import MAX_RECORD_BYTES
+from feedline.formats.whole_file import read_whole
 from feedline.ops import PathLike, param
 from feedline.plan.source import Columns, IndexedReader, Source
 
@@ -22,7 +22,7 @@ _HIDDEN = (".", "__MACOSX", "@eaDir")
 _ENTRIES_TO_RECOGNIZE = 2000
 _MAX_NAMED_LABEL = 1_000_000
 _BYTES = TensorSpec(np.dtype(np.uint8), (-1,))
-_READ_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0)
+_ADVICE = "Restore or remove it."
 
 
 class ImageFolder(Source, kind="image_folder"):
@@ -240,7 +240,7 @@ class _Masks:
             )
         if len(found) > 1:
             return Failure(f"it has several masks: {found[0]} and {found[1]}. Keep only one.")
-        return _read_file(found[0])
+        return read_whole(found[0], _ADVICE)
 
 
 class _Reader(IndexedReader):
@@ -273,7 +273,8 @@ class _Reader(IndexedReader):
         groups = self._starts.searchsorted(indices, side="right") - 1
         found: Columns = {"label": self._labels[groups]}
         if "image" in columns:
-            found["image"] = [_read_file(self._root + p + name) for p, name in self._names(indices, groups)]
+            paths = (self._root + prefix + name for prefix, name in self._names(indices, groups))
+            found["image"] = [read_whole(path, _ADVICE) for path in paths]
         if "mask" in columns and self._masks is not None:
             found["mask"] = [self._masks.read(*name) for name in self._names(indices, groups)]
         return {name: found[name] for name in columns}
@@ -291,21 +292,3 @@ class _Reader(IndexedReader):
         names = [(group.prefix, name) for group in self._groups for name in group.names]
         masks = [] if self._masks is None else [self._masks.candidates(*name) for name in names]
         return [*(self._root + prefix + name for prefix, name in names), *chain.from_iterable(masks)]
-
-
-def _read_file(path: str) -> Array | Failure:
-    """With half the system calls of open().read(), each of which hands the GIL over."""
-    try:
-        file = os.open(path, _READ_FLAGS)
-        try:
-            size = os.fstat(file).st_size
-            if size > MAX_RECORD_BYTES:
-                return Failure(f"the file is past the limit of {MAX_RECORD_BYTES:,} bytes. Remove it.", path)
-            content = os.read(file, size)
-            while len(content) < size and (more := os.read(file, size - len(content))):
-                content += more
-        finally:
-            os.close(file)
-    except OSError as error:
-        return Failure(f"the file cannot be read: {error.strerror}. Restore or remove it.", path)
-    return np.frombuffer(content, np.uint8)
