@@ -6,7 +6,6 @@ import hashlib
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +18,7 @@ from feedline.formats.atomic import FileInUseError, atomic_path, write_atomicall
 from feedline.formats.versions import file_version
 from feedline.plan import ENDLESS, Cache, Node, walk
 from feedline.plan.deferring import Redeem
+from feedline.plan.node import inferred
 from feedline.runtime.context import Context
 from feedline.runtime.fingerprint import Fingerprint
 from feedline.runtime.lap import Lap
@@ -37,7 +37,7 @@ class CacheOperator(Replaying[Cache]):
         self._last_source = len(context.sources)
         self._files_read = context.files_read = {} if context.files_read is None else context.files_read
 
-    @cached_property
+    @inferred
     def _fingerprint(self) -> Fingerprint:
         return Fingerprint(self.node.input, strict=True)
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cached_property
 
 import numpy as np
 
 from feedline.data import Chunk
 from feedline.data.chunk import HOME
 from feedline.plan import Shard, Skip, Split, Take
+from feedline.plan.node import inferred
 from feedline.runtime.lap import Lap
 from feedline.runtime.operators.base import Cursor, Operator, Replaying, after, counting, extended, first
 from feedline.runtime.survey import Membership, survey
@@ -88,7 +88,7 @@ class BlockShardOperator(Replaying[Shard]):
 
 
 class SplitOperator(Operator[Split]):
-    @cached_property
+    @inferred
     def _membership(self) -> Membership:
         return Membership(self.node, survey(self.node, self.context))
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cached_property
 from itertools import chain
 
 import numpy as np
@@ -13,6 +12,7 @@ from feedline.data import columns as col
 from feedline.data.chunk import HOME, IDENTITY
 from feedline.ops.dice import key_of, permutation, scramble
 from feedline.plan import Shuffle, walk
+from feedline.plan.node import inferred
 from feedline.plan.samplers import Sampler
 from feedline.runtime.lap import Lap, renewed
 from feedline.runtime.operators.base import Replaying, gathered, picked
@@ -74,7 +74,7 @@ def _put(target: Chunk, rows: Array, source: Chunk) -> None:
 
 
 class SamplerOperator(Replaying[Sampler]):
-    @cached_property
+    @inferred
     def _survey(self) -> Survey:
         return survey(self.node, self.context)
 
