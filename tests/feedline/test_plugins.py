@@ -6,7 +6,12 @@ import subprocess
 import sys
 from textwrap import dedent
 
+import numpy as np
 import pytest
+
+import feedline as fl
+from feedline.passes.pipeline import Pipeline
+from feedline.plan import IndexedReader, Source, StreamReader
 
 PLUGIN = '''
 import numpy as np
@@ -107,3 +112,22 @@ def test_an_exported_script_builds_with_its_ops(python):
     python("-m", "feedline", "export", "a.feedline", "-o", "exported.py")
     code = f"import json, exported; ds = exported.build(); {REPORT}"
     assert json.loads(python("-c", code)) == [[5, 6, 9], True]
+
+
+@pytest.mark.parametrize("form", [list, np.array])
+@pytest.mark.parametrize("base", [IndexedReader, StreamReader])
+def test_a_reader_may_give_lists_or_fixed_width_text(base, form):
+    class Reader(base):
+        schema, count = fl.Schema({"word": fl.TensorSpec(str, ())}), 9
+
+        def read(self, indices, columns):
+            return {"word": form(["x" * (k + 1) for k in indices])}
+
+        def scan(self, columns, by_chunk):
+            yield self.read(range(9), columns)
+
+    class _Words(Source):
+        def open(self):
+            return Reader()
+
+    assert [row["word"].dtype for row in fl.Dataset(Pipeline(_Words()))] == [f"U{k + 1}" for k in range(9)]

@@ -62,6 +62,16 @@ def to_value(thing: Any) -> Value:
     return array
 
 
+def to_column(column: Column) -> Column:
+    """A column as a plugin's reader may give it, in the engine's form. Only its first cell is looked at."""
+    first = column[0] if isinstance(column, list) and column else column
+    if isinstance(first, Failure | TensorList) or (
+        type(first) is np.ndarray and first.dtype.kind not in "UT"
+    ):
+        return column
+    return [to_value(item) for item in column] if isinstance(column, list) else np.asarray(to_value(column))
+
+
 def to_public(value: Value) -> Value:
     """A cell as users get it: text as NumPy unicode."""
     if isinstance(value, TensorList):

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Self, TypeAlias
 import numpy as np
 
 from feedline.data import Array, Column, Schema, TensorSpec
-from feedline.data.columns import stacked
+from feedline.data.columns import stacked, to_column
 from feedline.errors import DataError, FeedlineError
 from feedline.ops import Call, Transform, param
 from feedline.plan.node import Node, inferred
@@ -181,7 +181,7 @@ class Read(Reading, internal=True):
             found = reader.read(np.asarray(columns[0]), names)
         except OSError as error:
             raise DataError(str(error.strerror or error), place=str(error.filename or "")) from None
-        return [found[name] for name in names]
+        return [to_column(found[name]) for name in names]
 
 
 class Parse(Reading, internal=True):

@@ -20,6 +20,7 @@ from feedline.formats import stored
 Cell: TypeAlias = tuple[Array, list[int]]
 """A value's items and dimensions, as `stored.flatten` gives them."""
 FlatRow: TypeAlias = dict[str, Cell]
+_MOST_ROWS_HELD = 64
 
 
 @dataclass(frozen=True)
@@ -47,9 +48,13 @@ def flat_rows(
     rest = iter(rows)
     first = list(islice(rest, 1))
     if first:
-        schema = Schema(
-            (n, _settled(schema.get(n, TensorSpec()), col.to_value(v))) for n, v in first[0].items()
-        )
+        models = {name: col.to_value(value) for name, value in first[0].items()}
+        while any(map(_is_untyped, models.values())) and len(first) < _MOST_ROWS_HELD:
+            if (row := next(rest, None)) is None:
+                break
+            first.append(row)
+            models = {n: col.to_value(row.get(n, v)) if _is_untyped(v) else v for n, v in models.items()}
+        schema = Schema((n, _settled(schema.get(n, TensorSpec()), v)) for n, v in models.items())
     else:
         schema = Schema((n, _settled(spec, np.zeros(0, np.float32))) for n, spec in schema.items())
     for name, spec in schema.items():
@@ -113,6 +118,11 @@ def spooled(schema: Schema, rows: Iterator[FlatRow], file: IO[bytes]) -> Iterato
         }
         for cells in msgpack.Unpacker(file, max_buffer_size=0)
     )
+
+
+def _is_untyped(value: Value) -> bool:
+    """NumPy makes float64 of an empty list."""
+    return value.dtype == np.float64 and not value.nbytes
 
 
 def _settled(spec: TensorSpec, first: Value) -> TensorSpec:

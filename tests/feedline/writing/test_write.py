@@ -164,3 +164,9 @@ def test_what_cannot_be_written_is_refused_and_leaves_nothing(tmp_path, rows, na
 def test_endless_rows_are_refused(tmp_path):
     with pytest.raises(fl.PlanError, match="never end"):
         fl.arrays({"n": np.arange(3)}).repeat().write(tmp_path / "out.tfrecord")
+
+
+@every_format
+def test_an_empty_list_in_the_first_row_takes_the_dtype_of_later_rows(tmp_path, suffix):
+    fl.arrays({"x": np.arange(3)}).map(lambda x: list(range(x))).write(path := tmp_path / f"a{suffix}")
+    assert column(read(path, suffix), "x") == [[], [0], [0, 1]]

@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 
 from feedline.data import Chunk, Failure
+from feedline.data.columns import to_column
 from feedline.errors import DataError, FeedlineError
 from feedline.plan import Node, Source, StreamReader
 from feedline.plan.source import INDEX_COLUMN, RECORD_COLUMNS, Columns, Indices, RecordReader, Records
@@ -106,7 +107,7 @@ class StreamOperator(Operator[Source]):
 
     def _unnumbered(self, columns: Columns) -> Chunk:
         nothing = np.empty((len(next(iter(columns.values()))), 0), np.int64)
-        return Chunk({name: columns[name] for name in self.node.schema}, nothing, nothing)
+        return Chunk({name: to_column(columns[name]) for name in self.node.schema}, nothing, nothing)
 
     def _parsed(self, parse: Callable[[], Columns]) -> Chunk:
         if (monitor := self.context.monitor) is None:

@@ -290,6 +290,8 @@ def _texts(rows: Iterable[Row]) -> Iterator[str]:
 
 
 def _words(tokens: Iterable[str]) -> list[str]:
+    if isinstance(tokens, set | frozenset):
+        raise PlanError("a set's order, and so the ids, would change from run to run. Sort it.", node="Vocab")
     words = list(tokens) if isinstance(tokens, Iterable) and not isinstance(tokens, str) else None
     if words is None or not all(isinstance(word, str) for word in words):
         raise PlanError("the tokens must be a list of strings.", node="Vocab")

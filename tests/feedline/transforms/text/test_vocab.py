@@ -76,3 +76,8 @@ def test_sentencepiece_gives_pieces_or_their_ids(pieces, tmp_path):
 def test_a_file_that_is_no_model_says_so():
     with pytest.raises(fl.PlanError, match="not a SentencePiece model"):
         text.SentencePieceTokenizer(text.SentencePieceVocab(b"junk"))("a")
+
+
+def test_a_set_of_tokens_is_refused():
+    with pytest.raises(fl.PlanError, match="Sort it"):
+        text.Vocab.from_list({"a", "b"})
