@@ -11,7 +11,7 @@ from feedline.document.built import Build
 from feedline.document.catalog import new_node
 from feedline.document.model import IN, OUT, OUTPUT, Document, Wire
 from feedline.errors import FeedlineError
-from feedline.inspection.profile_remedies import free_place, spliced
+from feedline.inspection.splicing import STEP, free_place, spliced
 from feedline.inspection.statistics import Statistics
 
 NORMALIZE = "Normalize"
@@ -47,7 +47,7 @@ def _with_normalize(document: Document, wire: Wire) -> tuple[Document, str]:
     if wire.target:
         return spliced(document, NORMALIZE, wire)
     left, top = document.nodes[wire.source].position
-    node = new_node(document, NORMALIZE, free_place(document, left + 260, top))
+    node = new_node(document, NORMALIZE, free_place(document, (left + STEP, top)))
     return edits.insert_after(edits.add(document, node), node.id, wire.source, wire.source_port), node.id
 
 

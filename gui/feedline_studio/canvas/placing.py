@@ -4,18 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Container
 
-from PySide6.QtCore import QPointF, QRectF
+from PySide6.QtCore import QPointF
 
 from feedline.document import edits
 from feedline.document.model import Document, Point
+from feedline.inspection.splicing import STEP, USUAL_HEIGHT, free_place
 from feedline_studio.canvas.camera import GRID
-from feedline_studio.canvas.face import WIDTH
 from feedline_studio.canvas.scene import GraphScene
-
-STEP = WIDTH + 60
-"""From a node to the next in its chain."""
-USUAL_HEIGHT = 190
-"""Of a node once its preview has arrived."""
 
 
 def snapped(point: QPointF) -> Point:
@@ -24,17 +19,9 @@ def snapped(point: QPointF) -> Point:
 
 
 def free_spot(scene: GraphScene, document: Document, wanted: Point, ignored: Container[str] = ()) -> Point:
-    """`wanted`, or the first place below it that no node or note of the document covers."""
-    taken = [QRectF(*note.position, *note.size) for note in document.notes.values()]
-    for key, node in document.nodes.items():
-        if key not in ignored:
-            height = scene.nodes[key].face.grown_height if key in scene.nodes else USUAL_HEIGHT
-            taken.append(QRectF(*node.position, WIDTH, height))
-    spot = QRectF(*wanted, WIDTH, USUAL_HEIGHT - GRID)
-    for box in sorted(taken, key=QRectF.top):
-        if box.intersects(spot):
-            spot.moveTop(box.bottom() + 2 * GRID)
-    return snapped(spot.topLeft())
+    """A free place on the grid, going by the heights that the nodes have on this canvas."""
+    heights = {key: item.face.grown_height for key, item in scene.nodes.items()}
+    return snapped(QPointF(*free_place(document, wanted, heights, ignored)))
 
 
 def make_room(scene: GraphScene, document: Document, node_id: str) -> Document:
