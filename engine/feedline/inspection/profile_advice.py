@@ -77,6 +77,7 @@ class Advisor:
         if site is not None:
             rules = self._function, self._decoding, self._resizing, self._caching, self._moving_rows
             found += [each for rule in rules for each in rule(site)]
+            found[:0] = self._filling(site)
         cpus = usable_cpus()
         if stats.parallel and workers < cpus:
             text = f"Use more workers: {workers} of {cpus} CPUs are at work."
@@ -97,6 +98,11 @@ class Advisor:
         if exact := tuple(kind for kind in self._unused if kind != _SCALED_DECODE):
             text = f"Enable the default passes that are off and would apply here: {', '.join(exact)}."
             yield Advice(f"{text} They change no output.", EnablePasses("Enable them", exact))
+
+    def _filling(self, site: Site) -> Iterator[Advice]:
+        caches = (each.op for each in self._downstream(site) if isinstance(each.op, Cache))
+        if any(cache.input.size != ENDLESS for cache in caches):
+            yield Advice(f"This run had to fill the cache. Once it is full, epochs skip {site.name}.")
 
     def _function(self, site: Site) -> Iterator[Advice]:
         if not isinstance(site.op, Python | FunctionNode):

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import ClassVar
 
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QToolButton, QWidget
+from PySide6.QtWidgets import QApplication, QHBoxLayout, QSizePolicy, QToolButton, QVBoxLayout, QWidget
 
-from feedline_studio import theme
+from feedline_studio import plain, theme
 from feedline_studio.editing.naming import node_caption
 from feedline_studio.editing.session import Session
 from feedline_studio.preview.bridge import Bridge
@@ -89,3 +90,49 @@ class Panel(QWidget):
 
     def _unpin(self) -> None:
         self.pin_button.setChecked(False)
+
+    def keep_keys_from(self, widget: QWidget) -> None:
+        """Call it before hiding or disabling a widget, or Qt hands the focus to the inspector's form."""
+        if (focused := QApplication.focusWidget()) is not None and widget.isAncestorOf(focused):
+            self.setFocus()
+
+
+class ReportPanel(Panel):
+    """A bar with a heading and a remark, over a body or else a hint. It is about an Output, not a node."""
+
+    follows_node = False
+
+    def __init__(self, session: Session, bridge: Bridge, runner: Runner) -> None:
+        super().__init__(session, bridge, runner)
+        self.heading, self.remark = plain.label(role="strong"), plain.label(role="muted")
+        self.heading.setMaximumWidth(220)
+        self.remark.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.bar = QHBoxLayout()
+        self.bar.setContentsMargins(8, 2, 6, 2)
+        self.bar.setSpacing(6)
+        self.bar.addWidget(self.heading)
+        self.bar.addWidget(self.remark, 1)
+        self.body, self.hint = QWidget(), plain.label(role="muted", wrap=True)
+        self.hint.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(0)
+        layout.addLayout(self.bar)
+        layout.addWidget(self.body, 1)
+        layout.addWidget(self.hint, 1)
+        self.body.hide()
+
+    def show_body(self) -> None:
+        self.hint.hide()
+        self.body.show()
+
+    def show_hint(self, text: str) -> None:
+        self.keep_keys_from(self.body)
+        self.body.hide()
+        self.hint.setText(text)
+        self.hint.show()
+
+    def enable(self, button: QWidget, enabled: bool) -> None:
+        if not enabled:
+            self.keep_keys_from(button)
+        button.setEnabled(enabled)

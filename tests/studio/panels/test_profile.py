@@ -1,8 +1,10 @@
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication
 
 from feedline.inspection import profile_advice
+from feedline_studio.panels.profile import panel as profile_panel
 from feedline_studio.panels.profile.feed import Odometer
 from feedline_studio.panels.profile.throughput import rates
 from support.documents import dataset_of
@@ -29,7 +31,7 @@ def test_a_click_runs_and_a_click_on_a_row_reveals_its_node(user, photos):
     user.begin(drawn(photos, "Decode", "output"))
     panel = user.window.show_panel("Profile")
     user.click(panel.run_button)
-    user.until(lambda: panel.totals.text().startswith("6 rows") and panel.table.isVisible())
+    user.until(lambda: panel.remark.text().startswith("6 rows") and panel.table.isVisible())
     assert panel.verdict.text().startswith("The ")
     place = panel.table.visualItemRect(panel.table.topLevelItem(1)).center()
     QTest.mouseClick(panel.table.viewport(), Qt.MouseButton.LeftButton, pos=place)
@@ -52,7 +54,33 @@ def test_each_remedy_is_one_click_and_one_undo_step(user, photos, monkeypatch):
     assert (pipeline.options.workers, pipeline.plan.kind) == (3, "cache")
     assert "scaled_decode" in [each.kind for each in pipeline.passes]
     assert user.session.undo_stack.count() == 3
-    assert "before the last change" in panel.totals.text()
+    assert "before the last change" in panel.remark.text()
+
+
+def test_a_run_leaves_the_keys_out_of_the_inspector(user, photos):
+    user.begin(drawn(photos, "Decode", "output"), "output")
+    panel = user.window.show_panel("Profile")
+    for focused in (panel.run_button, panel.table):
+        focused.setFocus()
+        user.press("F5")
+        user.until(lambda: not user.window.runner.active and panel.table.isVisible())
+        assert QApplication.focusWidget() is panel
+
+
+def test_earlier_rates_stay_in_view_and_a_run_that_fills_a_cache_says_so(user, photos, monkeypatch):
+    monkeypatch.setattr(profile_panel, "_SHORT_RUN_SECONDS", 0)
+    user.begin(drawn(photos, "Decode", "cache", ("output", {"name": "train", "workers": 1})))
+    panel, runner = user.window.show_panel("Profile"), user.window.runner
+    user.click(panel.run_button)
+    runner.monitor.add(runner.monitor.stats_for(None, "Decode", "decode"), 1e4, 0)
+    user.until(lambda: not runner.active and panel.remark.text().startswith("6 rows"))
+    first = panel.feed.profile
+    assert any("fill the cache" in each.text for each in first.advice)
+    assert panel.heading.text() == "Output: train"
+    user.click(panel.run_button)
+    user.until(lambda: not runner.active and panel.remark.text().startswith("6 rows"))
+    assert panel.remark.text().endswith(f"earlier runs: {first.rows_per_second:,.0f} rows/s")
+    assert not any("fill the cache" in each.text for each in panel.feed.profile.advice)
 
 
 def test_the_throughput_of_a_long_run_takes_bounded_memory(monkeypatch):

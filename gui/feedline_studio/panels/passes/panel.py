@@ -3,16 +3,7 @@
 from __future__ import annotations
 
 from PySide6.QtCore import QSize, Qt
-from PySide6.QtWidgets import (
-    QGridLayout,
-    QHBoxLayout,
-    QListWidget,
-    QListWidgetItem,
-    QSizePolicy,
-    QToolButton,
-    QVBoxLayout,
-    QWidget,
-)
+from PySide6.QtWidgets import QGridLayout, QListWidget, QListWidgetItem, QToolButton
 
 from feedline.document import edits
 from feedline.document.catalog import node_type
@@ -22,7 +13,7 @@ from feedline.inspection.measure import Measurement, measure
 from feedline.inspection.profile_remedies import pass_chain
 from feedline_studio import plain, theme
 from feedline_studio.editing.session import Session
-from feedline_studio.panels.base import Panel
+from feedline_studio.panels.base import ReportPanel
 from feedline_studio.panels.passes.changes import Change, changes
 from feedline_studio.panels.passes.tree_view import TreeView
 from feedline_studio.preview.bridge import Bridge
@@ -32,9 +23,8 @@ MEASURE_SECONDS = 6.0
 _CHANGES, _MEASURE = "passes", "measure a pass"
 
 
-class PassesPanel(Panel):
+class PassesPanel(ReportPanel):
     title = "Passes"
-    follows_node = False
 
     def __init__(self, session: Session, bridge: Bridge, runner: Runner) -> None:
         super().__init__(session, bridge, runner)
@@ -45,9 +35,6 @@ class PassesPanel(Panel):
         self._measured: int | None = None
         self._loading = False
 
-        self.heading, self.count = plain.label(role="strong"), plain.label(role="muted")
-        self.heading.setMaximumWidth(220)
-        self.count.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.previous_button, self.next_button = QToolButton(), QToolButton()
         for button, icon, where in (
             (self.previous_button, "up", "previous"),
@@ -62,18 +49,10 @@ class PassesPanel(Panel):
         self.measure_button.setToolTip(
             "Run your data with and without this pass, and compare speed and outputs"
         )
-        bar = QHBoxLayout()
-        bar.setContentsMargins(4, 2, 6, 2)
-        bar.setSpacing(6)
-        for widget in (
-            self.previous_button,
-            self.next_button,
-            self.heading,
-            self.count,
-            self.lay_out_button,
-            self.measure_button,
-        ):
-            bar.addWidget(widget, widget is self.count)
+        self.bar.insertWidget(0, self.previous_button)
+        self.bar.insertWidget(1, self.next_button)
+        self.bar.addWidget(self.lay_out_button)
+        self.bar.addWidget(self.measure_button)
 
         self.list = QListWidget()
         self.list.setIconSize(QSize(14, 14))
@@ -82,8 +61,7 @@ class PassesPanel(Panel):
         self.list.setStyleSheet("QListWidget::item { padding: 1px 4px; }")
         self.sentence, self.result = (plain.label(wrap=True, selectable=True) for _ in range(2))
         self.before, self.after = TreeView(), TreeView()
-        self._body = QWidget()
-        grid = QGridLayout(self._body)
+        grid = QGridLayout(self.body)
         grid.setContentsMargins(4, 0, 4, 0)
         grid.setHorizontalSpacing(10)
         grid.setVerticalSpacing(2)
@@ -96,16 +74,6 @@ class PassesPanel(Panel):
             grid.setColumnStretch(column, 1)
             view.chosen.connect(session.reveal)
         grid.setRowStretch(3, 1)
-        self.hint = plain.label(role="muted", wrap=True)
-        self.hint.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        self._body.hide()
-
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(0)
-        layout.addLayout(bar)
-        layout.addWidget(self._body, 1)
-        layout.addWidget(self.hint, 1)
 
         self.list.currentRowChanged.connect(self._show_change)
         self.previous_button.clicked.connect(self._step_back)
@@ -157,9 +125,8 @@ class PassesPanel(Panel):
             item.setToolTip(plain.tooltip(each.summary))
             self.list.addItem(item)
         self.changes = found
-        self.hint.hide()
-        self._body.show()
-        self._body.layout().activate()  # type: ignore[union-attr]
+        self.show_body()
+        self.body.layout().activate()  # type: ignore[union-attr]
         same = (row for row, each in enumerate(found) if each.kind == kind)
         self.list.setCurrentRow(next(same, next((r for r, each in enumerate(found) if each.modified), 0)))
         self._show_selected_pass()
@@ -167,9 +134,7 @@ class PassesPanel(Panel):
     def _show_nothing(self, message: str) -> None:
         self.changes, self._loading = [], False
         self.list.clear()
-        self._body.hide()
-        self.hint.setText(message)
-        self.hint.show()
+        self.show_hint(message)
         self._show_change()
 
     def _follow_selection(self) -> None:
@@ -216,16 +181,16 @@ class PassesPanel(Panel):
             else "default passes"
         )
         self.heading.setText(output_name(output) if output else "")
-        self.count.setText(
+        self.remark.setText(
             f"{whose} · {sum(each.modified for each in on)} of {len(on)} change the plan" * bool(on)
         )
         self.lay_out_button.setVisible(output is not None and not wired)
-        self.previous_button.setEnabled(self._changing(-1) is not None)
-        self.next_button.setEnabled(self._changing(1) is not None)
+        self.enable(self.previous_button, self._changing(-1) is not None)
+        self.enable(self.next_button, self._changing(1) is not None)
         measurable = (
             change is not None and change.rivals is not None and change.modified and not self._loading
         )
-        self.measure_button.setEnabled(measurable or self._measured is not None)
+        self.enable(self.measure_button, measurable or self._measured is not None)
         self.measure_button.setText("Measure" if self._measured is None else "Cancel")
         if change is None:
             return

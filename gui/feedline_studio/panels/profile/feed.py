@@ -18,6 +18,7 @@ from feedline_studio.preview.snapshot import Snapshot, Target
 _CHANNEL = "profile"
 _TICK_MS = 300
 _MOST_READINGS = 240
+_MOST_EARLIER_RUNS = 3
 
 
 class Odometer:
@@ -62,6 +63,8 @@ class ProfileFeed(QObject):
         """What was run."""
         self.is_outdated = False
         """The pipeline has been edited since."""
+        self.earlier_rates: list[float] = []
+        """Rows per second of the runs of that node before this one, the oldest first."""
         self._bridge, self._runner, self._session = bridge, runner, bridge.session
         self._monitor: Monitor | None = None
         self._profiler: Profiler | None = None
@@ -87,8 +90,13 @@ class ProfileFeed(QObject):
         self._read()
 
     def _begin(self) -> None:
+        node = self._session.output or self._session.current or ""
+        last, rates = self.profile, self.earlier_rates
         self._forget()
-        self._monitor, self.node = self._runner.monitor, self._session.output or self._session.current or ""
+        if node == self.node:
+            rates += [last.rows_per_second] if last and last.rows else []
+            self.earlier_rates = rates[-_MOST_EARLIER_RUNS:]
+        self._monitor, self.node = self._runner.monitor, node
         self._runner.chunk_hooks.append(self.odometer)
         target = self._bridge.target(self.node, None if self._session.output else self._session.current_port)
         # The run itself reports a pipeline that cannot be built.
@@ -115,7 +123,7 @@ class ProfileFeed(QObject):
         if self.odometer in self._runner.chunk_hooks:
             self._runner.chunk_hooks.remove(self.odometer)
         self.profile = self._profiler = self._monitor = None
-        self.odometer, self.is_outdated = Odometer(), False
+        self.odometer, self.is_outdated, self.earlier_rates = Odometer(), False, []
         self._show()
 
     def _show(self) -> None:

@@ -9,17 +9,17 @@ from PySide6.QtWidgets import (
     QHBoxLayout,
     QPushButton,
     QScrollArea,
-    QSizePolicy,
     QTreeWidgetItem,
     QVBoxLayout,
     QWidget,
 )
 
 from feedline.inspection.profile_advice import Advice
-from feedline.inspection.profile_remedies import Remedy
+from feedline.inspection.profile_remedies import AddCache, Remedy
 from feedline_studio import plain, theme
+from feedline_studio.editing.naming import node_caption
 from feedline_studio.editing.session import Session
-from feedline_studio.panels.base import Panel
+from feedline_studio.panels.base import ReportPanel
 from feedline_studio.panels.profile.feed import ProfileFeed
 from feedline_studio.panels.profile.table import CostTable
 from feedline_studio.panels.profile.throughput import Throughput
@@ -27,11 +27,11 @@ from feedline_studio.preview.bridge import Bridge
 from feedline_studio.preview.runner import Runner
 
 _SHORT_RUN_SECONDS = 0.5
+_INVITATION = "Run the pipeline to see where its time goes, and what to try."
 
 
-class ProfilePanel(Panel):
+class ProfilePanel(ReportPanel):
     title = "Profile"
-    follows_node = False
 
     def __init__(self, session: Session, bridge: Bridge, runner: Runner) -> None:
         super().__init__(session, bridge, runner)
@@ -39,16 +39,8 @@ class ProfilePanel(Panel):
         self.remedies: dict[QPushButton, Remedy] = {}
         self._advice: tuple[Advice, ...] | None = None
 
-        self.heading, self.totals = plain.label(role="strong"), plain.label(role="muted")
-        self.heading.setMaximumWidth(220)
-        self.totals.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.run_button = plain.button("Run and profile", theme.icon("play", "ok"))
-        bar = QHBoxLayout()
-        bar.setContentsMargins(8, 2, 6, 2)
-        bar.setSpacing(6)
-        bar.addWidget(self.heading)
-        bar.addWidget(self.totals, 1)
-        bar.addWidget(self.run_button)
+        self.bar.addWidget(self.run_button)
 
         self.table, self.throughput = CostTable(), Throughput()
         self.verdict = plain.label(role="strong", wrap=True, selectable=True)
@@ -59,22 +51,12 @@ class ProfilePanel(Panel):
         words.setSpacing(4)
         words.addWidget(self.verdict)
         words.addWidget(self._tries, 1)
-        self._body = QWidget()
-        body = QHBoxLayout(self._body)
+        body = QHBoxLayout(self.body)
         body.setContentsMargins(4, 0, 0, 0)
         body.setSpacing(10)
         body.addWidget(self.table, 42)
         body.addWidget(self.throughput, 21)
         body.addLayout(words, 37)
-        self.hint = plain.label(role="muted", wrap=True)
-        self.hint.setAlignment(Qt.AlignmentFlag.AlignCenter)
-
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(0)
-        layout.addLayout(bar)
-        layout.addWidget(self._body, 1)
-        layout.addWidget(self.hint, 1)
 
         self.run_button.clicked.connect(runner.start)
         self.table.itemClicked.connect(self._reveal)
@@ -83,27 +65,24 @@ class ProfilePanel(Panel):
 
     def refresh(self) -> None:
         profile, feed, active = self.feed.profile, self.feed, self.runner.active
-        measured = profile is not None and bool(profile.nodes)
-        self.run_button.setEnabled(not active)
-        self._body.setVisible(measured)
-        self.hint.setVisible(not measured)
-        self.hint.setText(
-            "Waiting for the first rows…"
-            if active
-            else "Run the pipeline to see where its time goes, and what to try."
-        )
+        self.enable(self.run_button, not active)
         self.table.show_profile(profile, self.bridge.snapshot.title)
-        if profile is None or not measured:
+        if profile is None or not profile.nodes:
+            self.show_hint("Waiting for the first rows…" if active else _INVITATION)
             self.heading.clear()
-            self.totals.clear()
+            self.remark.clear()
             return
-        self.heading.setText(self.bridge.snapshot.title(feed.node))
+        self.show_body()
+        node = self.session.document.nodes.get(feed.node)
+        self.heading.setText(node_caption(node) if node else "")
         parts = [profile.totals]
         if feed.is_outdated:
             parts.append("from before the last change")
         elif not active and profile.seconds < _SHORT_RUN_SECONDS:
             parts.append("so short a run is mostly start-up")
-        self.totals.setText(" · ".join(parts))
+        elif feed.earlier_rates:
+            parts.append(f"earlier runs: {', '.join(f'{rate:,.0f}' for rate in feed.earlier_rates)} rows/s")
+        self.remark.setText(" · ".join(parts))
         self.throughput.show_readings(feed.odometer.readings)
         self.verdict.setText(profile.verdict)
         if profile.advice != self._advice:
@@ -123,6 +102,7 @@ class ProfilePanel(Panel):
                 layout.addWidget(button, 0, Qt.AlignmentFlag.AlignLeft)
                 self.remedies[button] = each.remedy
         layout.addStretch(1)
+        self.keep_keys_from(self._tries)
         self._tries.setWidget(page)
         self._enable_remedies()
 
@@ -130,11 +110,12 @@ class ProfilePanel(Panel):
         document, ran = self.session.document, self.feed.node
         is_output = any(each.id == ran for each in document.outputs)
         for button, remedy in self.remedies.items():
-            button.setEnabled(is_output and remedy.apply(document, ran) != document)
+            self.enable(button, is_output and remedy.apply(document, ran) != document)
 
     def _apply(self, remedy: Remedy) -> None:
         self.session.apply(remedy.label, remedy.apply(self.session.document, self.feed.node))
-        self.session.message.emit(f"{remedy.label}: done. Run again to see what it gains.")
+        runs = "twice, since the first run fills it," if isinstance(remedy, AddCache) else "again"
+        self.session.message.emit(f"{remedy.label}: done. Run {runs} to see what it gains.")
 
     def _reveal(self, item: QTreeWidgetItem) -> None:
         self.session.reveal(self.table.origin(item))
