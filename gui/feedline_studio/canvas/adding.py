@@ -14,6 +14,7 @@ from feedline_studio.canvas import placing
 from feedline_studio.canvas.camera import Camera
 from feedline_studio.canvas.face import HEADER, WIDTH
 from feedline_studio.editing import wiring
+from feedline_studio.editing.presets import preset
 from feedline_studio.editing.recognition import Recognized
 from feedline_studio.editing.wiring import End
 
@@ -65,6 +66,7 @@ def sources(camera: Camera, found: Sequence[Recognized], point: Point) -> None:
 
 
 def _added(camera: Camera, document: Document, node_id: str) -> str:
+    document = preset(camera.session, document, node_id)
     commit(camera, f"Add {title_of(document.nodes[node_id])}", document, [node_id])
     return node_id
 

@@ -106,8 +106,9 @@ class Camera(QGraphicsView):
         margin = _FIT_MARGIN / self.zoom
         seen = self.visible_area().adjusted(margin, margin, -margin, -margin)
         beyond = area.right() - seen.right()
-        right = max(-beyond - _LOOK_AHEAD / self.zoom if beyond > 0 else 0.0, seen.left() - area.left())
         down = max(min(0.0, seen.bottom() - area.bottom()), seen.top() - area.top())
+        ahead = min(-beyond - _LOOK_AHEAD / self.zoom, 0.0) if beyond > 0 or down < 0 else 0.0
+        right = max(ahead, seen.left() - area.left())
         if right or down:
             self.pan_by(QPointF(right, down) * self.zoom)
 

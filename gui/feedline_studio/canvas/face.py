@@ -15,8 +15,7 @@ from feedline.document.catalog import NodeType, Port, PortType, node_type, ports
 from feedline.document.model import DocNode, Document
 from feedline.document.values import takes_code
 from feedline.ops.params import Param
-from feedline.plan.node import ENDLESS
-from feedline_studio.editing.naming import node_caption
+from feedline_studio.editing.naming import node_caption, sentence, size_caption
 from feedline_studio.editing.status import NodeStatus
 from feedline_studio.editing.wiring import End
 
@@ -119,8 +118,8 @@ def face_of(document: Document, node_id: str, status: NodeStatus) -> Face:
         columns=() if node.bypassed else _columns(status),
         about=""
         if error or kind.is_placeholder or _has_rows(kind)
-        else _sentence(kind.summary.replace("`", ""), 80),
-        error=_sentence(error, _MOST_ERROR_CHARACTERS),
+        else _shortened(kind.summary.replace("`", ""), 80),
+        error=_shortened(sentence(error), _MOST_ERROR_CHARACTERS),
         findings=len(status.findings),
         bypassed=node.bypassed,
         placeholder=kind.is_placeholder,
@@ -194,11 +193,7 @@ def _columns(status: NodeStatus) -> tuple[tuple[str, str], ...]:
     columns = list((status.schema or {}).items())
     lines = [(_one_line(name), _shape(spec)) for name, spec in columns[:_MOST_COLUMNS]]
     more = f"+{len(columns) - len(lines)} more" if len(columns) > len(lines) else ""
-    size = ""
-    if status.size is not None and columns:
-        batched = any(spec.batch_dims for _, spec in columns)
-        one, many = ("batch", "batches") if batched else ("row", "rows")
-        size = "endless" if status.size == ENDLESS else f"{status.size:,} {one if status.size == 1 else many}"
+    size = size_caption(status.size, status.schema) if columns else ""
     return (*lines, (more, size)) if more or size else tuple(lines)
 
 
@@ -214,7 +209,7 @@ def _one_line(text: str) -> str:
     return " ".join(text[:200].split())
 
 
-def _sentence(text: str, most: int) -> str:
+def _shortened(text: str, most: int) -> str:
     """Short enough for the node, and able to wrap inside a long path. The tooltip has all of it."""
     if len(text) > most:
         text = text[:most].rstrip() + "…"

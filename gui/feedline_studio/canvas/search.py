@@ -17,11 +17,12 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from feedline.data import Schema
 from feedline.document.catalog import NodeType
 from feedline_studio import plain, theme
 from feedline_studio.editing import choices
 
-_WIDTH, _HEIGHT, _INSET = 360, 330, 6
+_WIDTH, _HEIGHT, _INSET = 400, 330, 6
 _PASSING = (Qt.FocusReason.ActiveWindowFocusReason, Qt.FocusReason.PopupFocusReason)
 _LIST_KEYS = (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_PageUp, Qt.Key.Key_PageDown)
 
@@ -35,6 +36,7 @@ class SearchBox(QFrame):
         super().__init__(canvas)
         self._canvas = canvas
         self._kinds: Sequence[NodeType] = ()
+        self._schema: Schema | None = None
         self.matches: list[NodeType] = []
         self._on_choice: Callable[[str], object] | None = None
         self.field = QLineEdit(placeholderText="Type to find a node")
@@ -47,7 +49,7 @@ class SearchBox(QFrame):
         self.results.setMouseTracking(True)
         self.results.header().setStretchLastSection(False)
         self.results.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
-        self.results.header().resizeSection(1, 130)
+        self.results.header().resizeSection(1, 170)
         self._help = plain.label(role="muted", wrap=True)
         self._help.setAlignment(Qt.AlignmentFlag.AlignTop)
         self._help.setFixedHeight(2 * self._help.fontMetrics().lineSpacing() + 2)
@@ -68,15 +70,21 @@ class SearchBox(QFrame):
         self.results.currentItemChanged.connect(self._explain)
 
     def open(
-        self, at: QPoint, kinds: Sequence[NodeType], on_choice: Callable[[str], object], text: str
+        self,
+        at: QPoint,
+        kinds: Sequence[NodeType],
+        schema: Schema | None,
+        on_choice: Callable[[str], object],
+        text: str,
     ) -> None:
+        """`schema` is that of the rows which the chosen node will get."""
         colours, room = theme.current(), self._canvas.size()
-        self._kinds, self._on_choice = kinds, on_choice
+        self._kinds, self._schema, self._on_choice = kinds, schema, on_choice
         self.setStyleSheet(
             f"#search {{ background: {colours.panel.name()}; border: 1px solid {colours.accent.name()};"
             " border-radius: 8px; }"
         )
-        self.resize(_WIDTH, min(_HEIGHT, room.height() - 2 * _INSET))
+        self.resize(min(_WIDTH, room.width() - 2 * _INSET), min(_HEIGHT, room.height() - 2 * _INSET))
         self.move(
             max(_INSET, min(at.x(), room.width() - self.width() - _INSET)),
             max(_INSET, min(at.y(), room.height() - self.height() - _INSET)),
@@ -98,7 +106,7 @@ class SearchBox(QFrame):
     def _list(self) -> None:
         colours = theme.current()
         self.results.clear()
-        self.matches = choices.search(self.field.text(), self._kinds)
+        self.matches = choices.search(self.field.text(), self._kinds, self._schema)
         for kind in self.matches:
             row = QTreeWidgetItem(self.results, [kind.title, kind.category])
             row.setForeground(1, theme.mix(colours.muted, colours.category_colour(kind.category), 0.6))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QEvent, QMimeData, QPointF, QRect, QRectF, Qt, Signal
@@ -109,8 +110,13 @@ class Canvas(Surface):
         return [key for key, item in self.graph.nodes.items() if seen.intersects(item.box())]
 
     def offer_nodes(self, text: str = "") -> None:
-        point = self.pointer()
-        self._offer(point, None, lambda kind: adding.after_selection(self, kind, point), text)
+        point, session = self.pointer(), self.session
+        schema = (
+            session.status(session.current or "").schema if session.current in session.selection else None
+        )
+        self._waiting_wire = None
+        add = partial(adding.after_selection, self, point=point)
+        self.search.open(self.mapFromScene(point), choices.offered(), schema, add, text)
 
     def offer_nodes_at(self, point: QPointF, item: WireItem | None = None) -> None:
         """To go exactly there, inside the wire if one is given."""
@@ -124,10 +130,10 @@ class Canvas(Surface):
         self._offer(point, end, lambda kind: adding.at_end_of_wire(self, kind, point, end))
         self._waiting_wire = (end, point)
 
-    def _offer(self, point: QPointF, end: End | None, add: Callable[[str], str], text: str = "") -> None:
+    def _offer(self, point: QPointF, end: End | None, add: Callable[[str], str]) -> None:
         self._waiting_wire = None
         schema = self.session.status(end.node).schema if end and end.is_output else None
-        self.search.open(self.mapFromScene(point), choices.offered(end, schema), add, text)
+        self.search.open(self.mapFromScene(point), choices.offered(end, schema), schema, add, "")
 
     def _add_recognized(self, found: list[Recognized], point: Point) -> None:
         if readable := [each for each in found if each.kind]:

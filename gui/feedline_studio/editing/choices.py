@@ -7,38 +7,59 @@ from collections.abc import Iterable
 
 from feedline.data import Schema
 from feedline.document.catalog import NodeType, node_types
+from feedline.document.model import IN
 from feedline.ops import Transform
 from feedline_studio.editing.wiring import End, port_facing
 
 
-def search(query: str, kinds: Iterable[NodeType]) -> list[NodeType]:
-    """The matches, best first: by the start of the title, its capitals or words, and last the help."""
+def search(query: str, kinds: Iterable[NodeType], schema: Schema | None = None) -> list[NodeType]:
+    """The matches, best first: by the title, its start, its capitals or words, and last the help.
+
+    Among equals, those come first that would work on rows of `schema` as they are.
+    """
     words = query.lower().replace("_", " ").split()
-    ranks = {kind: rank for kind in kinds if (rank := _rank(words, kind)) is not None}
+    ranks = {
+        kind: (rank, not _would_work(kind, schema), len(kind.title.replace(" ", "")))
+        for kind in kinds
+        if (rank := _rank(words, kind)) is not None
+    }
     return sorted(ranks, key=ranks.__getitem__) if words else list(ranks)
 
 
-def _rank(words: list[str], kind: NodeType) -> tuple[int, int] | None:
+def _would_work(kind: NodeType, schema: Schema | None) -> bool:
+    needs_more = any(port.required and port.name != IN for port in kind.inputs)
+    return schema is None or (_has_column_for(kind, schema) and not needs_more)
+
+
+def _rank(words: list[str], kind: NodeType) -> int | None:
     wanted, name = "".join(words), kind.title.lower().replace(" ", "")
     capitals = "".join(filter(str.isupper, kind.title)).lower()
     about = f"{kind.kind} {kind.category} {kind.summary}".lower()
     tests = (
+        name == wanted,
         name.startswith(wanted),
         wanted == capitals or all(word in name for word in words),
         all(word in about for word in words),
     )
-    return (tests.index(True), len(name)) if any(tests) else None
+    return tests.index(True) if any(tests) else None
 
 
 def offered(end: End | None = None, schema: Schema | None = None) -> list[NodeType]:
     """The types that could be wired to `end`, whose rows have this schema. With no end, all of them."""
     kinds = [kind for kind in node_types().values() if end is None or port_facing(kind, end)]
     if schema is not None:
-        kinds = [kind for kind in kinds if not _wanted_roles(kind) or _has_column_for(kind, schema)]
+        kinds = [kind for kind in kinds if _has_column_for(kind, schema)]
     # The few that suit these very rows, such as a decoder, come before the many image transforms.
     family = {kind: (kind.is_a(Transform), _wanted_roles(kind)[:1]) for kind in kinds}
     sizes = Counter(family.values()) if schema else Counter({each: int(each[0]) for each in family.values()})
-    return sorted(kinds, key=lambda kind: (bool(kind.inputs), sizes[family[kind]], kind.category, kind.title))
+    main = {spec.role for spec in (schema or {}).values()} - {"label"}
+
+    def place(kind: NodeType) -> tuple[bool, bool, int, str, str]:
+        is_transform, roles = family[kind]
+        is_aside = is_transform and not main.intersection(roles)
+        return bool(kind.inputs), is_aside, sizes[family[kind]], kind.category, kind.title
+
+    return sorted(kinds, key=place)
 
 
 def _wanted_roles(kind: NodeType) -> tuple[str, ...]:
@@ -46,4 +67,5 @@ def _wanted_roles(kind: NodeType) -> tuple[str, ...]:
 
 
 def _has_column_for(kind: NodeType, schema: Schema) -> bool:
-    return any(spec.role is None or spec.role in _wanted_roles(kind) for spec in schema.values())
+    roles = _wanted_roles(kind)
+    return not roles or any(spec.role is None or spec.role in roles for spec in schema.values())

@@ -165,6 +165,7 @@ class _Edit(QUndoCommand):
         self._session = session
         self._before, self._after = session.document, after
         self._merge_key = merge_key
+        self._selected = session.selection, session.current_port
 
     def id(self) -> int:
         return -1 if self._merge_key is None else 1
@@ -180,4 +181,9 @@ class _Edit(QUndoCommand):
         self._session._show(self._after)
 
     def undo(self) -> None:
-        self._session._show(self._before)
+        """Taking back a node selects what was selected before it, so that typing goes on from there."""
+        session = self._session
+        takes_current = session.current is not None and session.current not in self._before.nodes
+        session._show(self._before)
+        if takes_current:
+            session.select(*self._selected)

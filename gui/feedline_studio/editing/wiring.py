@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from feedline.document import edits
-from feedline.document.catalog import NodeType, Port, node_type, ports_of
+from feedline.document.catalog import NodeType, Port, PortType, node_type, ports_of
 from feedline.document.model import IN, Document, Wire
 from feedline.errors import PlanError
 
@@ -134,7 +134,8 @@ def fed_like(document: Document, new: str, anchor: str) -> Document:
 def attach(document: Document, new: str, anchor: str, port: str | None = None) -> Document:
     """Wire a new node after `anchor` if it fits there, or else before it, or else not at all.
 
-    What `anchor` still needs from the side, such as a vocabulary, goes there first.
+    What `anchor` still needs from the side, such as a vocabulary, goes there first. After a vocabulary,
+    the rows go on from the node that uses it.
     """
     inputs, outputs = ports_of(document, anchor)
     takes, gives = ports_of(document, new)
@@ -151,6 +152,9 @@ def attach(document: Document, new: str, anchor: str, port: str | None = None) -
                 with suppress(PlanError):  # in a graph with a cycle
                     return edits.insert_after(document, new, anchor, output.name)
             return edits.connect(document, branch)
+    if any(each.type is PortType.VOCABULARY for each in outputs) and takes:
+        for wire in document.wires_out_of(anchor)[:1]:
+            return attach(document, new, wire.target)
     for entry in inputs:
         if gives and gives[0].type == entry.type:
             present = document.wires_into(anchor, entry.name)

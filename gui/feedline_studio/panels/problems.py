@@ -20,8 +20,9 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from feedline.document.catalog import title_of
+from feedline._wording import counted
 from feedline_studio import plain, theme
+from feedline_studio.editing.naming import node_caption, sentence
 from feedline_studio.editing.session import Session
 from feedline_studio.panels.base import Panel
 from feedline_studio.preview.bridge import Bridge
@@ -152,7 +153,7 @@ class ProblemsPanel(Panel):
             (kinds.count("advice"), "piece of advice", "pieces of advice"),
             (kinds.count("silenced"), "silenced", "silenced"),
         ]
-        found = ", ".join(f"{count:,} {one if count == 1 else many}" for count, one, many in counts if count)
+        found = ", ".join(counted(count, one, many) for count, one, many in counts if count)
         if checker.working:
             return f"{found or 'Nothing so far'}. Checking…"
         if not checker.sampled and self.session.document.nodes:
@@ -161,10 +162,10 @@ class ProblemsPanel(Panel):
 
     def _title(self, node: str) -> str:
         nodes = self.session.document.nodes
-        return title_of(nodes[node]) if node in nodes else node
+        return node_caption(nodes[node]) if node in nodes else node
 
     def _card(self, kind: str, node: str, message: str) -> Card:
-        card = Card(kind, self._title(node), message)
+        card = Card(kind, self._title(node), sentence(message))
         card.clicked.connect(partial(self.session.reveal, node))
         return card
 

@@ -8,10 +8,12 @@ from PIL import Image
 from PySide6.QtCore import QPointF
 
 from feedline import limits
+from feedline.data import Schema, TensorSpec
 from feedline.document import edits
 from feedline.document.model import Document
 from feedline.passes.order import default_passes
 from feedline.sources.arrays import Arrays
+from support.canvas import chain
 
 SPACE = QPointF(500, 350)
 
@@ -74,6 +76,60 @@ def test_arrow_keys_choose_among_the_matches(hand):
     hand.key("Down")
     hand.key("Return")
     assert hand.document.nodes[hand.session.current].type == second
+
+
+def giving(hand, node, **specs):
+    hand.session.update_status(node, schema=Schema(specs))
+    hand.session.select([node])
+
+
+@pytest.mark.parametrize(("typed", "title"), [("token", "BasicTokenizer"), ("normalize", "Normalize")])
+def test_the_best_match_is_the_exact_name_or_else_one_that_works_on_the_rows(hand, typed, title):
+    giving(hand, "shuffle", text=TensorSpec(np.dtype(str), (), role="text"))
+    hand.type(typed)
+    assert hand.canvas.search.matches[0].title == title
+
+
+def test_a_wire_of_images_lists_image_transforms_ahead_of_those_for_labels(hand):
+    giving(hand, "shuffle", image=TensorSpec(role="image"), label=TensorSpec(role="label"))
+    hand.drag(hand.output("shuffle"), SPACE)
+    titles = [kind.title for kind in hand.canvas.search.matches]
+    assert titles.index("Resize") < min(titles.index("Lookup"), titles.index("Fill"))
+
+
+def test_typing_goes_on_from_the_same_node_after_an_undo(hand):
+    hand.click(hand.on("shuffle"))
+    hand.type("take\n")
+    hand.session.undo_stack.undo()
+    hand.type("skip\n")
+    assert {("shuffle", "skip"), ("skip", "batch")} <= hand.links
+
+
+def test_a_split_that_is_selected_again_gives_its_free_part(hand):
+    hand.open(chain("image_folder", "split"))
+    for name in ("take", "skip"):
+        hand.click(hand.on("split"))
+        hand.type(f"{name}\n")
+    assert len({wire.source_port for wire in hand.document.wires_out_of("split")}) == 2
+
+
+def test_a_vocabulary_for_labels_gets_no_special_tokens(hand):
+    hand.open(edits.set_param(chain("csv", "Lookup"), "lookup", "columns", ["label"]))
+    text = np.dtype(str)
+    giving(hand, "csv", text=TensorSpec(text, (-1,), role="tokens"), label=TensorSpec(text, (), role="label"))
+    hand.session.select(["lookup"])
+    hand.type("build vocab\n")
+    assert hand.document.nodes["build_vocab"].params == {"columns": ["label"]}
+
+
+def test_a_node_that_is_scrolled_in_from_below_is_clear_of_the_minimap(hand):
+    canvas = hand.canvas
+    corner = canvas.visible_area().bottomRight()
+    hand.open(edits.move(hand.document, {"batch": (corner.x() - 260, corner.y() + 300)}))
+    box = canvas.graph.nodes["batch"].box()
+    canvas.look_at(box.bottomRight(), 1.0, QPointF(canvas.width() - 50, canvas.height() + 200))
+    canvas.bring_into_view(box)
+    assert canvas.mapFromScene(box).boundingRect().right() < canvas.minimap.x() + 1
 
 
 def test_a_double_click_on_a_wire_inserts_there(hand):

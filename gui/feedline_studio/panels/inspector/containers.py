@@ -16,7 +16,7 @@ from feedline.ops import Op
 from feedline.ops.params import UNSET, Param
 from feedline_studio import plain, theme
 from feedline_studio.panels.inspector import notation
-from feedline_studio.panels.inspector.fields import Context, Field, small_button
+from feedline_studio.panels.inspector.fields import Context, Field, TextField, small_button
 
 _CONTAINERS_OWN = "stream"
 """A part draws from its container's stream."""
@@ -90,7 +90,10 @@ class DictField(_Entries):
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(4)
         self.entries[box] = pair = (self._make_field(self._key), self._make_field(self._item))
-        for field, value in zip(pair, values, strict=True):
+        for field, value, blank in zip(pair, values, ("name", "value"), strict=True):
+            if isinstance(field, TextField):
+                field.placeholder = blank
+                field.display(UNSET)
             field.show_schema(self._schema)
             field.show_value(value)
             field.edited.connect(self._collect)

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from feedline.document.catalog import PortType, node_type
-from feedline.document.model import OUT
 from feedline.document.vocabularies import first_tokens
 from feedline.errors import FeedlineError
 from feedline.plan import Map, Source
 from feedline.runtime import probing
 from feedline_studio.files.relocation import missing_paths
+from feedline_studio.panels.inspector.vocabulary import usual_file_name, vocabulary_at
 from feedline_studio.preview.requests import Token
 from feedline_studio.preview.snapshot import Snapshot
 
@@ -30,6 +30,8 @@ class Facts:
     """Those that a transform works on."""
     vocabulary: tuple[int, Sequence[str]] | None = None
     """Its size, and the tokens of its first ids."""
+    vocabulary_file: str = ""
+    """The name to suggest for saving it."""
 
 
 def find_facts(node_id: str, may_scan: bool, snapshot: Snapshot, token: Token) -> Facts:
@@ -38,8 +40,9 @@ def find_facts(node_id: str, may_scan: bool, snapshot: Snapshot, token: Token) -
         return Facts()
     try:
         if any(port.type is PortType.VOCABULARY for port in node_type(node.type).outputs):
-            vocabulary = snapshot.build(token, vocabularies=may_scan).product_at(node_id).ports[OUT]
-            return Facts(vocabulary=(len(vocabulary), first_tokens(vocabulary, _MOST_TOKENS)))
+            vocabulary = vocabulary_at(node_id, may_scan, snapshot, token)
+            shown = len(vocabulary), first_tokens(vocabulary, _MOST_TOKENS)
+            return Facts(vocabulary=shown, vocabulary_file=usual_file_name(vocabulary))
         pipeline = snapshot.build(token, vocabularies=False).pipeline_at(node_id)
         size = probing.size(pipeline)
     except FeedlineError:

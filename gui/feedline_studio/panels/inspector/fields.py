@@ -178,6 +178,7 @@ class TextField(Field):
 
     def __init__(self, param: Param) -> None:
         super().__init__(param)
+        self.placeholder = "required" if param.required else "optional"
         self.edit = _RangeEdit()
         self.edit.setMaxLength(2**24)
         self.edit.setMinimumWidth(30)
@@ -195,8 +196,7 @@ class TextField(Field):
         long = isinstance(value, list) and len(value) > _LONGEST_LIST
         self.edit.setText("" if long else notation.spell(value, self.param))
         self.edit.setCursorPosition(0)
-        empty = "required" if self.param.required else "optional"
-        self.edit.setPlaceholderText(f"{len(value):,} values" if long else empty)
+        self.edit.setPlaceholderText(f"{len(value):,} values" if long else self.placeholder)
         self._show_share(value)
 
     def _show_share(self, value: Any) -> None:

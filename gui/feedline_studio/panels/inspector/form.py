@@ -17,7 +17,7 @@ from feedline.errors import FeedlineError
 from feedline.ops import Op
 from feedline.ops.params import UNSET, Param, alternatives
 from feedline_studio import plain
-from feedline_studio.editing.naming import param_caption
+from feedline_studio.editing.naming import param_caption, sentence
 from feedline_studio.panels.inspector import notation
 from feedline_studio.panels.inspector.columns import ColumnField, ColumnsField
 from feedline_studio.panels.inspector.containers import DictField, OpsField
@@ -82,10 +82,6 @@ def _choices(annotation: Any) -> list[Any]:
     if annotation is bool:
         return [True, False]
     return list(get_args(annotation)) if get_origin(annotation) is Literal else []
-
-
-def sentence(reason: str) -> str:
-    return reason[:1].upper() + reason[1:]
 
 
 def _stored(value: Any) -> Any:

@@ -34,6 +34,7 @@ from feedline_studio.panels.inspector.fields import Context
 from feedline_studio.panels.inspector.form import Form
 from feedline_studio.panels.inspector.report import Report
 from feedline_studio.panels.inspector.text import CodeField
+from feedline_studio.panels.inspector.vocabulary import save_vocabulary
 from feedline_studio.preview.bridge import Bridge
 
 _NOTHING_SELECTED = "Select a node to see its parameters and what it gives."
@@ -82,6 +83,7 @@ class Inspector(QWidget):
         self.title.editingFinished.connect(self._rename)
         self.passes_button.clicked.connect(self._lay_out_passes)
         self.report.locate_button.clicked.connect(self._locate)
+        self.report.save_button.clicked.connect(self._save_vocabulary)
         session.selection_changed.connect(self._follow)
         session.document_changed.connect(self._follow)
         session.status_changed.connect(self._follow_status)
@@ -195,6 +197,14 @@ class Inspector(QWidget):
         document, ids = edits.lay_out_default_passes(self._session.document, self._node.id)
         self._session.apply("Lay out the default passes", document)
         self._session.reveal(ids[-1])
+
+    def _save_vocabulary(self) -> None:
+        assert self._node is not None
+        node_id, say = self._node.id, self._session.message.emit
+        start = str(self._context.folder() / self._facts.vocabulary_file)
+        if chosen := QFileDialog.getSaveFileName(self, "Save the vocabulary", start)[0]:
+            job = partial(save_vocabulary, node_id, Path(chosen))
+            self._bridge.submit("save vocabulary", job, say, on_error=lambda error: say(str(error)))
 
     def _locate(self) -> None:
         old = relocation.fixed_part(self._facts.missing[0])

@@ -10,15 +10,17 @@ from pathlib import Path
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QFrame, QLabel, QScrollArea, QVBoxLayout, QWidget
 
+from feedline._wording import counted
 from feedline.data import Schema, TensorSpec
+from feedline.data.spec import is_batched
 from feedline.plan.node import ENDLESS
 from feedline_studio import plain, theme
+from feedline_studio.editing.naming import sentence, size_caption
 from feedline_studio.editing.status import NodeStatus
 from feedline_studio.panels.inspector.facts import Facts
-from feedline_studio.panels.inspector.form import sentence
 
 _TALLEST = 230
-_MOST_COLUMNS, _MOST_IGNORED = 200, 30
+_MOST_COLUMNS, _MOST_IGNORED = 24, 30
 
 
 class Report(QScrollArea):
@@ -44,17 +46,19 @@ class Report(QScrollArea):
         self.columns.setMinimumWidth(1)
         self.columns.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.ignored = plain.label(role="help", wrap=True)
+        self.save_button = plain.button("Save the vocabulary…", theme.icon("content-save-outline"))
+        self.save_button.setToolTip("For whoever reads the ids. A Vocab file node loads it again.")
         self._body = QWidget()
         layout = QVBoxLayout(self._body)
         layout.setContentsMargins(12, 8, 10, 8)
         layout.setSpacing(4)
-        for widget in (self._problem, self.findings, self.rows, self.columns, self.ignored):
+        for widget in (self._problem, self.findings, self.rows, self.save_button, self.columns, self.ignored):
             layout.addWidget(widget)
         self.setWidget(self._body)
 
     def show_status(self, status: NodeStatus, facts: Facts) -> None:
         ignored = facts.ignored
-        self.error.setText(status.error if status.error[1:2] == ":" else sentence(status.error))
+        self.error.setText(sentence(status.error))
         self._problem.setVisible(bool(status.error))
         self.locate_button.setVisible(bool(facts.missing))
         names = [Path(each).name for each in ignored[:_MOST_IGNORED]]
@@ -64,8 +68,9 @@ class Report(QScrollArea):
         columns = _table(status.schema) if status.schema else ""
         if facts.vocabulary is not None and not status.error:
             count, first = facts.vocabulary
-            rows = f"Gives a vocabulary of {count:,} token{'s' * (count != 1)}"
+            rows = f"Gives a vocabulary of {counted(count, 'token')}"
             columns = _numbered(first) + " …" * (count > len(first))
+        self.save_button.setVisible(facts.vocabulary is not None and not status.error)
         texts = {
             self.findings: "\n".join(sentence(each.message) for each in status.findings),
             self.rows: rows,
@@ -90,11 +95,10 @@ def _rows(status: NodeStatus, size: int | None) -> str:
         return "Waiting for a node upstream that has a problem."
     if status.schema is None:
         return ""
-    batched = any(spec.batch_dims for spec in status.schema.values())
-    one, many = ("batch", "batches") if batched else ("row", "rows")
+    many = "batches" if is_batched(status.schema) else "rows"
     if size is None or size == ENDLESS:
         return f"Gives {many} without end" if size == ENDLESS else f"Gives an unknown number of {many}"
-    return f"Gives {size:,} {one if size == 1 else many}"
+    return f"Gives {size_caption(size, status.schema)}"
 
 
 def _table(schema: Schema) -> str:
@@ -104,7 +108,10 @@ def _table(schema: Schema) -> str:
         f"<td style='color:{muted}'>{html.escape(_described(spec))}</td></tr>"
         for name, spec in islice(schema.items(), _MOST_COLUMNS)
     )
-    return f"<table cellspacing='0' cellpadding='1'>{''.join(lines)}</table>"
+    table = f"<table cellspacing='0' cellpadding='1'>{''.join(lines)}</table>"
+    if (more := len(schema) - _MOST_COLUMNS) > 0:
+        table += f"<div style='color:{muted}'>and {more:,} more. Schema, in Samples, lists them all.</div>"
+    return table
 
 
 def _numbered(tokens: Sequence[str]) -> str:

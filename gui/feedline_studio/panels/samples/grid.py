@@ -94,7 +94,10 @@ class Grid(QAbstractScrollArea):
     def fit_to(self, cells: Sequence[Cell]) -> None:
         """Take the look and size of all cells from these."""
         self._models = cells
-        self._style = style_for(cells, self.fontMetrics(), self._side, self._headed)
+        self._style = style_for(cells, metrics := self.fontMetrics(), self._side, self._headed)
+        over = self._pitch + metrics.height() + 2 * PAD - self.viewport().height()
+        if self._headed and 0 < over <= self._side // 2:  # smaller pictures keep the values drawn in view
+            self._style = style_for(cells, metrics, self._side - over, headed=True)
 
     def set_side(self, side: int) -> None:
         first = next(iter(self.in_view()), None)
@@ -188,6 +191,8 @@ class Grid(QAbstractScrollArea):
         self.viewport().update()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
+        if self._headed:
+            self.fit_to(self._models)
         self._lay_out()
         self.scrolled.emit()
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from heapq import nlargest
 
 from PySide6.QtCore import QPointF, QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QFontMetrics, QPainter, QPen
@@ -146,10 +147,10 @@ class Texts(Style):
             )
             body = row.adjusted(self._names, 0, 0, 0)
             if field.kind == "tokens":
-                self._paint_tokens(painter, body, field)
+                row.moveTop(self._paint_tokens(painter, body, field))
             else:
                 draw_line(painter, body, field.text, colours.text)
-            row.translate(0, self._step * (self._lines if field.kind == "tokens" else 1))
+            row.translate(0, self._step)
         draw_line(
             painter,
             row,
@@ -157,7 +158,8 @@ class Texts(Style):
             colours.muted,
         )
 
-    def _paint_tokens(self, painter: QPainter, line: QRect, field: Field) -> None:
+    def _paint_tokens(self, painter: QPainter, line: QRect, field: Field) -> int:
+        """Returns the top of the last line that it used."""
         colours, metrics = theme.current(), painter.fontMetrics()
         count = f"{field.length}" + (f" + {field.padding} pad" if field.padding else "")
         tail = metrics.horizontalAdvance(count) + 3 * PAD
@@ -172,7 +174,7 @@ class Texts(Style):
             if x + width > right and x > line.left():
                 if not lines_left:
                     draw_line(painter, QRect(x, y, 20, self._step), "…", colours.muted)
-                    return
+                    break
                 x, y, lines_left = line.left(), y + self._step, lines_left - 1
             chip = QRect(x, y + 1, width, self._step - 3)
             painter.setPen(QPen(colours.muted, 1, Qt.PenStyle.DotLine) if is_padding else Qt.PenStyle.NoPen)
@@ -183,6 +185,7 @@ class Texts(Style):
             draw_line(painter, chip.adjusted(PAD, 0, 0, 0), text, colours.text)
             draw_line(painter, chip.adjusted(text_width, 0, 0, 0), ident, colours.muted)
             x += width + 3
+        return y
 
 
 class Table(Style):
@@ -196,7 +199,7 @@ class Table(Style):
             min(max(metrics.horizontalAdvance(cell.heading + "00000") for cell in cells), 220) + 2 * PAD
         )
         self._widths = {
-            name: min(max(map(metrics.horizontalAdvance, column)), 420) + 7 * PAD
+            name: min(max(map(metrics.horizontalAdvance, nlargest(3, column, key=len))), 420) + 7 * PAD
             for name, column in texts.items()
         }
         self.header_height = self.size.height()

@@ -9,10 +9,9 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QGuiApplication, QHideEvent, QShowEvent
 from PySide6.QtWidgets import QLabel, QMenu, QSplitter, QStackedWidget, QVBoxLayout, QWidget
 
-from feedline.data.spec import is_batched
 from feedline.errors import FeedlineError
-from feedline.plan import ENDLESS
 from feedline_studio import plain
+from feedline_studio.editing.naming import size_caption
 from feedline_studio.editing.session import Session
 from feedline_studio.panels.base import Panel
 from feedline_studio.panels.samples import closer_looks
@@ -153,10 +152,7 @@ class SamplesPanel(Panel):
         status = self.session.status(self.node or "")
         schema = self.feed.schema or status.schema
         self.schema_view.show_schema(schema)
-        unit = "batches" if schema is not None and is_batched(schema) else "rows"
-        count = (
-            "" if status.size is None else "endless" if status.size == ENDLESS else f"{status.size:,} {unit}"
-        )
+        count = size_caption(status.size, schema)
         self.bar.count.setText(f"{count}  loading…" if self.feed.waiting else count)
 
     def _fail(self, error: FeedlineError) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QFrame, QHeaderView, QTreeWidget, QTreeWidgetItem
 
 from feedline.data import Schema, TensorSpec
@@ -17,19 +18,26 @@ class SchemaView(QTreeWidget):
         self.setRootIsDecorated(False)
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.header().setSectionResizeMode(0, QHeaderView.ResizeMode.ResizeToContents)
+        self._schema: Schema | None = None
         self._shown: list[tuple[str, TensorSpec]] = []
 
     def show_schema(self, schema: Schema | None) -> None:
-        columns = list((schema or {}).items())
-        if columns == self._shown:
+        """The list is made only when seen, since a table may have thousands of columns."""
+        self._schema, columns = schema, list((schema or {}).items())
+        if not self.isVisible() or columns == self._shown:
             return
         self._shown = columns
         self.clear()
         for name, spec in columns:
             kind, _, notes = str(spec).partition("] ")
             item = QTreeWidgetItem(self, [name, f"{kind}]\n{notes}" if len(notes) > 8 else str(spec)])
+            tip = plain.tooltip(_explained(name, spec))
             for column in range(2):
-                item.setToolTip(column, plain.tooltip(_explained(name, spec)))
+                item.setToolTip(column, tip)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        self.show_schema(self._schema)
 
 
 def _explained(name: str, spec: TensorSpec) -> str:

@@ -70,6 +70,8 @@ def paint_card(painter: QPainter, card: Card, box: QRect, image: QImage | None) 
     body = _body(box)
     if image is not None and card.series:
         painter.drawImage(_plot_area(card, box), image)
+    elif card.series:
+        _write(painter, _plot_area(card, box), "Drawing…", look.muted, Qt.AlignmentFlag.AlignCenter)
     if card.has_legend:
         _paint_legend(painter, card, QRect(body.right() - _LEGEND, body.top(), _LEGEND, body.height()))
     if card.bars:

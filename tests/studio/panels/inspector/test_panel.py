@@ -1,6 +1,7 @@
 import shutil
 from pathlib import Path
 
+import pytest
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QMenu, QToolButton
@@ -106,6 +107,37 @@ def test_columns_are_ticked_from_the_upstream_schema_in_order(user):
         QTest.mouseClick(columns.viewport(), LEFT, pos=columns.visualItemRect(columns.item(row)).center())
     assert user.params("project")["columns"] == ["label", "image"]
     user.until(lambda: list(user.session.status("project").schema or ()) == ["label", "image"])
+
+
+def test_a_label_is_the_first_column_offered_to_stratify_by(user):
+    user.begin(photo_pipeline("split"), "split")
+    box = user.row("stratify").field.box
+    user.until(lambda: box.count() == 3)
+    assert box.itemText(1) == "label"
+
+
+def test_a_wide_table_lists_its_first_columns_and_leaves_the_rest_to_the_schema(user, tmp_path):
+    (tmp_path / "wide.csv").write_text(",".join(f"c{k}" for k in range(208)) + "\n" + ",".join("1" * 208))
+    user.begin(edits.set_param(chain("csv"), "csv", "paths", [str(tmp_path / "wide.csv")]), "csv")
+    samples = user.window.show_panel("Samples")
+    user.until(lambda: "and 184 more" in user.window.inspector.report.columns.text())
+    assert samples.schema_view.topLevelItemCount() == 0
+    user.click(samples.bar.schema)
+    assert samples.schema_view.topLevelItemCount() == 208
+
+
+@pytest.mark.parametrize(
+    ("params", "words"),
+    [({"tokens": ["a", "b"], "ids": [0, 2]}, "have gaps"), ({"tokens": ["a\nb"]}, "cannot be a line")],
+)
+def test_a_vocabulary_that_lines_cannot_hold_is_not_saved(user, tmp_path, params, words):
+    user.begin(edits.add(Document(), new_node(Document(), "vocab", **params)), "vocab")
+    button = user.window.inspector.report.save_button
+    user.until(button.isVisible)
+    user.will_choose(tmp_path / "vocab.txt")
+    user.click(button)
+    user.until(lambda: words in user.window.status.message.text())
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_dict_gets_an_entry_for_a_column(user):

@@ -64,6 +64,7 @@ def test_batches_are_grouped_and_shown_as_their_pictures(editor, photos):
     cell = grid.cells[0, 3]
     assert cell.sample.pictures[0].notes == ("CHW", "normalized")
     assert cell.sample.caption in cell.place and cell.images[0].width() == 24
+    editor.panel.bar.schema.click()
     assert editor.panel.schema_view.topLevelItem(0).text(0) == "image"
 
 
@@ -148,6 +149,15 @@ def test_trace_shows_the_picked_sample_at_every_node_with_its_draws(editor, phot
     closer = editor.panel.closer_grid
     QTest.mouseDClick(closer.viewport(), LEFT, pos=closer.rect_of((0, 2)).center())
     assert editor.session.current == "decode"
+
+
+def test_a_low_panel_shrinks_the_traced_pictures_to_keep_the_draws_in_view(editor, photos):
+    editor.click(editor.panel.bar.trace)
+    closer = editor.panel.closer_grid
+    spare = closer.viewport().height() - closer.rect_of((0, 0)).bottom()
+    editor.panel.resize(1050, editor.panel.height() - spare - 20)
+    QApplication.processEvents()
+    assert closer.rect_of((0, 0)).bottom() <= closer.viewport().height()
 
 
 def test_variations_show_one_sample_under_16_draws(editor, photos):
