@@ -33,5 +33,5 @@ def size_caption(size: int | None, schema: Schema | None) -> str:
 
 
 def sentence(reason: str) -> str:
-    """With a capital letter, unless it begins with a path, in which case matters."""
-    return reason if re.match(r"\S*[./\\:]\S", reason) else reason[:1].upper() + reason[1:]
+    """With a capital letter, unless it begins with a path or a name such as batch_size."""
+    return reason if re.match(r"\S*[./\\:_]\S", reason) else reason[:1].upper() + reason[1:]

@@ -11,7 +11,9 @@ def test_sizes_agree_with_their_number():
     assert [size_caption(size, rows) for size in (2048, ENDLESS, None)] == ["2,048 rows", "endless", ""]
 
 
-@pytest.mark.parametrize("reason", ["photos/a.jpg: it is cut off.", "a.csv, line 3: bad.", "c:\\a: gone."])
-def test_a_sentence_gets_a_capital_but_a_path_keeps_its_case(reason):
+@pytest.mark.parametrize(
+    "reason", ["photos/a.jpg: it is cut off.", "a.csv, line 3: bad.", "c:\\a: gone.", "top_k is 0."]
+)
+def test_a_sentence_gets_a_capital_but_a_path_or_name_keeps_its_case(reason):
     assert sentence(reason) == reason
     assert sentence("it has no input.") == "It has no input."
