@@ -22,6 +22,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from feedline._wording import counted
 from feedline.data.spec import is_batched
 from feedline.document.model import output_name
 from feedline.errors import FeedlineError, PlanError
@@ -56,8 +57,7 @@ class _Count(NamedTuple):
     skipped: int = 0
 
     def __str__(self) -> str:
-        one, many = ("batch", "batches") if self.batched else ("row", "rows")
-        return f"{self.done:,} {one if self.done == 1 else many}"
+        return counted(self.done, "batch" if self.batched else "row")
 
 
 def _write(snapshot: Snapshot, token: Token, target: Target, path: Path, shards: int) -> _Count:

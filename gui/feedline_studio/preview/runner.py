@@ -77,6 +77,8 @@ class Runner(QObject):
         self._sample_side = 0
         self._run: _Shared | None = None
         self._readings: deque[tuple[float, int]] = deque()
+        self._seconds = 0.0
+        """How long the run has gone on, without its pauses."""
         self._timer = QTimer(self, interval=_TICK_MS)
         self._timer.timeout.connect(self._tick)
         bridge.session.was_reset.connect(self._forget)
@@ -108,7 +110,7 @@ class Runner(QObject):
         self.monitor, snapshot = Monitor(), self._bridge.snapshot
         target = self._bridge.target(node, None if session.output else session.current_port)
         run = _Shared(target, self.monitor, self.chunk_hooks, SkipLog(), threading.Event(), self._sample_side)
-        self._run = run
+        self._run, self._seconds = run, 0.0
         self._set_skipped([])
         self._go()
         self._bridge.submit(
@@ -145,7 +147,7 @@ class Runner(QObject):
 
     def _end(self) -> None:
         self._bridge.cancel(RUN_CHANNEL)
-        self._tick()
+        self._tick(is_last=True)
         self._timer.stop()
         self._run = None
         self._set_state("idle")
@@ -165,15 +167,19 @@ class Runner(QObject):
         self._bridge.report_error(snapshot, target, error)
         self.failed.emit(error)
 
-    def _tick(self) -> None:
+    def _tick(self, is_last: bool = False) -> None:
+        """The rate is that of the last moments, and in the end that of the whole run."""
         if (run := self._run) is None:
             return
         now, samples = time.monotonic(), run.samples
+        if self.state == "running":
+            self._seconds += now - self._readings[-1][0]
         while len(self._readings) > 1 and now - self._readings[1][0] > _RATE_SECONDS:
             self._readings.popleft()
         then, before = self._readings[0]
         self._readings.append((now, samples))
-        self.progress.emit(run.rows, run.total, (samples - before) / max(now - then, 1e-3), run.target.epoch)
+        count, seconds = (samples, self._seconds) if is_last else (samples - before, now - then)
+        self.progress.emit(run.rows, run.total, count / max(seconds, 1e-3), run.target.epoch)
         self._set_skipped(run.skip_log.rows())
 
     def _set_skipped(self, rows: list[SkippedRow]) -> None:

@@ -1,5 +1,6 @@
 import sys
 import threading
+from types import SimpleNamespace
 
 import numpy as np
 import psutil
@@ -9,6 +10,7 @@ import feedline as fl
 from feedline.document import edits
 from feedline.document.saving import write_document
 from feedline.errors import DataError
+from feedline_studio.preview import runner
 from support.previews import classification, drawn, editor_parts, photo_folder, source_of
 from support.rows import assert_same_rows
 
@@ -196,6 +198,23 @@ def test_with_live_preview_off_thumbnails_wait_for_a_refresh(editor, photos):
     editor.bridge.refresh()
     editor.settle()
     assert not editor.bridge.held and status("normalize").thumbnails[0].width() == 16
+
+
+def test_the_final_rate_is_that_of_the_whole_run_without_its_pauses(editor, photos, monkeypatch, qtbot):
+    clock, rates, gate = SimpleNamespace(now=0.0), [], threading.Event()
+    monkeypatch.setattr(runner, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    editor.load(drawn(source_of("image_folder", photos), ("take", {"count": 6}), "output"))
+    editor.runner.chunk_hooks.append(lambda *_: gate.wait(30))
+    editor.runner.progress.connect(lambda rows, total, rate, epoch: rates.append(rate))
+    editor.runner.start()
+    clock.now = 11
+    editor.runner.pause()
+    clock.now = 100
+    editor.runner.resume()
+    clock.now = 101
+    with qtbot.waitSignal(editor.runner.finished, timeout=30_000):
+        gate.set()
+    assert rates[-1] == 6 / 12
 
 
 def test_a_run_streams_the_outputs_batches_and_lists_skipped_rows(editor, photos, tmp_path, qtbot):
