@@ -174,6 +174,7 @@ class _Edit(QUndoCommand):
         if not isinstance(other, _Edit) or other._merge_key != self._merge_key:
             return False
         self._after = other._after
+        vars(other).clear()  # Qt deletes a merged command, but PySide keeps its Python side for good
         self.setObsolete(self._after == self._before)
         return True
 
