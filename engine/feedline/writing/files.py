@@ -36,38 +36,51 @@ def write(
     pipeline: Pipeline, path: PathLike, *, shards: int = 1, progress: Callable[[int], None] | None = None
 ) -> int:
     """Write epoch 0 of a pipeline, and return the number of rows."""
-    shard_paths(path, shards)
     pipeline = pipeline.without_device()
+    with Run(pipeline, 1) as run:
+        return write_epoch(pipeline, iter(next(run)), path, shards=shards, progress=progress)
+
+
+def write_epoch(
+    pipeline: Pipeline,
+    rows: Iterable[Mapping[str, Any]],
+    path: PathLike,
+    *,
+    shards: int,
+    progress: Callable[[int], None] | None,
+) -> int:
+    """`write`, for a caller that runs the pipeline itself."""
+    shard_paths(path, shards)
     size = probing.size(pipeline)
     if size == ENDLESS:
         raise PlanError("the rows never end. Add take(n), or give repeat a count.", node="write")
     total = size if pipeline.options.on_error == "raise" else None
-    with Run(pipeline, 1) as run:
-        rows = iter(next(run))
-        count = write_rows(pipeline.plan.schema, rows, path, shards=shards, total=total, progress=progress)
+    count = write_rows(pipeline.plan.schema, rows, path, shards=shards, total=total, progress=progress)
     _remove_earlier_shards(pipeline, path, shards)
     return count
 
 
-def _remove_earlier_shards(pipeline: Pipeline, path: PathLike, shards: int) -> None:
+def earlier_shards(path: PathLike, shards: int) -> list[Path]:
     """Files of this name from another shard count, which a pattern would read along with the new ones."""
     (whole,), suffix = shard_paths(path), _suffix(Path(path))
     stem, ending = re.escape(whole.name[: -len(suffix)]), re.escape(whole.name[-len(suffix) :])
     pattern = (
         rf"{stem}{ending}\d{{0,3}}" if suffix == ".mindrecord" else rf"{stem}(-\d{{5}}-of-\d{{5}})?{ending}"
     )
+    found = {file for file in whole.parent.iterdir() if re.fullmatch(pattern, file.name) and file.is_file()}
+    return sorted(found - set(shard_paths(path, shards)))
+
+
+def _remove_earlier_shards(pipeline: Pipeline, path: PathLike, shards: int) -> None:
     try:
-        earlier = {
-            file for file in whole.parent.iterdir() if re.fullmatch(pattern, file.name) and file.is_file()
-        }
-        if not (earlier := earlier - set(shard_paths(path, shards))):
+        if not (earlier := earlier_shards(path, shards)):
             return
         sources = (node for node in walk(pipeline.plan) if isinstance(node, Source))
         inputs = {Path(file).resolve() for source in sources for file in source.reader.files()}
         if inputs.isdisjoint(file.resolve() for file in earlier):  # what the rows were read from stays
             for file in earlier:
                 file.unlink()
-                if suffix == ".mindrecord":
+                if _suffix(Path(path)) == ".mindrecord":
                     file.with_name(f"{file.name}.db").unlink(missing_ok=True)
     except OSError as error:
         reason = f"the rows are written, but an earlier shard cannot be removed: {error.strerror}. Delete it."

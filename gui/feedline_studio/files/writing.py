@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,13 +26,12 @@ from PySide6.QtWidgets import (
 from feedline._wording import counted
 from feedline.data.spec import is_batched
 from feedline.document.model import output_name
-from feedline.errors import FeedlineError, PlanError
+from feedline.errors import FeedlineError
 from feedline.formats.mindrecord import MAX_SHARDS
-from feedline.plan import ENDLESS
 from feedline.runtime import probing
 from feedline.runtime.skips import SkipLog
 from feedline.runtime.tree import ExecutionTree
-from feedline.writing import SUFFIXES, shard_paths, write_rows
+from feedline.writing import SUFFIXES, earlier_shards, shard_paths, write_epoch
 from feedline_studio import plain
 from feedline_studio.editing.naming import node_caption
 from feedline_studio.editing.session import Session
@@ -63,10 +63,8 @@ class _Count(NamedTuple):
 def _write(snapshot: Snapshot, token: Token, target: Target, path: Path, shards: int) -> _Count:
     """Through a tree of its own, so that a cancel also ends a Python node that never returns."""
     pipeline = snapshot.pipeline(target, token).without_device()
-    if (size := probing.size(pipeline)) == ENDLESS:
-        raise PlanError("the rows never end. Add a Take, or give Repeat a count.")
-    schema, skips, due = pipeline.plan.schema, SkipLog(), 0.0
-    count = _Count(0, size, is_batched(schema))
+    skips, due = SkipLog(), 0.0
+    count = _Count(0, probing.size(pipeline), is_batched(pipeline.plan.schema))
 
     def report(done: int) -> None:
         nonlocal due
@@ -78,8 +76,7 @@ def _write(snapshot: Snapshot, token: Token, target: Target, path: Path, shards:
     tree = ExecutionTree(pipeline, start=target.epoch, processes=snapshot.processes, skip_log=skips)
     with tree, token.calling(tree.close):
         rows = (chunk.row(k) for chunk in tree.chunks() for k in range(len(chunk)))
-        total = size if pipeline.options.on_error == "raise" else None
-        done = write_rows(schema, rows, path, shards=shards, total=total, progress=report)
+        done = write_epoch(pipeline, rows, path, shards=shards, progress=report)
     return count._replace(done=done, skipped=len(skips.rows()))
 
 
@@ -171,8 +168,10 @@ class WriteDialog(QDialog):
 
     def _start(self) -> None:
         node, path, shards = self.node.currentData(), self._path(), self.shards.value()
-        taken = next(filter(os.path.exists, shard_paths(path, shards)), None)
-        if taken is not None and not may_replace(self, taken):
+        taken = list(filter(os.path.exists, shard_paths(path, shards)))
+        with suppress(OSError):  # the folder may not be there yet
+            taken += earlier_shards(path, shards)
+        if taken and not may_replace(self, taken[0]):
             return
         session, snapshot = self._session, self._bridge.snapshot
         target = self._bridge.target(node, session.current_port if node == session.current else None)

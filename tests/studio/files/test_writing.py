@@ -72,6 +72,16 @@ def test_it_asks_before_it_replaces_a_shard(user, numbers, out):
     assert (out / "rows.mindrecord1").read_text() == "mine"
 
 
+def test_shards_of_an_earlier_count_go_once_the_user_agrees(user, numbers, out):
+    (out / "rows-00002-of-00003.parquet").write_text("earlier")
+    dialog, messages = dialog_for(user, drawn(numbers, "output"), out / "rows.parquet"), said(user)
+    user.answers.append("Replace")
+    user.click(dialog.write_button)
+    user.until(lambda: messages)
+    assert "rows-00002-of-00003.parquet exists already" in user.told[0]
+    assert [file.name for file in out.iterdir()] == ["rows.parquet"]
+
+
 def test_an_empty_document_has_nothing_to_write(user):
     messages = said(user)
     user.press("Ctrl+Shift+E")
