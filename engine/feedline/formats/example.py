@@ -61,15 +61,11 @@ def parse_values(feature: bytes) -> Values:
     return np.frombuffer(packed, "<f4") if kind == FLOATS else _integers(packed)
 
 
-def unpack_varints(packed: bytes) -> tuple[Array, Array]:
-    """The int64 values of whole varints that follow each other, and the position of each one's last byte."""
-    data = np.frombuffer(packed + bytes(_LONGEST_VARINT), np.uint8)
-    lasts = np.flatnonzero(data[: len(packed)] < 128)
-    if len(lasts) == len(packed):
-        return data[: len(packed)].astype(np.int64), lasts
-    firsts = np.empty_like(lasts)
-    firsts[0] = 0
-    np.add(lasts[:-1], 1, out=firsts[1:])
+def unpack_varints(packed: Array) -> tuple[Array, Array]:
+    """The int64 values of one or more whole varints that follow each other, and where each one starts."""
+    is_first = np.ones(len(packed), bool)
+    np.less(packed[:-1], 128, out=is_first[1:])
+    firsts, data = np.flatnonzero(is_first), np.concatenate([packed, np.zeros(_LONGEST_VARINT, np.uint8)])
     byte = data.take(firsts)
     values = (byte & 127).astype(np.uint32)
     goes_on = byte >> 7
@@ -81,7 +77,7 @@ def unpack_varints(packed: bytes) -> tuple[Array, Array]:
         values |= (byte & 127).astype(values.dtype) << values.dtype.type(7 * position)
         goes_on = byte >> 7
         if not goes_on.any():
-            return values.astype(np.int64), lasts
+            return values.astype(np.int64), firsts
     raise DataError(_MALFORMED)
 
 
@@ -95,7 +91,7 @@ def _integers(packed: bytes) -> Array:
     if packed.isascii():
         return np.frombuffer(packed, np.uint8).astype(np.int64)
     if len(packed) > 100:
-        return unpack_varints(packed)[0]
+        return unpack_varints(np.frombuffer(packed, np.uint8))[0]
     values, position = [], 0
     while position < len(packed):
         value, position = _varint(packed, position)

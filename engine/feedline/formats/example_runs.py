@@ -14,10 +14,13 @@ import numpy as np
 
 from feedline.data import Array
 from feedline.errors import DataError
+from feedline.formats import spans
 from feedline.formats.example import BYTES, FLOATS, INTEGERS, PRIVATE_FIELD, Values, unpack_varints
 
-FEWEST_RECORDS = 16
+_FEWEST_RECORDS = 16
 """With fewer, the overhead of the NumPy calls is more than they save."""
+_LARGEST_RECORDS = 2**15
+"""With more bytes in each, so is the copy that lays them out in one array."""
 
 
 def _tag(number: int) -> int:
@@ -55,18 +58,21 @@ class _Unusual(Exception):
     pass
 
 
-def parse_run(records: Sequence[bytes], keys: Sequence[bytes]) -> dict[bytes, Lists]:
+def suits_parse_run(lengths: Array) -> bool:
+    return len(lengths) >= _FEWEST_RECORDS and int(lengths.sum()) <= _LARGEST_RECORDS * len(lengths)
+
+
+def parse_run(data: Array, starts: Array, lengths: Array, keys: Sequence[bytes]) -> dict[bytes, Lists]:
     """Those of the features that every record holds in one usual way."""
-    walker, lengths = _Walker(b"".join(records)), np.fromiter(map(len, records), np.int64, len(records))
-    ends = lengths.cumsum()
+    walker = _Walker(data)
     try:
-        spans = walker.find_features(ends - lengths, ends, keys)
+        features = walker.find_features(starts, starts + lengths, keys)
     except _Unusual:
         return {}
     found = {}
-    for key, (starts, ends) in spans.items():
+    for key, bounds in features.items():
         try:
-            found[key] = walker.lists(starts, ends)
+            found[key] = walker.lists(*bounds)
         except (_Unusual, DataError):
             continue
     return found
@@ -77,12 +83,19 @@ def _require(holds: Array) -> None:
         raise _Unusual
 
 
+def _counts(firsts: Array, starts: Array) -> Array:
+    """How many of the sorted `firsts` lie from each start to the next. Equal shares are quick to confirm."""
+    share, left_over = divmod(len(firsts), len(starts))
+    if not left_over and (firsts[::share] == starts).all():
+        return np.full(len(starts), share)
+    return np.diff(firsts.searchsorted(starts), append=len(firsts))
+
+
 class _Walker:
     """Its methods take the starts and ends of many messages. Reads are clipped, then checked by the ends."""
 
-    def __init__(self, data: bytes) -> None:
-        self._bytes = data
-        self._data = np.frombuffer(data, np.uint8)
+    def __init__(self, data: Array) -> None:
+        self._data = data
 
     def find_features(
         self, starts: Array, ends: Array, keys: Sequence[bytes]
@@ -95,12 +108,12 @@ class _Walker:
         key_starts, key_ends = self._field(starts, (_FIRST,))
         starts = self._only_field(key_ends, ends, _SECOND)
         key_lengths = key_ends - key_starts
-        spans = {}
+        features = {}
         for length in {len(key) for key in keys if key}:
             entries = np.flatnonzero(key_lengths == length)
             if len(entries) < count:
                 continue
-            names = self._windows(key_starts[entries], length).view(f"S{length}").ravel()
+            names = spans.rows_at(self._data, key_starts[entries], length).view(f"S{length}").ravel()
             order = np.argsort(names, kind="stable")
             names, entries = names[order], entries[order]
             for key in (key for key in keys if len(key) == length):
@@ -108,8 +121,8 @@ class _Walker:
                 by_record = np.full(count, -1)
                 by_record[records[found]] = found
                 if len(found) == count and by_record.min() >= 0:
-                    spans[key] = starts[by_record], ends[by_record]
-        return spans
+                    features[key] = starts[by_record], ends[by_record]
+        return features
 
     def lists(self, starts: Array, ends: Array) -> Lists:
         tag = int(self._data.take(starts[0], mode="clip"))
@@ -119,7 +132,7 @@ class _Walker:
         filled = starts < ends
         if tag == _tag(BYTES):
             starts = self._only_field(starts, ends, _FIRST)
-            return Lists(np.frombuffer(self._joined(starts, ends), np.uint8), ends - starts)
+            return Lists(spans.joined(self._data, starts, ends - starts), ends - starts)
         packed = bool((self._data[starts[filled]] == _FIRST).all())
         if packed:
             starts[filled] = self._only_field(starts[filled], ends[filled], _FIRST)
@@ -128,20 +141,21 @@ class _Walker:
     def _floats(self, starts: Array, ends: Array, packed: bool) -> Lists:
         counts, left_over = np.divmod(ends - starts, 4 if packed else 5)
         _require(left_over == 0)
+        joined = spans.joined(self._data, starts, ends - starts)
         if packed:
-            return Lists(np.frombuffer(self._joined(starts, ends), "<f4"), counts)
-        fields = np.frombuffer(self._joined(starts, ends), [("tag", "u1"), ("value", "<f4")])
+            return Lists(joined.view("<f4"), counts)
+        fields = joined.view([("tag", "u1"), ("value", "<f4")])
         _require(fields["tag"] == _LONE_FLOAT)
         return Lists(fields["value"].copy(), counts)
 
     def _integers(self, starts: Array, ends: Array, packed: bool) -> Lists:
         _require((self._data[ends - 1] < 128) | (starts == ends))
-        joined, counts = self._joined(starts, ends), ends - starts
-        if joined.isascii():
-            values = np.frombuffer(joined, np.uint8).astype(np.int64)
+        joined = spans.joined(self._data, starts, counts := ends - starts)
+        if joined.max(initial=0) < 128:
+            values = joined.astype(np.int64)
         else:
-            values, lasts = unpack_varints(joined)
-            counts = np.diff(lasts.searchsorted(counts.cumsum()), prepend=0)
+            values, firsts = unpack_varints(joined)
+            counts = _counts(firsts, counts.cumsum() - counts)
         if packed:
             return Lists(values, counts)
         # Unpacked, each value follows a tag, which reads as a varint too.
@@ -176,7 +190,7 @@ class _Walker:
         _require(starts < ends)
         owners, found, sparse_steps = np.arange(len(starts)), [], 0
         while len(owners):
-            sparse_steps += len(owners) < FEWEST_RECORDS
+            sparse_steps += len(owners) < _FEWEST_RECORDS
             if sparse_steps > 100:  # a few records have far more fields than the rest
                 raise _Unusual
             inner_starts, starts = self._field(starts, tags)
@@ -186,14 +200,3 @@ class _Walker:
             owners, starts, ends = owners[more], starts[more], ends[more]
         owners, starts, ends = map(np.concatenate, zip(*found, strict=True))
         return owners, starts, ends
-
-    def _windows(self, starts: Array, width: int) -> Array:
-        """`width` bytes from each start."""
-        return np.ndarray((len(self._data) - width + 1, width), np.uint8, self._bytes, strides=(1, 1))[starts]
-
-    def _joined(self, starts: Array, ends: Array) -> bytes:
-        width = int(ends[0] - starts[0])
-        if (ends - starts == width).all():
-            return self._windows(starts, width).tobytes()
-        data = self._bytes
-        return b"".join([data[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)])

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import struct
 import zlib
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator
 from contextlib import suppress
-from functools import cache
+from itertools import pairwise
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, TypeVar
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 from google_crc32c import value as crc32c
@@ -20,24 +20,24 @@ from feedline.errors import DataError
 _HEADER = struct.Struct("<QI")
 _CHECKSUM_BYTES = 4
 _FRAME_BYTES = _HEADER.size + _CHECKSUM_BYTES
-_FIRST_BLOCK, _LARGEST_BLOCK = 2**14, 2**20
+_FIRST_BLOCK, _LARGEST_BLOCK = 2**14, 2**21
 _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
-_Checksum = TypeVar("_Checksum", int, Array)
+_MASK_DELTA = 0xA282EAD8
+_RESET = 0x9BE09BAB
+"""The four bytes whose CRC is 0."""
+_FEW_RECORDS = 32
 
 
 class Run(NamedTuple):
-    """Whole records that follow each other."""
+    """Whole records that lie in `data`."""
 
-    records: list[bytes]
+    data: Array
+    starts: Array
+    lengths: Array
     offsets: Array
     """Where each one's header lies in the uncompressed file."""
-    checksums: Array
-
-
-def damaged(records: Sequence[bytes], checksums: Array) -> set[int]:
-    """The positions of the records that do not match their checksums."""
-    found = np.fromiter(map(crc32c, records), np.uint32, len(records))
-    return set(np.flatnonzero(_masked(found) != checksums).tolist())
+    damaged: Array
+    """Whether each one fails its checksum."""
 
 
 def place(path: Path, offset: int) -> str:
@@ -67,11 +67,11 @@ def read_runs(path: Path) -> Generator[Run, None, None]:
                 if held < needed:
                     continue
                 data = b"".join(pending)
-                starts, ends = _whole_records(data)
-                used = int(ends[-1]) + _CHECKSUM_BYTES if len(ends) else 0
-                if used:
-                    records = [data[a:b] for a, b in zip(starts.tolist(), ends.tolist(), strict=True)]
-                    yield Run(records, offset + starts - _HEADER.size, _words(data)[ends])
+                bounds, damaged = _checked_records(data)
+                if used := int(bounds[-1]):
+                    headers, lengths = bounds[:-1], np.diff(bounds) - _FRAME_BYTES
+                    array = np.frombuffer(data, np.uint8)
+                    yield Run(array, headers + _HEADER.size, lengths, offset + headers, damaged)
                 offset, pending, held = offset + used, [data[used:]], held - used
                 needed = _bytes_needed(pending[0], path, offset)
         except zlib.error as error:
@@ -82,37 +82,43 @@ def read_runs(path: Path) -> Generator[Run, None, None]:
         raise DataError(reason, place=place(path, offset))
 
 
-def _masked(checksum: _Checksum) -> _Checksum:
-    return ((checksum >> 15 | checksum << 17) + 0xA282EAD8) & 0xFFFFFFFF
+def _masked(checksum: int) -> int:
+    return ((checksum >> 15 | checksum << 17) + _MASK_DELTA) & 0xFFFFFFFF
 
 
-def _words(data: bytes) -> Array:
-    """The uint32 that starts at each byte."""
-    return np.ndarray((len(data) - 3,), "<u4", data, strides=(1,))
-
-
-def _whole_records(data: bytes) -> tuple[Array, Array]:
-    """Where the records start and end, up to the first that is incomplete or has a bad header."""
+def _checked_records(data: bytes) -> tuple[Array, Array]:
+    """The frames' bounds, up to the first that is incomplete or has a bad header, and which are damaged."""
     bounds, position, length_at = [0], 0, struct.Struct("<Q").unpack_from
     with suppress(struct.error, OverflowError):  # the walk ends by running off the data
         while True:
             position += length_at(data, position)[0] + _FRAME_BYTES
             bounds.append(position)
-    whole = np.array(bounds[:-1] if position > len(data) else bounds)
-    headers = whole[:-1]
-    lengths = np.frombuffer(data, np.uint8)[np.arange(8)[:, None] + headers]
-    found = np.bitwise_xor.reduce(np.take_along_axis(_length_table(), lengths, 1)) ^ crc32c(bytes(8))
-    bad = np.flatnonzero(_masked(found) != _words(data)[headers + 8])
-    count = bad[0] if len(bad) else len(headers)
-    return headers[:count] + _HEADER.size, whole[1 : count + 1] - _CHECKSUM_BYTES
+    if position > len(data):
+        bounds.pop()
+    if len(bounds) > _FEW_RECORDS and _all_intact(data, found := np.fromiter(bounds, np.int64, len(bounds))):
+        return found, np.zeros(len(bounds) - 1, bool)
+    damaged = []
+    for start, end in pairwise(bounds):
+        if not starts_with_record(data[start : start + _HEADER.size]):
+            break
+        end -= _CHECKSUM_BYTES
+        checksum = int.from_bytes(data[end : end + _CHECKSUM_BYTES], "little")
+        damaged.append(_masked(crc32c(data[start + _HEADER.size : end])) != checksum)
+    return np.array(bounds[: len(damaged) + 1], np.int64), np.array(damaged, bool)
 
 
-@cache
-def _length_table() -> Array:
-    """A CRC is linear: this is what each value of each of a length's bytes changes in it."""
-    checksums = [[crc32c((byte << 8 * at).to_bytes(8, "little")) for byte in range(256)] for at in range(8)]
-    table: Array = np.array(checksums, np.uint32) ^ crc32c(bytes(8))
-    return table
+def _all_intact(data: bytes, bounds: Array) -> bool:
+    """Test every length and record with one CRC.
+
+    Bytes that are followed by their own CRC, XORed with `_RESET`, leave the CRC as it was at the start. So
+    with all stored checksums put in that form the whole comes to 0, and any mismatch carries to the end.
+    """
+    copy = np.frombuffer(data, np.uint8, bounds[-1]).copy()
+    words = np.ndarray((len(copy) - 3,), "V4", copy, strides=(1,))
+    places = np.column_stack([bounds[:-1] + 8, bounds[1:] - _CHECKSUM_BYTES]).ravel()
+    rotated = words[places].view("<u4") - np.uint32(_MASK_DELTA)
+    words[places] = ((rotated >> 17 | rotated << 15) ^ np.uint32(_RESET)).astype("<u4").view("V4")
+    return bool(crc32c(copy) == 0)
 
 
 def _bytes_needed(head: bytes, path: Path, offset: int) -> int:

@@ -68,11 +68,11 @@ class RecordReader(StreamReader):
     """A stream whose rows can be told apart, and so shuffled or left out, before they are parsed."""
 
     @abstractmethod
-    def records(self) -> Iterator[tuple[Array, Array]]:
-        """Runs of rows as an object array of `bytes`, and for each a few int64s that `parse` needs."""
+    def records(self) -> Iterator[tuple[Column, Array]]:
+        """Runs of rows: their bytes, and for each row a few int64s that `parse` needs."""
 
     @abstractmethod
-    def parse(self, records: Array, frames: Array, columns: Sequence[str], by_chunk: bool) -> Columns:
+    def parse(self, records: Column, frames: Array, columns: Sequence[str], by_chunk: bool) -> Columns:
         """These columns of any of the records, in any order."""
 
     def scan(self, columns: Sequence[str], by_chunk: bool) -> Iterator[Callable[[], Columns]]:
@@ -190,8 +190,7 @@ class Parse(Reading, internal=True):
     def run(self, columns: Sequence[Column], call: Call) -> list[Column]:
         reader, names = self.source.reader, list(self.source.schema)
         assert isinstance(reader, RecordReader)
-        records, frames = (np.asarray(stacked(column)) for column in columns)
-        found = reader.parse(records, frames, names, self.source.by_chunk)
+        found = reader.parse(columns[0], np.asarray(stacked(columns[1])), names, self.source.by_chunk)
         return [found[name] for name in names]
 
     def __repr__(self) -> str:

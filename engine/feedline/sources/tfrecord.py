@@ -14,8 +14,8 @@ import numpy as np
 from feedline.data import Array, Column, Failure, TensorSpec, Value
 from feedline.data import columns as col
 from feedline.errors import DataError, PlanError
-from feedline.formats import example, stored, tfrecord
-from feedline.formats.example_runs import FEWEST_RECORDS, Lists, parse_run
+from feedline.formats import example, spans, stored, tfrecord
+from feedline.formats.example_runs import Lists, parse_run, suits_parse_run
 from feedline.formats.stored import Stored
 from feedline.ops import PathLike, param
 from feedline.plan.source import Columns, RecordReader, Source
@@ -25,6 +25,9 @@ from feedline.sources._files import expand, files_named, is_flat
 _DECLARATION = re.compile(r"\s*(\w+)\s*(?:\[((?:\s*(?:-1|\d{1,10})\s*(?:,|(?=\])))*)\s*\])?\s*")
 _NAME = re.compile(r"\.(tfrecords?|tfrec)(-\d+-of-\d+)?(\.(gz|z|zlib))?$", re.IGNORECASE)
 _Features = dict[bytes, bytes]
+_FILE, _OFFSET, _LENGTH, _DAMAGED = range(4)
+"""What goes with each record that is not yet parsed."""
+_SPARE_BYTES = 16
 
 
 class TFRecord(Source, kind="tfrecord"):
@@ -98,10 +101,9 @@ def _first_features(files: Sequence[Path]) -> tuple[_Features | None, str]:
     failures: list[Failure] = []
     for path in files:
         with closing(tfrecord.read_runs(path)) as runs:
-            for records, offsets, checksums in runs:
-                damaged = tfrecord.damaged(records, checksums)
-                for row, record in enumerate(records):
-                    found, place = _features(record, row in damaged), tfrecord.place(path, offsets[row])
+            for run in runs:
+                for row, record in enumerate(spans.views(run.data, run.starts, run.lengths)):
+                    found, place = _features(record, run.damaged[row]), tfrecord.place(path, run.offsets[row])
                     if not isinstance(found, Failure):
                         return found, place
                     failures.append(Failure(found.reason, place))
@@ -150,23 +152,27 @@ class _Reader(RecordReader):
     def locate(self, index: int) -> str:
         return locate_in(self._files, self._first_rows, index, "record")
 
-    def records(self) -> Iterator[tuple[Array, Array]]:
-        """A record's frame is its file's number, its offset and its checksum."""
-        count = 0
+    def records(self) -> Iterator[tuple[Column, Array]]:
+        """Records of like sizes are padded to one width, so that moving them takes no step for each."""
+        count = width = 0
         for number, path in enumerate(self._files):
             self._first_rows[number : number + 1] = [count]
             with closing(tfrecord.read_runs(path)) as runs:
-                for records, offsets, checksums in runs:
-                    count += len(records)
-                    frames = np.column_stack([np.full(len(records), number), offsets, checksums])
-                    yield np.fromiter(records, object, len(records)), frames
+                for data, starts, lengths, offsets, damaged in runs:
+                    count += len(starts)
+                    frames = np.column_stack([np.full(len(starts), number), offsets, lengths, damaged])
+                    if (longest := int(lengths.max())) > width:
+                        width = 2 * longest - int(lengths.min()) + _SPARE_BYTES
+                    if spans.pads_well(lengths, width):
+                        yield spans.rows_at(data, starts, width), frames
+                    else:  # a view in a shuffle's buffer would keep its whole run alive
+                        yield [each.copy() for each in spans.views(data, starts, lengths)], frames
 
-    def parse(self, records: Array, frames: Array, columns: Sequence[str], by_chunk: bool) -> Columns:
-        decoders, contents = [self._decoders[name] for name in columns], records.tolist()
-        damaged = tfrecord.damaged(contents, frames[:, 2])
+    def parse(self, records: Column, frames: Array, columns: Sequence[str], by_chunk: bool) -> Columns:
+        decoders, lengths = [self._decoders[name] for name in columns], frames[:, _LENGTH]
         lists = {}
-        if by_chunk and not damaged and len(contents) >= FEWEST_RECORDS:
-            lists = parse_run(contents, [key for decoder in decoders for key in decoder.keys])
+        if by_chunk and suits_parse_run(lengths) and not frames[:, _DAMAGED].any():
+            lists = parse_run(*_laid_out(records), lengths, [key for each in decoders for key in each.keys])
         features: list[_Features | Failure] = []
         made: Columns = {}
         for decoder in decoders:
@@ -174,7 +180,10 @@ class _Reader(RecordReader):
                 with suppress(DataError):  # one record at a time, only the bad rows fail
                     made[decoder.name] = decoder.from_lists([lists[key] for key in decoder.keys])
                     continue
-            features = features or [_features(each, row in damaged) for row, each in enumerate(contents)]
+            features = features or [
+                _features(record[: frame[_LENGTH]], frame[_DAMAGED])
+                for record, frame in zip(records, frames.tolist(), strict=True)
+            ]
             cells = [self._located(decoder.cell(each), frames, row) for row, each in enumerate(features)]
             made[decoder.name] = col.stacked(cells)
         return made
@@ -182,16 +191,24 @@ class _Reader(RecordReader):
     def _located(self, cell: Value | Failure, frames: Array, row: int) -> Value | Failure:
         if not isinstance(cell, Failure):
             return cell
-        return Failure(cell.reason, tfrecord.place(self._files[frames[row, 0]], frames[row, 1]))
+        return Failure(cell.reason, tfrecord.place(self._files[frames[row, _FILE]], frames[row, _OFFSET]))
 
 
-def _features(record: bytes, damaged: bool) -> _Features | Failure:
+def _laid_out(records: Column) -> tuple[Array, Array]:
+    """All their bytes in one array, and where each starts."""
+    if not isinstance(records, list):
+        return records.ravel(), np.arange(0, records.size, records.shape[1])
+    sizes = np.fromiter(map(len, records), np.int64, len(records))
+    return np.concatenate(records), sizes.cumsum() - sizes
+
+
+def _features(record: Array, damaged: bool) -> _Features | Failure:
     if damaged:
         return Failure(
             "the record does not match its checksum, so it is damaged. Copy or write the file again."
         )
     try:
-        return example.parse_features(record)
+        return example.parse_features(record.tobytes())
     except DataError as error:
         return Failure(error.reason)
 

@@ -13,6 +13,7 @@ import pytest
 from google_crc32c import value as crc32c
 
 import feedline as fl
+from feedline.formats.spans import views
 from feedline.formats.tfrecord import _masked, read_runs
 from feedline.sources.mindrecord import MindRecord
 from feedline.sources.tfrecord import TFRecord
@@ -83,7 +84,9 @@ def test_a_damaged_tfrecord_file_never_gives_a_wrong_row(tmp_path, pack):
 def test_both_parsers_agree_on_damaged_examples_with_good_checksums(tmp_path, ours):
     path = tmp_path / "a.tfrecord"
     good = (
-        [record for run in read_runs(written(path)) for record in run.records] if ours else list(examples())
+        [record.tobytes() for run in read_runs(written(path)) for record in views(*run[:3])]
+        if ours
+        else list(examples())
     )
     for seed in SEEDS:
         rng, records = random.Random(seed), list(good)

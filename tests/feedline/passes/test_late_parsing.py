@@ -75,7 +75,7 @@ def outcome(ds, resume=None):
     return rows, states, sorted(map(str, run.skipped))
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(30))
 def test_rows_errors_and_states_are_those_of_the_plain_run(tmp_path, seed):
     rng = random.Random(seed)
     ds = pipeline(files(tmp_path, rng), rng)

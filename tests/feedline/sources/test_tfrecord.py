@@ -172,7 +172,7 @@ def test_parsing_by_chunk_gives_the_rows_and_errors_of_the_plain_parser(tmp_path
     records = [rng.sample([(name, make()) for name, make in makers.items()], 3) for _ in range(40)]
     path = write_tfrecord(tmp_path / "a.tfrecord", map(example, records))
     first_run = next(read_runs(path))
-    assert len(parse_run(first_run.records, [name.encode() for name in makers])) == 3
+    assert len(parse_run(*first_run[:3], [name.encode() for name in makers])) == 3
     for _ in range(seed % 3):
         odd = rng.choice([b"", strings(b"x", b"yz"), ints([1]) + ints([2]), random_feature_maker(rng)()])
         pairs, name = rng.choice(records), rng.choice(list(makers))
