@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import reduce
 from itertools import islice
 from operator import index as as_index
 from typing import Any, overload
@@ -12,7 +11,7 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from feedline.data.spec import common_shape, plain_dtype
+from feedline.data.spec import plain_dtype
 from feedline.errors import DataError
 
 _MAX_RANK = 8
@@ -49,6 +48,18 @@ def _as_array(element: ArrayLike, dtype: np.dtype[Any] | None) -> NDArray[Any]:
         raise DataError(f"an element of a TensorList must be one array: {error}") from None
 
 
+def _most_exact_shape(arrays: Sequence[NDArray[Any]]) -> tuple[int, ...] | None:
+    """None if there are no arrays, or their ranks differ."""
+    shapes = {array.shape for array in arrays}
+    if len(set(map(len, shapes))) != 1:
+        return None
+    return tuple(sizes[0] if len(set(sizes)) == 1 else -1 for sizes in zip(*shapes, strict=True))
+
+
+def _covers(declared: int, seen: int) -> bool:
+    return declared in (-1, seen)
+
+
 class TensorList:
     """Arrays of one dtype whose shapes fit `element_shape`, in which -1 is any size.
 
@@ -70,9 +81,9 @@ class TensorList:
         arrays = with_typed_empties([_as_array(element, dtype) for element in elements])
         if dtype is None and arrays:
             dtype = arrays[0].dtype
+        seen = _most_exact_shape(arrays)
         if element_shape is None and arrays:
-            element_shape = reduce(common_shape, (a.shape for a in arrays), arrays[0].shape)
-            if element_shape is None:
+            if (element_shape := seen) is None:
                 raise DataError("the elements of a TensorList must have the same number of dimensions.")
         if element_shape is not None and len(element_shape) > _MAX_RANK:
             raise DataError(f"an element_shape has at most {_MAX_RANK} dimensions, not {len(element_shape)}.")
@@ -80,8 +91,13 @@ class TensorList:
         self._shape = None if element_shape is None else tuple(max(int(n), -1) for n in element_shape)
         self._max_length = max_length
         self._elements: list[NDArray[Any]] = []
-        for array in arrays:
-            self.append(array)
+        shape, dtypes = self._shape or (), set(map(plain_dtype, {array.dtype for array in arrays}))
+        fits = seen is not None and len(seen) == len(shape) and all(map(_covers, shape, seen))
+        if fits and dtypes == {self._dtype} and not 0 <= max_length < len(arrays):
+            self._elements = arrays
+        else:  # one at a time, so that the error is about the first that does not fit
+            for array in arrays:
+                self.append(array)
 
     @property
     def dtype(self) -> np.dtype[Any] | None:
@@ -165,8 +181,8 @@ class TensorList:
         with -1 for the largest there is.
         """
         largest = [max(size, 0) for size in self._shape or ()]
-        for element in self._elements:
-            largest = list(map(max, largest, element.shape))
+        if self._elements:
+            largest = list(map(max, zip(*(element.shape for element in self._elements), strict=True)))
         if shape is not None:
             if len(shape) != len(largest) or any(0 <= s < n for s, n in zip(shape, largest, strict=True)):
                 raise DataError(f"elements as large as {tuple(largest)} cannot be padded to {tuple(shape)}.")

@@ -48,6 +48,9 @@ def _as_batch(rows: Chunk, values: Mapping[str, col.Value]) -> Chunk:
 
 
 def _check_alike(name: str, values: list[Array], rows: Chunk, context: Context, shapes: bool) -> None:
+    kinds = {(v.dtype, v.shape if shapes else v.ndim) if type(v) is np.ndarray else None for v in values}
+    if len(kinds) == 1 and None not in kinds:
+        return
     first = values[0]
     for row, value in enumerate(values):
         if isinstance(value, TensorList):
