@@ -13,7 +13,7 @@ import sys
 import time
 from contextlib import suppress
 from pathlib import Path
-from statistics import median
+from statistics import harmonic_mean, median
 
 import psutil
 
@@ -160,15 +160,37 @@ def part_memory():
     least_of("Peak memory, MB", peak_megabytes, 1, 0)
 
 
+def seconds_to_import_libraries():
+    began = time.time()
+    code = "import time, numpy, cv2, simplejpeg; print(time.time())"
+    return float(subprocess.check_output([sys.executable, "-c", code])) - began
+
+
 def part_first():
-    least_of("Seconds to the first batch", seconds_to_first_batch, ARGS.rounds, 2)
+    least_of("Seconds to the first batch", seconds_to_first_batch, 3 * ARGS.rounds, 2)
+    seconds = median(seconds_to_import_libraries() for _ in range(3 * ARGS.rounds))
+    print(f"\nStarting Python and importing NumPy, OpenCV and simplejpeg alone takes {seconds:.2f} s.")
 
 
 def part_workers():
-    found = rates("imagenet", {n: ("feedline", {"options": {"workers": n}}) for n in (1, 2)}, ARGS.rounds)
+    """Single epochs take turns, since a shared machine's speed drifts within seconds."""
+    import feedline as fl
+    from feedline import vision as v
+
+    ops = [v.Decode(), v.RandomResizedCrop(224), v.RandomHorizontalFlip()]
+    ops += [v.Normalize([123.675, 116.28, 103.53], [58.395, 57.12, 57.375]), v.HWC2CHW()]
+    ds = fl.image_folder(ARGS.data / "imagenet").shuffle().map(ops, "image").batch(64)
+
+    def rate(workers):
+        began = time.perf_counter()
+        rows = sum(len(batch["label"]) for batch in ds.with_options(workers=workers))
+        return rows / (time.perf_counter() - began)
+
+    rate(2)
+    one, two = map(harmonic_mean, zip(*((rate(1), rate(2)) for _ in range(7 * ARGS.rounds)), strict=True))
     table(
         ["imagenet", "1 worker", "2 workers", "Ratio"],
-        [["Rows per second", f"{found[1]:,.0f}", f"{found[2]:,.0f}", f"{found[2] / found[1]:.2f}"]],
+        [["Rows per second", f"{one:,.0f}", f"{two:,.0f}", f"{two / one:.2f}"]],
     )
 
 
@@ -188,7 +210,7 @@ def part_passes():
         "photos": ["fuse_decode_crop", "pointwise_table", "autotune"],
         "small": ["push_down", "fuse_maps", "pointwise_table", "whole_chunks", "batch_in_place", "autotune"],
         "table": ["push_down", "autotune"],
-        "records": ["parse_by_chunk"],
+        "records": ["push_down", "parse_by_chunk", "autotune"],
     }
     worth = {}
     for workload in ARGS.workloads:

@@ -83,8 +83,9 @@ class TensorList:
             dtype = arrays[0].dtype
         seen = _most_exact_shape(arrays)
         if element_shape is None and arrays:
-            if (element_shape := seen) is None:
+            if seen is None:
                 raise DataError("the elements of a TensorList must have the same number of dimensions.")
+            element_shape = seen
         if element_shape is not None and len(element_shape) > _MAX_RANK:
             raise DataError(f"an element_shape has at most {_MAX_RANK} dimensions, not {len(element_shape)}.")
         self._dtype = None if dtype is None else plain_dtype(dtype)

@@ -110,7 +110,7 @@ def main():
     os.environ["GLOO_SOCKET_IFNAME"] = "lo"
     import ray
 
-    cluster = ray.init("local", num_cpus=2, include_dashboard=False, object_store_memory=2**28)
+    cluster = ray.init("local", num_cpus=4, include_dashboard=False, object_store_memory=2**28)
     for scenario in (
         a_killed_worker_changes_no_byte_and_a_rerun_writes_only_what_is_missing,
         refusals_and_bad_rows_arrive_as_sentences,

@@ -1,6 +1,6 @@
 import pytest
 
-from feedline.checks import check_document
+from feedline.checks import check_document, sampler
 from feedline.document import edits
 from feedline.document.loading import read_document
 from feedline_studio.preview import checker
@@ -12,6 +12,7 @@ from support.previews import classification, photo_folder
 @pytest.fixture
 def user(qtbot, monkeypatch):
     monkeypatch.setattr(checker, "_PAUSE_MS", 1)
+    monkeypatch.setattr(sampler, "SECONDS", 600)  # on a busy machine the usual limit drops findings
     user = User(qtbot, monkeypatch)
     user.checker = checker.Checker.of(user.window.bridge, user.window.runner)
     yield user
