@@ -78,7 +78,7 @@ def million_files(data, scratch):
 
     listed, batch = (
         median(each)
-        for each in zip(*((seconds(listing), seconds(first_batch)) for _ in range(3)), strict=True)
+        for each in zip(*((seconds(listing), seconds(first_batch)) for _ in range(9)), strict=True)
     )
     print("\n| A million files | Listing with os.walk | First shuffled batch | Ratio |")
     print("| --- | --- | --- | --- |")
