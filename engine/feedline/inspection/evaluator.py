@@ -242,7 +242,7 @@ class Evaluator:
             return list(divmod(start, sizes[0]))[::-1]
         if isinstance(node, Concat) and len(sizes) > 1:
             number = min(int(np.searchsorted(np.cumsum(sizes), start, side="right")), len(sizes) - 1)
-            return [(start - sum(sizes[:number])) * (k == number) for k in range(len(sizes))] + [number]
+            return [start - sum(sizes[:number]), number]
         return None
 
     def _may_shrink(self, node: Node) -> bool:

@@ -12,9 +12,10 @@ from feedline.data.columns import cell
 from feedline.inspection.evaluator import MEMBERS, Evaluator
 from feedline.inspection.rendering import members
 from feedline.inspection.spreading import Thinned, is_indices
-from feedline.plan import Cache, FlatMap, Mix, Node, Repeat, Source, Zip, walk
+from feedline.plan import Cache, Concat, FlatMap, Mix, Node, Repeat, Source, Zip, walk
 from feedline.plan.batching import Batching
 from feedline.plan.selecting import Selection
+from feedline.plan.source import Records
 from feedline.runtime.lap import Lap
 from feedline.runtime.operators.base import Cursor
 
@@ -80,6 +81,8 @@ def _inputs(evaluator: Evaluator, hop: Hop) -> list[Hop]:
     cursor: Cursor = hop.row.cursors[0].tolist()
     if isinstance(node, Repeat) and len(cursor) > 1 and cursor[-1]:
         lap = lap.within(node.repetition_key(cursor[-1]))
+    if isinstance(node, Concat):
+        return _hop(evaluator, node.inputs[cursor[-1]], lap, cursor[0] - 1, hop.item)
     for number, child in enumerate(node.inputs):
         for found in _hop(evaluator, child, lap, cursor[number] - (not isinstance(node, FlatMap)), hop.item):
             sources = found.row.tags[0, SOURCE:]
@@ -93,7 +96,9 @@ def _inputs(evaluator: Evaluator, hop: Hop) -> list[Hop]:
 def _searched(evaluator: Evaluator, hop: Hop) -> list[Hop]:
     """A shuffle or a sampler does not say where a row was, so its input is read until the row turns up."""
     node = hop.node
-    only_chooses = all(isinstance(each, Selection | Repeat | Thinned | Source) for each in walk(node))
+    only_chooses = all(
+        isinstance(each, Selection | Repeat | Thinned | Source | Records) for each in walk(node)
+    )
     if only_chooses or is_indices(node) or len(node.inputs) != 1:
         return []
     position, wanted = 0, hop.row.tags[0]

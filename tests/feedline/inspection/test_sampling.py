@@ -8,6 +8,7 @@ from feedline.data import Schema
 from feedline.errors import DataError
 from feedline.inspection.cache import ResultCache
 from feedline.inspection.cancel import Cancel, Cancelled
+from feedline.inspection.lineage import lineage
 from feedline.inspection.sampling import Probe
 from feedline.inspection.spreading import spread_order
 from feedline.inspection.tracing import trace, variations
@@ -215,3 +216,15 @@ def test_an_approximate_pass_is_previewed_as_it_runs(tmp_path):
     assert not np.array_equal(next(iter(exact))["image"], next(iter(scaled))["image"])
     for ds in (exact, scaled):
         assert_same_rows(rows_of(Probe(ds._pipeline, cache=cache)), list(ds))
+
+
+@pytest.mark.parametrize("position", [3, 20, 27, 45, 59])
+def test_a_row_of_any_input_of_a_concat_is_found_and_traced_to_that_input(position):
+    parts = [fl.arrays({"x": part}).map(jitter, "x") for part in np.split(DATA, 3)]
+    ds = fl.concat(parts)
+    probe = Probe(ds._pipeline)
+    (entry,) = probe.entries(position, position + 1)
+    assert_same_rows([entry.row()], [list(ds)[position]])
+    with probe.evaluator() as evaluator:
+        hops = lineage(evaluator, probe.plan, probe.lap, position, 0)
+    assert [int(hop.row.columns["x"][0]) % 1000 for hop in hops[1:]] == [position] * 3
