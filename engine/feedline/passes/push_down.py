@@ -6,7 +6,7 @@ from feedline.plan import IndexedReader, Map, Node, Repeat, Source
 from feedline.plan.deferring import Redeem
 from feedline.plan.node import chain
 from feedline.plan.selecting import Selection
-from feedline.plan.source import RecordReader
+from feedline.plan.source import Parse, RecordReader
 
 
 class PushDown(NodePass):
@@ -27,6 +27,8 @@ class PushDown(NodePass):
         if isinstance(below, Source) and isinstance(below.reader, IndexedReader | RecordReader):
             reading = Map.reading(below) if isinstance(below.reader, IndexedReader) else Map.parsing(below)
             passed, below = [reading, *passed], reading.input
+        if node.reorders and passed and _discards_most(passed[0]):  # it holds rows, so let them be small
+            below = passed.pop(0)
         if not passed or not _same_columns(result := chain(below, [node, *passed]), node):
             return None
         names = [step.name for each in passed if isinstance(each, Map) for step in each.steps]
@@ -46,6 +48,14 @@ def movable(node: Node, past_random: bool = True) -> tuple[list[Node], Node]:
         passed.append(node)
         node = node.input
     return passed[::-1], node
+
+
+def _discards_most(node: Node) -> bool:
+    """Whether it parses records of which little is used."""
+    parse = node.steps[0].transform if isinstance(node, Map) and node.steps else None
+    if not isinstance(parse, Parse) or not isinstance(reader := parse.source.reader, RecordReader):
+        return False
+    return reader.is_mostly_unused(list(parse.source.schema))
 
 
 def _same_columns(a: Node, b: Node) -> bool:

@@ -75,6 +75,10 @@ class RecordReader(StreamReader):
     def parse(self, records: Column, frames: Array, columns: Sequence[str], by_chunk: bool) -> Columns:
         """These columns of any of the records, in any order."""
 
+    @abstractmethod
+    def is_mostly_unused(self, columns: Sequence[str]) -> bool:
+        """Whether these columns are a small part of a record, so that holding records would waste memory."""
+
     def scan(self, columns: Sequence[str], by_chunk: bool) -> Iterator[Callable[[], Columns]]:
         return (partial(self.parse, *run, columns, by_chunk) for run in self.records())
 

@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+from feedline.plan import Source
+
 if TYPE_CHECKING:
     from feedline.data import Chunk, Schema
     from feedline.ops import Draws
@@ -50,8 +52,9 @@ class Monitor:
             return [replace(stats) for stats in self._stats.values()]
 
     def stats_for(self, op: object, name: str, origin: str) -> NodeStats:
+        key = origin or id(op.reader if isinstance(op, Source) else op)  # a pass's copies share the reader
         with self._lock:
-            return self._stats.setdefault(origin or id(op), NodeStats(name, origin))
+            return self._stats.setdefault(key, NodeStats(name, origin))
 
     def add(self, stats: NodeStats, seconds: float, rows: int) -> None:
         with self._lock:

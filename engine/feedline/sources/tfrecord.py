@@ -28,6 +28,7 @@ _Features = dict[bytes, bytes]
 _FILE, _OFFSET, _LENGTH, _DAMAGED = range(4)
 """What goes with each record that is not yet parsed."""
 _SPARE_BYTES = 16
+_FEW_BYTES = 256
 
 
 class TFRecord(Source, kind="tfrecord"):
@@ -68,7 +69,8 @@ class TFRecord(Source, kind="tfrecord"):
         declared = {name: _declared(name, text) for name, text in self.features.items()}
         first, place = _first_features(files)
         try:
-            return _Reader(files, chosen(_columns(first, declared), self.columns), pads=not declared)
+            columns = chosen(_columns(first, declared), self.columns)
+            return _Reader(files, columns, first or {}, pads=not declared)
         except DataError as error:
             raise DataError(error.reason, place=place) from None
 
@@ -140,8 +142,13 @@ def _inferred(values: example.Values) -> TensorSpec:
 
 
 class _Reader(RecordReader):
-    def __init__(self, files: Sequence[Path], columns: Mapping[str, Stored], pads: bool) -> None:
+    def __init__(
+        self, files: Sequence[Path], columns: Mapping[str, Stored], first: _Features, pads: bool
+    ) -> None:
         self._files = files
+        self._sizes = {
+            key: len(key) + len(feature) for key, feature in first.items() if key != stored.NOTE_KEY.encode()
+        }
         self._decoders = {name: _Decoder(name, column, pads) for name, column in columns.items()}
         self._first_rows = [0]  # of the files that a scan has reached
         self.schema = schema_of(columns)
@@ -151,6 +158,10 @@ class _Reader(RecordReader):
 
     def locate(self, index: int) -> str:
         return locate_in(self._files, self._first_rows, index, "record")
+
+    def is_mostly_unused(self, columns: Sequence[str]) -> bool:
+        used = sum(self._sizes.get(key, 0) for name in columns for key in self._decoders[name].keys)
+        return sum(self._sizes.values()) - used > max(used, _FEW_BYTES)
 
     def records(self) -> Iterator[tuple[Column, Array]]:
         """Records of like sizes are padded to one width, so that moving them takes no step for each."""

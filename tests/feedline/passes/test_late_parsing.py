@@ -1,10 +1,12 @@
 """Records are shuffled and chosen before they are parsed, which changes no row, error or resume."""
 
 import random
+import tracemalloc
 
 import pytest
 
 import feedline as fl
+from feedline.inspection.profile import profile
 from feedline.passes.order import default_passes
 from feedline.sources import tfrecord
 from support.records import example, flip, floats, ints, strings, write_tfrecord
@@ -99,3 +101,28 @@ def test_a_shard_parses_only_its_own_records(tmp_path, monkeypatch):
     assert sorted(row["id"].item() for row in ds) == list(range(1, 400, 4))
     assert len(parsed) == 100
     assert "Parse(id) [by chunk]" in ds.explain()
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda path: fl.tfrecord(path, ["id"]).shuffle(),
+        lambda path: fl.tfrecord(path, features={"id": "int64"}).shuffle(1000),
+        lambda path: fl.tfrecord(path).skip(1).sample(fl.RandomSampler()).project("id"),
+    ],
+)
+def test_rows_that_are_held_do_not_keep_the_large_features_that_are_not_read(tmp_path, make):
+    records = ({"id": ints([n]), "blob": strings(bytes(2**16))} for n in range(1000))
+    path = write_tfrecord(tmp_path / "a.tfrecord", records)
+    tracemalloc.start()
+    try:
+        assert sum(1 for _ in make(path).with_options(workers=1)) >= 999
+        assert tracemalloc.get_traced_memory()[1] < path.stat().st_size / 2
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_profile_has_one_line_for_reading_and_parsing(tmp_path):
+    path = write_tfrecord(tmp_path / "a.tfrecord", ({"id": ints([n])} for n in range(400)))
+    nodes = profile(fl.tfrecord(path).shuffle(50)._pipeline).nodes
+    assert [(node.name, node.rows) for node in nodes] == [("tfrecord", 400), ("shuffle", 400)]

@@ -95,9 +95,8 @@ class CacheOperator(Replaying[Cache]):
                     yield self._renumbered(chunk, 1)
                     given += len(chunk)
                 return
-        if (
-            given
-        ):  # Windows cannot replace the damaged file while it is mapped, so the next run must not map it
+        if given:
+            # Windows cannot replace the damaged file while it is mapped, so the next run must not map it.
             with suppress(OSError):
                 index.unlink()
         try:
