@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import feedline as fl
+from feedline import text
 from feedline import transforms as t
 from feedline import vision as v
 from feedline.checks import check_document
@@ -74,7 +75,20 @@ def measured(bad):
     return fl.arrays({"x": values})
 
 
+def word_ids(first=(), last=(), **settings):
+    vocab = text.Vocab([*first, "the", "cat", "sat", *last])
+    lines = fl.arrays({"text": np.array(["the cat sat", "the cat", "sat"] * 4)})
+    return lines.map([text.WhitespaceTokenizer(), text.Lookup(vocab, **settings)], "text")
+
+
 MISTAKEN = {
+    "padding-is-a-word": [
+        lambda: word_ids().padded_batch(4),
+        lambda: word_ids(last=["<pad>"]).padded_batch(4),
+        lambda: word_ids(["<pad>"]).padded_batch(4, pad_value=2),
+        lambda: word_ids(["<pad>"]).bucket_by_length("text", [2], 4, pad_value={"text": 1}),
+        lambda: word_ids().padded_batch(1, pad_shape={"text": [8]}),
+    ],
     "cache-freezes-randomness": [
         lambda: pictures().map([v.Resize(4), FLIP]).cache(),
         lambda: pictures().shuffle().rename("label", "y").batch(4).cache(),
@@ -177,6 +191,18 @@ WITHOUT_FIX = {
     ],
 }
 SOUND = [
+    *(
+        lambda first=first: word_ids([first]).padded_batch(4)
+        for first in ["<pad>", "[PAD]", "PAD", "pad", "xxunk", "_", ".", "O", "", "0"]
+    ),
+    lambda: word_ids(["other"], unknown_token="other").padded_batch(4),
+    lambda: word_ids(last=["<pad>"]).padded_batch(4, pad_value=3),
+    lambda: word_ids().padded_batch(4, pad_value=-100),
+    lambda: word_ids().padded_batch(4, lengths=True),
+    lambda: word_ids().padded_batch(1),
+    lambda: word_ids().map(lambda ids: ids + 1).map(t.TypeCast("int64")).padded_batch(4),
+    lambda: word_ids().map(lambda ids: (ids, len(ids)), "text", ["text", "length"]).padded_batch(4),
+    lambda: fl.zip(word_ids(), fl.arrays({"length": np.array([3, 2, 1] * 4)})).padded_batch(4),
     lambda: pictures().map(v.Resize(4)).cache().shuffle().map(FLIP).batch(4).repeat(),
     lambda: pictures().shuffle(reshuffle=False).cache(),
     lambda: pictures().shuffle().cache().shuffle(),

@@ -12,6 +12,7 @@ from feedline.checks.rules import (
     global_randomness,
     label_mix,
     leaks,
+    padding,
     pixel_scales,
     pixels,
     shards,
@@ -39,6 +40,7 @@ GRAPH_RULES: tuple[Callable[[Subject], Iterable[Finding]], ...] = (
     pixel_scales.unlike_training,
     classes.sorted_as_text,
     classes.numbered_apart,
+    padding.with_a_word,
 )
 """They read no row."""
 
