@@ -25,6 +25,7 @@ from feedline.plan.batching import Batching
 from feedline.plan.mapping import FunctionNode
 from feedline.plan.node import chain, rewrite
 from feedline.plan.samplers import DistributedSampler
+from feedline.plan.source import Records
 from feedline.plan.streams import settle_streams
 from feedline.plan.windows import Window
 
@@ -73,7 +74,8 @@ def dealt(pipeline: Pipeline, start: int, workers: int, worker: int) -> Pipeline
         return None
     below, above, run = _unbatched(_counting_rows(pipeline))
     result = pipeline.over(chain(below, [Window(start * run, None, run, workers, worker), *above]))
-    return None if any(isinstance(node, Map | Source) for node in ahead_of_windows(result)) else result
+    reads_all = any(isinstance(node, Map | Source | Records) for node in ahead_of_windows(result))
+    return None if reads_all else result
 
 
 def ahead_of_windows(pipeline: Pipeline) -> list[Node]:

@@ -69,3 +69,9 @@ def test_ranks_take_equal_steps_when_the_rows_do_not_divide():
 def test_a_pipeline_with_its_own_shard_is_not_sharded_again(own):
     ds = own(numbers(10)).batch(2)
     assert epoch_of(for_rank(divisible(ds._pipeline), 2, 1)) == epoch_of(ds._pipeline)
+
+
+def test_records_are_not_dealt_since_each_worker_would_read_and_hold_them_all(tmp_path):
+    numbers(40).write(tmp_path / "a.tfrecord")
+    ds = fl.tfrecord(tmp_path / "a.tfrecord").shuffle().batch(4)
+    assert dealt(divisible(ds._pipeline), 0, 4, 1) is None
