@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
@@ -38,7 +39,8 @@ class Menus(QObject):
         )
         self.quit = make("Quit", "", window.close, "Ctrl+Q")
         self.undo = make("Undo", "undo", window.undo, "Ctrl+Z")
-        self.redo = make("Redo", "redo", session.undo_stack.redo, "Ctrl+Shift+Z", "Ctrl+Y")
+        redo_keys = ("Ctrl+Y", "Ctrl+Shift+Z") if sys.platform == "win32" else ("Ctrl+Shift+Z", "Ctrl+Y")
+        self.redo = make("Redo", "redo", session.undo_stack.redo, *redo_keys)
         self.find = make("Search the palette", "magnify", window.search_palette, "Ctrl+F")
         self.live = make("Live preview", "flash", lambda: session.set_live(not session.live), "Ctrl+Shift+L")
         self.refresh = make("Refresh", "refresh", window.bridge.refresh, "Ctrl+R", tip="Read the data afresh")

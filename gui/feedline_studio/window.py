@@ -11,6 +11,7 @@ from feedline_studio.canvas.view import Canvas
 from feedline_studio.editing.session import Session
 from feedline_studio.files.controller import Files
 from feedline_studio.files.trust import Trust, TrustBanner
+from feedline_studio.keys import LocalKeys
 from feedline_studio.menus import Menus
 from feedline_studio.panels.code import ExportDialog
 from feedline_studio.panels.inspector.panel import Inspector
@@ -90,6 +91,7 @@ class Window(QMainWindow):
         return splitter
 
     def _connect(self) -> None:
+        LocalKeys(self, self.canvas)
         self._view_settled = QTimer(self, singleShot=True, interval=100)
         self._view_settled.timeout.connect(self._report_view)
         self.canvas.moved.connect(self._view_settled.start)

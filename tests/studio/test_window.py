@@ -3,8 +3,8 @@ from collections import Counter
 from types import SimpleNamespace
 
 import pytest
-from PySide6.QtCore import QPointF, Qt, QTimer
-from PySide6.QtGui import QAction
+from PySide6.QtCore import QEvent, QPointF, Qt, QTimer
+from PySide6.QtGui import QAction, QKeyEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QPlainTextEdit, QPushButton, QTreeWidget
 
@@ -60,6 +60,23 @@ def test_the_theme_and_layout_are_remembered(user):
     assert not user.window.palette_panel.isVisible()
     user.press("Ctrl+F")
     assert user.window.palette_panel.search.hasFocus()
+
+
+def test_a_menu_bar_that_ignores_the_focus_leaves_copy_to_the_code_panel(user):
+    def is_kept_from_menus(widget, key):
+        """As Qt asks on macOS, before it lets a menu have the key."""
+        widget.setFocus()
+        event = QKeyEvent(QEvent.Type.ShortcutOverride, key, Qt.KeyboardModifier.ControlModifier)
+        event.ignore()
+        QApplication.sendEvent(widget, event)
+        return event.isAccepted()
+
+    user.begin(photo_pipeline("output"), "output")
+    code = user.window.show_panel("Code").findChild(QPlainTextEdit)
+    user.until(code.isVisible)
+    assert is_kept_from_menus(code, Qt.Key.Key_C)
+    assert not is_kept_from_menus(code, Qt.Key.Key_S)
+    assert not is_kept_from_menus(user.window.canvas, Qt.Key.Key_C)
 
 
 def test_help_lists_every_shortcut_and_none_is_taken_twice(user):
