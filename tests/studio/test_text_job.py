@@ -1,6 +1,9 @@
+import pytest
 from PySide6.QtCore import QPointF
+from PySide6.QtTest import QTest
 
-from feedline.text import Vocab
+from feedline.text import SentencePieceVocab, Vocab
+from feedline_studio.resources import asset
 from support.documents import dataset_of
 
 
@@ -26,3 +29,23 @@ def test_typed_names_alone_turn_a_csv_into_padded_ids_and_a_saved_vocabulary(use
     (batch,) = dataset_of(user.session.document)
     words = [vocabulary.ids_to_tokens(row) for row in batch["text"]]
     assert words == [["good", "good", "fun"], ["bad", "<unk>", "<pad>"]]
+
+
+def test_a_sentencepiece_model_learns_the_text_alone_and_is_saved(user, tmp_path):
+    pytest.importorskip("sentencepiece")
+    user.hand.drop(QPointF(0, 0), asset("examples/data/reviews.csv"))
+    user.until(lambda: user.session.current)
+    for name in ("sentence", "build sentence"):
+        user.settle()
+        user.window.canvas.offer_nodes(name)
+        QTest.keyClick(user.window.canvas.search.field, "\r")
+    assert ("csv", "sentence_piece_tokenizer") in user.hand.links
+    assert user.params("build_sentencepiece_vocab")["columns"] == ["text"]
+
+    button = user.window.inspector.report.save_button
+    user.until(button.isVisible)
+    user.will_choose(tmp_path / "vocab.model")
+    user.click(button)
+    user.until(lambda: user.window.status.message.text().startswith("Saved"))
+    count = len(SentencePieceVocab.from_file(tmp_path / "vocab.model"))
+    assert user.window.status.message.text().startswith(f"Saved {count} tokens")

@@ -19,16 +19,20 @@ def search(query: str, kinds: Iterable[NodeType], schema: Schema | None = None) 
     """
     words = query.lower().replace("_", " ").split()
     ranks = {
-        kind: (rank, not _would_work(kind, schema), len(kind.title.replace(" ", "")))
+        kind: (rank, _misfit(kind, schema), len(kind.title.replace(" ", "")))
         for kind in kinds
         if (rank := _rank(words, kind)) is not None
     }
     return sorted(ranks, key=ranks.__getitem__) if words else list(ranks)
 
 
-def _would_work(kind: NodeType, schema: Schema | None) -> bool:
-    needs_more = any(port.required and port.name != IN for port in kind.inputs)
-    return schema is None or (_has_column_for(kind, schema) and not needs_more)
+def _misfit(kind: NodeType, schema: Schema | None) -> int:
+    """0 if it works on such rows, 1 if it needs another input too, and 2 if it cannot take them."""
+    if schema is None:
+        return 0
+    if not kind.inputs or not _has_column_for(kind, schema):
+        return 2
+    return int(any(port.required and port.name != IN for port in kind.inputs))
 
 
 def _rank(words: list[str], kind: NodeType) -> int | None:

@@ -6,7 +6,7 @@ from feedline.data import Schema, TensorSpec
 from feedline.document import edits
 from feedline.document.model import IN, Document
 from feedline.plan.batching import BucketByLength
-from feedline.plan.vocabulary import BuildVocab
+from feedline.plan.vocabulary import BuildSentencePieceVocab, BuildVocab
 from feedline_studio.editing.session import Session
 
 _LOOKUP, _PAD, _UNKNOWN = "Lookup", "<pad>", "<unk>"
@@ -24,6 +24,8 @@ def preset(session: Session, document: Document, node_id: str) -> Document:
     kind = document.nodes[node_id].type
     if schema and kind == BuildVocab.kind:
         return _vocabulary(document, node_id, schema)
+    if schema and kind == BuildSentencePieceVocab.kind and (texts := schema.with_role("text")):
+        return edits.set_param(document, node_id, "columns", list(texts))
     if schema and kind == BucketByLength.kind:
         sequences = schema.with_role("tokens") or [name for name in schema if is_sequence(schema[name])]
         return edits.set_param(document, node_id, "column", sequences[0]) if sequences else document

@@ -47,7 +47,7 @@ class Report(QScrollArea):
         self.columns.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.ignored = plain.label(role="help", wrap=True)
         self.save_button = plain.button("Save the vocabulary…", theme.icon("content-save-outline"))
-        self.save_button.setToolTip("For whoever reads the ids. A Vocab file node loads it again.")
+        self.save_button.setToolTip("A Vocab file or SentencePiece file node loads it again")
         self._body = QWidget()
         layout = QVBoxLayout(self._body)
         layout.setContentsMargins(12, 8, 10, 8)
