@@ -4,7 +4,6 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from feedline.inspection import profile_advice
-from feedline_studio.panels.profile import panel as profile_panel
 from feedline_studio.panels.profile.feed import Odometer
 from feedline_studio.panels.profile.throughput import rates
 from support.documents import dataset_of
@@ -67,8 +66,7 @@ def test_a_run_leaves_the_keys_out_of_the_inspector(user, photos):
         assert QApplication.focusWidget() is panel
 
 
-def test_earlier_rates_stay_in_view_and_a_run_that_fills_a_cache_says_so(user, photos, monkeypatch):
-    monkeypatch.setattr(profile_panel, "_SHORT_RUN_SECONDS", 0)
+def test_earlier_rates_stay_in_view_and_a_run_that_fills_a_cache_says_so(user, photos):
     user.begin(drawn(photos, "Decode", "cache", ("output", {"name": "train", "workers": 1})))
     panel, runner = user.window.show_panel("Profile"), user.window.runner
     user.click(panel.run_button)
@@ -79,7 +77,7 @@ def test_earlier_rates_stay_in_view_and_a_run_that_fills_a_cache_says_so(user, p
     assert panel.heading.text() == "Output: train"
     user.click(panel.run_button)
     user.until(lambda: not runner.active and panel.remark.text().startswith("6 rows"))
-    assert panel.remark.text().endswith(f"earlier runs: {first.rows_per_second:,.0f} rows/s")
+    assert f"earlier runs: {first.rows_per_second:,.0f} rows/s" in panel.remark.text()
     assert not any("fill the cache" in each.text for each in panel.feed.profile.advice)
 
 

@@ -76,12 +76,12 @@ class ProfilePanel(ReportPanel):
         node = self.session.document.nodes.get(feed.node)
         self.heading.setText(node_caption(node) if node else "")
         parts = [profile.totals]
+        if feed.earlier_rates:
+            parts.append(f"earlier runs: {', '.join(f'{rate:,.0f}' for rate in feed.earlier_rates)} rows/s")
         if feed.is_outdated:
             parts.append("from before the last change")
         elif not active and profile.seconds < _SHORT_RUN_SECONDS:
             parts.append("so short a run is mostly start-up")
-        elif feed.earlier_rates:
-            parts.append(f"earlier runs: {', '.join(f'{rate:,.0f}' for rate in feed.earlier_rates)} rows/s")
         self.remark.setText(" · ".join(parts))
         self.throughput.show_readings(feed.odometer.readings)
         self.verdict.setText(profile.verdict)
