@@ -226,9 +226,8 @@ class Table(Style):
         x, seen = rect.left() + self._gutter, painter.window()
         for name, width in self._widths.items():
             if x + width > seen.left() and x < seen.right():
-                draw_line(
-                    painter, QRect(x, rect.top(), width - PAD, rect.height()), texts.get(name, ""), colour
-                )
+                room = QRect(x, rect.top(), width - 3 * PAD, rect.height())
+                draw_line(painter, room, texts.get(name, ""), colour)
             x += width
 
 
