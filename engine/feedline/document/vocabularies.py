@@ -1,12 +1,18 @@
-"""Nodes that give a vocabulary without reading a dataset. In Python, one calls the vocabulary's class."""
+"""Nodes that give a vocabulary without reading a dataset, and the files that they read it from."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from pathlib import Path
+from typing import TypeAlias
 
+from feedline.errors import DataError
+from feedline.formats.atomic import write_atomically
 from feedline.ops import Op, PathLike, param
 from feedline.transforms.text.vocab import SentencePieceVocab, Vocab, Vocabulary, tokens_by_id
+
+AnyVocab: TypeAlias = Vocab | SentencePieceVocab
 
 
 class VocabularySource(Op, ABC, internal=True):
@@ -53,3 +59,25 @@ VOCABULARY_SOURCES = (VocabList, VocabFile, SentencePieceFile)
 
 def first_tokens(vocabulary: Vocabulary, count: int) -> tuple[str, ...]:
     return (tokens_by_id(vocabulary) or ())[:count]
+
+
+def usual_file_name(vocabulary: AnyVocab) -> str:
+    return "vocab.txt" if isinstance(vocabulary, Vocab) else "vocab.model"
+
+
+def write_vocabulary(vocabulary: AnyVocab, path: Path) -> None:
+    """As the file that its `from_file` reads."""
+    data = _lines(vocabulary) if isinstance(vocabulary, Vocab) else vocabulary.model
+    try:
+        write_atomically(path, data)
+    except OSError as error:
+        raise DataError(f"it cannot be written: {error.strerror}.", place=str(path)) from None
+
+
+def _lines(vocabulary: Vocab) -> bytes:
+    ids = vocabulary.vocab()
+    if list(ids.values()) != list(range(len(ids))):
+        raise DataError("The ids have gaps, so the lines of a file cannot give them. Number them from 0.")
+    if (odd := next((each for each in ids if not each or "\n" in each or "\r" in each), None)) is not None:
+        raise DataError(f"The token {odd[:40]!r} cannot be a line of a file. Leave it out of the vocabulary.")
+    return "".join(f"{each}\n" for each in ids).encode()

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from feedline.document.catalog import PortType, node_type
-from feedline.document.vocabularies import first_tokens
+from feedline.document.vocabularies import first_tokens, usual_file_name
 from feedline.errors import FeedlineError
 from feedline.plan import Map, Source
 from feedline.runtime import probing
 from feedline_studio.files.relocation import missing_paths
-from feedline_studio.panels.inspector.vocabulary import usual_file_name, vocabulary_at
+from feedline_studio.panels.inspector.vocabulary import vocabulary_at
 from feedline_studio.preview.requests import Token
 from feedline_studio.preview.snapshot import Snapshot
 
