@@ -51,20 +51,27 @@ class Thinned(Node, kind="thinned", internal=True):
         return None
 
 
+def _one_in(n: int, start: int, stop: int) -> Array:
+    """Evenly spaced row numbers with no period: every n-th row would see one of two alternating labels."""
+    numbers = np.arange(start, stop)
+    return numbers[numbers * ((math.sqrt(5) - 1) / 2) % 1 * n < 1]
+
+
 def thinned(chunks: Iterable[Chunk]) -> Chunk | None:
-    """Every n-th row is kept, and n doubles whenever that is too much."""
+    """One row in n is kept, and n doubles whenever that is too much."""
     kept: list[Chunk] = []
     stride, seen, scanned, held, held_bytes = 1, 0, 0, 0, 0
     deadline = time.monotonic() + SCANNED_SECONDS
     for chunk in chunks:
         chunk = chunk.slice(0, SCANNED_ROWS - seen)
-        part = chunk.take(np.arange(-seen % stride, len(chunk), stride))
+        part = chunk.take(_one_in(stride, seen, seen + len(chunk)) - seen)
         if len(part):  # a listed cell may be a view that would keep its whole run alive
             kept.append(part.with_columns({name: col.copied(c) for name, c in part.columns.items()}))
         seen, scanned = seen + len(chunk), scanned + chunk.nbytes
         held, held_bytes = held + len(part), held_bytes + part.nbytes
         while held > KEPT_ROWS or (held_bytes > KEPT_BYTES and held > 1):
-            kept, stride = [Chunk.concat(kept).take(np.arange(0, held, 2))], 2 * stride
+            staying = np.isin(_one_in(stride, 0, seen), _one_in(2 * stride, 0, seen))
+            kept, stride = [Chunk.concat(kept).take(np.flatnonzero(staying))], 2 * stride
             held, held_bytes = len(kept[0]), kept[0].nbytes
         if seen >= SCANNED_ROWS or scanned >= SCANNED_BYTES or time.monotonic() > deadline:
             break

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 import feedline as fl
-from feedline.data import Schema
+from feedline.data import Chunk, Schema
 from feedline.errors import DataError
 from feedline.inspection.cache import ResultCache
 from feedline.inspection.cancel import Cancel, Cancelled
 from feedline.inspection.lineage import lineage
 from feedline.inspection.sampling import Probe
-from feedline.inspection.spreading import spread_order
+from feedline.inspection.spreading import spread_order, thinned
 from feedline.inspection.tracing import trace, variations
 from feedline.plan import IndexedReader, Source
 from support.pictures import encoded, picture
@@ -228,3 +228,10 @@ def test_a_row_of_any_input_of_a_concat_is_found_and_traced_to_that_input(positi
     with probe.evaluator() as evaluator:
         hops = lineage(evaluator, probe.plan, probe.lap, position, 0)
     assert [int(hop.row.columns["x"][0]) % 1000 for hop in hops[1:]] == [position] * 3
+
+
+@pytest.mark.parametrize("period", [2, 3, 4, 10, 16])
+def test_a_thinned_stream_keeps_the_shares_of_labels_that_take_turns(period):
+    runs = np.array_split(np.arange(50_000), 7)
+    kept = thinned(Chunk.from_source({"label": rows % period}, rows) for rows in runs).columns["label"]
+    assert np.bincount(kept) / len(kept) == pytest.approx([1 / period] * period, abs=0.01)
