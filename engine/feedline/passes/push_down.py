@@ -6,7 +6,9 @@ from feedline.plan import IndexedReader, Map, Node, Repeat, Source
 from feedline.plan.deferring import Redeem
 from feedline.plan.node import chain
 from feedline.plan.selecting import Selection
-from feedline.plan.source import Parse, RecordReader
+from feedline.plan.source import Parse, Read, RecordReader
+
+_DOING: dict[type, str] = {Read: "reading ", Parse: "parsing "}
 
 
 class PushDown(NodePass):
@@ -31,7 +33,8 @@ class PushDown(NodePass):
             below = passed.pop(0)
         if not passed or not _same_columns(result := chain(below, [node, *passed]), node):
             return None
-        names = [step.name for each in passed if isinstance(each, Map) for step in each.steps]
+        steps = [step for each in passed if isinstance(each, Map) for step in each.steps]
+        names = [_DOING.get(type(step.transform), "") + step.name for step in steps]
         self.note(f"Moved {node.kind} ahead of {', '.join(names or [each.kind for each in passed])}.")
         return result
 
