@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
@@ -13,24 +14,29 @@ from feedline.data import Chunk, Failure
 from feedline.data.columns import to_column
 from feedline.errors import DataError, FeedlineError
 from feedline.plan import Node, Source, StreamReader
-from feedline.plan.source import INDEX_COLUMN, RECORD_COLUMNS, Columns, Indices, RecordReader, Records
+from feedline.plan.source import INDEX_COLUMN, RECORD_COLUMNS, Columns, Indices, RecordReader, Records, Unread
 from feedline.runtime.context import Context
 from feedline.runtime.lap import Lap
 from feedline.runtime.operators.base import Cursor, Operator, after
 from feedline.runtime.stage import Job, Stage
 
 _INDICES_AT_ONCE = 2**15
-_LAYOUT = "source"
+_Leaf = TypeVar("_Leaf", bound=Source | Unread)
 
 
-class IndicesOperator(Operator[Indices]):
+class _LeafOperator(Operator[_Leaf]):
+    """Its cursor is the next row's index, in whichever form the passes left the source."""
+
     own_cursor = 1
-    self_timed = True
 
-    def __init__(self, node: Indices, inputs: Sequence[Operator[Node]], context: Context) -> None:
+    def __init__(self, node: _Leaf, inputs: Sequence[Operator[Node]], context: Context) -> None:
         super().__init__(node, inputs, context)
-        self.layout = _LAYOUT
-        self._number = context.add_source(node.source)
+        self.layout = "source"
+        self._number = context.add_source(node if isinstance(node, Source) else node.source)
+
+
+class IndicesOperator(_LeafOperator[Indices]):
+    self_timed = True
 
     def produce(self, lap: Lap, cursor: Cursor) -> Iterator[Chunk]:
         count = self.node.size or 0
@@ -39,14 +45,8 @@ class IndicesOperator(Operator[Indices]):
             yield Chunk.from_source({INDEX_COLUMN: indices}, indices, self._number)
 
 
-class RecordsOperator(Operator[Records]):
-    own_cursor = 1
+class RecordsOperator(_LeafOperator[Records]):
     self_timed = True
-
-    def __init__(self, node: Records, inputs: Sequence[Operator[Node]], context: Context) -> None:
-        super().__init__(node, inputs, context)
-        self.layout = _LAYOUT
-        self._number = context.add_source(node.source)
 
     def produce(self, lap: Lap, cursor: Cursor) -> Iterator[Chunk]:
         source, chunks = self.node.source, self._numbered()
@@ -77,15 +77,11 @@ def _blamed(source: Source) -> Iterator[None]:
         raise
 
 
-class StreamOperator(Operator[Source]):
+class StreamOperator(_LeafOperator[Source]):
     """Scans on the driving thread, and parses on the pool what the reader hands over as a function."""
-
-    own_cursor = 1
 
     def __init__(self, node: Source, inputs: Sequence[Operator[Node]], context: Context) -> None:
         super().__init__(node, inputs, context)
-        self.layout = _LAYOUT
-        self._number = context.add_source(node)
         self._stage = Stage(context, may_block=True)
 
     def produce(self, lap: Lap, cursor: Cursor) -> Iterator[Chunk]:
