@@ -48,7 +48,7 @@ def scenes(rng):
 
 
 def reviews(rng):
-    subjects = [
+    pipelines = [
         "The view",
         "Our guide",
         "The cabin",
@@ -79,8 +79,8 @@ def reviews(rng):
     }
     rows = []
     for label in rng.permutation(["negative", "positive"] * 120):
-        chosen = rng.permutation(subjects)[: rng.choice([1, 1, 2, 2, 3, 5])]
-        sentences = [f"{subject} {rng.choice(verdicts[label])}." for subject in chosen]
+        chosen = rng.permutation(pipelines)[: rng.choice([1, 1, 2, 2, 3, 5])]
+        sentences = [f"{checked} {rng.choice(verdicts[label])}." for checked in chosen]
         rows.append([" ".join(sentences + [rng.choice(endings[label])] * (rng.random() < 0.5)), label])
     _write_csv("reviews.csv", ["text", "label"], rows)
 

@@ -3,10 +3,10 @@
 import json
 from pathlib import Path
 
-from feedline.document import edits
-from feedline.document.catalog import new_node
-from feedline.document.model import IN, OUT, Document, Note, Wire
-from feedline.document.saving import write_document
+from feedline.document.files.saving import write_document
+from feedline.document.model import edits
+from feedline.document.model.catalog import new_node
+from feedline.document.model.graph import IN, OUT, Document, Note, Wire
 
 FOLDER = Path(__file__).resolve().parent.parent / "assets" / "examples"
 DATA = FOLDER / "data"

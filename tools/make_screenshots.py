@@ -10,7 +10,7 @@ os.environ["QT_QPA_PLATFORM"] = "offscreen"
 from PIL import Image
 from PySide6.QtWidgets import QApplication
 
-from feedline.document import edits
+from feedline.document.model import edits
 from feedline_studio import theme
 from feedline_studio.resources import asset
 from feedline_studio.window import Window

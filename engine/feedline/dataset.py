@@ -15,8 +15,8 @@ from feedline.ops import PathLike, Transform
 from feedline.passes import Pass
 from feedline.passes.order import default_passes, pass_named, switched
 from feedline.passes.pipeline import Pipeline
+from feedline.plan.argument_hints import with_argument_hints
 from feedline.plan.chaining import steps_for
-from feedline.plan.habits import explaining_habits
 from feedline.plan.samplers import Sampler
 from feedline.runtime import probing
 from feedline.runtime.run import Run, SkippedRow
@@ -44,7 +44,7 @@ class Dataset:
 
     # Transforming rows
 
-    @explaining_habits
+    @with_argument_hints
     def map(
         self,
         operations: Transform | Function | Sequence[Transform | Function],
@@ -76,7 +76,7 @@ class Dataset:
         names = _names(columns), _names(output_columns)
         return self._then(nodes.FlatMap(function, *names, pure=pure, processes=processes, stream=stream))
 
-    @explaining_habits
+    @with_argument_hints
     def filter(
         self,
         function: Function,
@@ -109,7 +109,7 @@ class Dataset:
 
     # Choosing rows
 
-    @explaining_habits
+    @with_argument_hints
     def shuffle(
         self, buffer_size: int | None = None, reshuffle: bool = True, *, stream: int | None = None
     ) -> Dataset:
@@ -154,12 +154,12 @@ class Dataset:
 
     # Batching and delivery
 
-    @explaining_habits
+    @with_argument_hints
     def batch(self, batch_size: int, drop_remainder: bool = False, ragged: Names = None) -> Dataset:
         """Stack rows into batches. Boxes, tokens and the `ragged` columns become TensorLists."""
         return self._then(nodes.Batch(batch_size, drop_remainder, _names(ragged)))
 
-    @explaining_habits
+    @with_argument_hints
     def padded_batch(
         self,
         batch_size: int,
@@ -347,7 +347,7 @@ class Dataset:
 
     def save(self, path: PathLike) -> None:
         """Write a .feedline file, which `load` and the editor open."""
-        from feedline.document.saving import save_pipeline
+        from feedline.document.files.saving import save_pipeline
 
         save_pipeline(self._pipeline, checked_path(path, "save"))
 
@@ -358,7 +358,7 @@ class Dataset:
         show(self._pipeline)
 
     def _repr_html_(self) -> str:
-        from feedline.inspection.notebook import as_html
+        from feedline.inspection.views.notebook import as_html
 
         return as_html(self._pipeline)
 

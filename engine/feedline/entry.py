@@ -10,7 +10,7 @@ from feedline.dataset import Dataset, checked_path, combine
 from feedline.ops import PathLike
 from feedline.passes.pipeline import Pipeline
 from feedline.plan import Concat, Mix, Source, Zip
-from feedline.plan.habits import explaining_habits
+from feedline.plan.argument_hints import with_argument_hints
 
 P = ParamSpec("P")
 
@@ -24,7 +24,7 @@ def source_function(source: Callable[P, Source]) -> Callable[P, Dataset]:
     function.__name__ = function.__qualname__ = getattr(source, "kind", function.__name__)
     function.__doc__ = source.__doc__
     function.__dict__["__signature__"] = inspect.signature(source)
-    return explaining_habits(function)
+    return with_argument_hints(function)
 
 
 def zip(*datasets: Dataset | Sequence[Dataset]) -> Dataset:
@@ -37,7 +37,7 @@ def concat(*datasets: Dataset | Sequence[Dataset]) -> Dataset:
     return combine(Concat(), datasets)
 
 
-@explaining_habits
+@with_argument_hints
 def mix(
     datasets: Sequence[Dataset],
     weights: Sequence[float] = (),
@@ -54,6 +54,6 @@ def load(path: PathLike, *, output: str | None = None, trust: bool = False) -> D
 
     `output` chooses among several Outputs. Python code in the file runs only with `trust=True`.
     """
-    from feedline.document.loading import load_pipeline
+    from feedline.document.files.loading import load_pipeline
 
     return Dataset(load_pipeline(checked_path(path, "load"), output=output, trust=trust))

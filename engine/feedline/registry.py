@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import pkgutil
-import warnings
 from functools import cache
 from importlib import import_module
-from importlib.metadata import entry_points
 
 from feedline.ops.op import DECLARED, Op
+from feedline.ops.plugins import load_plugins
 
 _PACKAGES = ("feedline.ops", "feedline.plan", "feedline.sources", "feedline.transforms", "feedline.passes")
 
@@ -24,8 +23,4 @@ def _import_everything() -> None:
     for name in _PACKAGES:
         for module in pkgutil.walk_packages(import_module(name).__path__, f"{name}."):
             import_module(module.name)
-    for plugin in entry_points(group="feedline.plugins"):
-        try:
-            plugin.load()
-        except Exception as error:
-            warnings.warn(f"The Feedline plugin {plugin.name!r} failed to load: {error}", stacklevel=2)
+    load_plugins()

@@ -9,7 +9,7 @@ import tempfile
 import threading
 from pathlib import Path
 
-from feedline.document.saving import save_pipeline
+from feedline.document.files.saving import save_pipeline
 from feedline.passes.pipeline import Pipeline
 
 

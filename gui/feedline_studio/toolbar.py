@@ -8,8 +8,8 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QComboBox, QSizePolicy, QSpinBox, QToolBar, QToolButton, QWidget
 
-from feedline.document import edits
-from feedline.document.model import output_name
+from feedline.document.model import edits
+from feedline.document.model.graph import output_name
 from feedline.ops.params import UNSET
 from feedline.plan.options import Options
 from feedline_studio import plain, theme

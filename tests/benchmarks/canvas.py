@@ -14,11 +14,11 @@ from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QApplication
 
 from feedline.data import Schema, TensorSpec
-from feedline.document import edits
-from feedline.document.catalog import new_node
-from feedline.document.loading import parse_document
-from feedline.document.model import IN, OUT, Document, Wire
-from feedline.document.saving import document_bytes
+from feedline.document.files.loading import parse_document
+from feedline.document.files.saving import document_bytes
+from feedline.document.model import edits
+from feedline.document.model.catalog import new_node
+from feedline.document.model.graph import IN, OUT, Document, Wire
 from feedline_studio import theme
 from feedline_studio.canvas.view import Canvas
 from feedline_studio.editing.session import Session

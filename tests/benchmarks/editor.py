@@ -19,7 +19,7 @@ import psutil
 from PySide6.QtCore import QEventLoop, Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
-from feedline.document import edits
+from feedline.document.model import edits
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from feedline_studio.launch import share_one_heap

@@ -91,7 +91,7 @@ def python(tmp_path_factory):
 def test_its_ops_are_in_the_catalog_with_their_forms_and_ports(python):
     code = """
         import json
-        from feedline.document.catalog import node_types
+        from feedline.document.model.catalog import node_types
 
         kinds = [node_types()[kind] for kind in ("squares", "Shift", "merge_takes")]
         print(json.dumps([[k.summary, [p.name for p in k.params], k.outputs[0].type.name] for k in kinds]))

@@ -10,7 +10,7 @@ import feedline.passes
 import feedline.plan
 from feedline.checks import Finding, rules
 from feedline.checks.finding import Mistake
-from feedline.document.catalog import node_types
+from feedline.document.model.catalog import node_types
 from feedline.runtime.run import Epoch, Run, SkippedRow
 
 PINNED = Path(__file__).with_name("public_names.txt")

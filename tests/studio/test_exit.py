@@ -6,7 +6,7 @@ from feedline_studio.files.autosave import claim_orphans
 EDITOR = """
 import time
 from PySide6.QtWidgets import QApplication
-from feedline.document import edits
+from feedline.document.model import edits
 from feedline_studio.window import Window
 
 def chatter(snapshot, token):

@@ -3,8 +3,8 @@
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QLineEdit
 
-from feedline.document import edits
-from feedline.document.model import Wire
+from feedline.document.model import edits
+from feedline.document.model.graph import Wire
 from feedline_studio.canvas.items import note_pixels
 from feedline_studio.resources import asset
 from support.canvas import LEFT, chain

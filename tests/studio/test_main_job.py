@@ -5,7 +5,7 @@ import numpy as np
 from PySide6.QtCore import QPointF
 from PySide6.QtWidgets import QApplication
 
-from feedline.document.model import PASSES
+from feedline.document.model.graph import PASSES
 from feedline.inspection.cancel import Cancel
 from feedline_studio.panels.code import ExportDialog
 from support.editor import PHOTOS

@@ -8,8 +8,8 @@ from PySide6.QtGui import QAction, QKeyEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QPlainTextEdit, QPushButton, QTreeWidget
 
-from feedline.document import edits
-from feedline.document.saving import write_document
+from feedline.document.files.saving import write_document
+from feedline.document.model import edits
 from feedline_studio import examples, shortcuts, theme
 from feedline_studio.panels.bottom import PANELS
 from feedline_studio.safety import SafetyNet

@@ -7,9 +7,9 @@ from PySide6.QtGui import QContextMenuEvent, QDragEnterEvent, QDropEvent, QMouse
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from feedline.document import edits
-from feedline.document.catalog import new_node
-from feedline.document.model import IN, OUT, Document, Wire
+from feedline.document.model import edits
+from feedline.document.model.catalog import new_node
+from feedline.document.model.graph import IN, OUT, Document, Wire
 
 LEFT, RIGHT, MIDDLE = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton, Qt.MouseButton.MiddleButton
 PLAIN, CTRL = Qt.KeyboardModifier.NoModifier, Qt.KeyboardModifier.ControlModifier

@@ -6,8 +6,8 @@ import numpy as np
 
 import feedline as fl
 from feedline.checks import check_document
-from feedline.document.building import Builder
-from feedline.document.loading import read_document
+from feedline.document.building.builder import Builder
+from feedline.document.files.loading import read_document
 from support.pictures import encoded, picture
 
 

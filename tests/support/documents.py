@@ -8,10 +8,10 @@ import feedline as fl
 from feedline import text
 from feedline import transforms as t
 from feedline import vision as v
-from feedline.document import edits
-from feedline.document.catalog import new_node
-from feedline.document.loading import pipeline_of
-from feedline.document.model import IN, OUT, Document, Wire
+from feedline.document.files.loading import pipeline_of
+from feedline.document.model import edits
+from feedline.document.model.catalog import new_node
+from feedline.document.model.graph import IN, OUT, Document, Wire
 from feedline.export import export
 from support.rows import frozen
 

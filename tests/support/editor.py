@@ -5,8 +5,8 @@ from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QFileDialog, QMessageBox
 
-from feedline.document import edits
-from feedline.document.catalog import node_type
+from feedline.document.model import edits
+from feedline.document.model.catalog import node_type
 from feedline_studio.resources import asset
 from feedline_studio.window import Window
 from support.canvas import LEFT, Hand, chain

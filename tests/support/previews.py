@@ -3,9 +3,9 @@
 from contextlib import contextmanager
 from types import SimpleNamespace
 
-from feedline.document import edits
-from feedline.document.catalog import new_node
-from feedline.document.model import Document, Wire
+from feedline.document.model import edits
+from feedline.document.model.catalog import new_node
+from feedline.document.model.graph import Document, Wire
 from feedline_studio.editing.session import Session
 from feedline_studio.preview.bridge import Bridge
 from feedline_studio.preview.runner import Runner
@@ -36,7 +36,7 @@ def photo_folder(root, per_class=12):
 
 
 def source_of(kind, path, **params):
-    from feedline.document.catalog import node_type
+    from feedline.document.model.catalog import node_type
 
     return kind, {node_type(kind).params[0].name: str(path), **params}
 

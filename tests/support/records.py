@@ -10,7 +10,7 @@ import numpy as np
 from feedline import FeedlineError
 from feedline.data import Failure
 from feedline.data.columns import cells, to_public
-from feedline.formats.tfrecord import framed
+from feedline.formats.records.tfrecord import framed
 from support.rows import frozen
 
 DATA = Path(__file__).parents[1] / "conformance" / "corpus" / "data"

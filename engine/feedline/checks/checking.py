@@ -6,26 +6,26 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from feedline.checks.checked_pipeline import CheckedPipeline
 from feedline.checks.finding import Finding
+from feedline.checks.row_reader import RowReader, global_generators_kept
 from feedline.checks.rules import GRAPH_RULES, SAMPLED_RULES
-from feedline.checks.sampler import Sampler, global_generators_kept
-from feedline.checks.subject import Subject
-from feedline.document.building import Builder
-from feedline.document.built import Build, Product, choose_output
-from feedline.document.loading import Provenance
-from feedline.document.model import OUTPUT, Document, output_name
-from feedline.inspection.cache import ResultCache
+from feedline.document.building.builder import Builder
+from feedline.document.building.built import Build, Product, choose_output
+from feedline.document.files.loading import Provenance
+from feedline.document.model.graph import OUTPUT, Document, output_name
 from feedline.inspection.cancel import Cancel
+from feedline.inspection.preview.cache import ResultCache
 from feedline.passes.pipeline import Pipeline
 from feedline.plan import Node
 
 if TYPE_CHECKING:
-    from feedline.runtime.processes import ProcessPool
+    from feedline.runtime.scheduling.processes import ProcessPool
 
 
 def check(pipeline: Pipeline, sample: bool = True) -> list[Finding]:
     """Warnings first. A pipeline that was loaded is checked beside its file's other Outputs."""
-    subject, document = Subject(pipeline), Document()
+    checked, document = CheckedPipeline(pipeline), Document()
     with global_generators_kept():
         _ = pipeline.plan.schema, pipeline.plan.size
         if isinstance(loaded := pipeline.provenance, Provenance):
@@ -33,8 +33,8 @@ def check(pipeline: Pipeline, sample: bool = True) -> list[Finding]:
             others = [each.id for each in document.outputs if each.id != loaded.output]
             build = Builder(loaded.trusted).build(document, only=others)
             name = output_name(document.nodes[loaded.output])
-            subject = Subject(pipeline, loaded.output, name, tuple(_outputs(build)))
-        found = _findings([subject], document, sample, Cancel(), ResultCache(), None)
+            checked = CheckedPipeline(pipeline, loaded.output, name, tuple(_outputs(build)))
+        found = _findings([checked], document, sample, Cancel(), ResultCache(), None)
     return [each for each in found if not each.silenced]
 
 
@@ -60,27 +60,27 @@ def check_build(
     document, outputs = build.document, _outputs(build)
     for each in outputs:
         each.others = tuple(other for other in outputs if other is not each)
-    subjects = {each.output: each for each in outputs} | dict(_loose_ends(build))
+    pipelines = {each.output: each for each in outputs} | dict(_loose_ends(build))
     if output is not None:
         chosen = choose_output(document, output).id
         wanted = {chosen, *document.upstream(chosen)}
-        subjects = {node: each for node, each in subjects.items() if node in wanted}
+        pipelines = {node: each for node, each in pipelines.items() if node in wanted}
     with global_generators_kept():
         found = _findings(
-            list(subjects.values()), document, sample, cancel or Cancel(), cache or ResultCache(), processes
+            list(pipelines.values()), document, sample, cancel or Cancel(), cache or ResultCache(), processes
         )
     return [each for each in found if silenced or not each.silenced]
 
 
-def _outputs(build: Build) -> list[Subject]:
+def _outputs(build: Build) -> list[CheckedPipeline]:
     return [
-        Subject(made.pipeline, each.id, output_name(each))
+        CheckedPipeline(made.pipeline, each.id, output_name(each))
         for each in build.document.outputs
         if isinstance(made := build.results.get(each.id), Product) and made.pipeline
     ]
 
 
-def _loose_ends(build: Build) -> Iterator[tuple[str, Subject]]:
+def _loose_ends(build: Build) -> Iterator[tuple[str, CheckedPipeline]]:
     """Where rows get no further, because the drawing is unfinished or the next node has a problem."""
     document = build.document
     built = {node: made for node, made in build.results.items() if isinstance(made, Product)}
@@ -92,11 +92,11 @@ def _loose_ends(build: Build) -> Iterator[tuple[str, Subject]]:
         if gives_rows and not any(wire.target in built for wire in wires):
             output = build.output_for(node)
             pipeline = build.pipeline_at(node, wires[0].source_port if wires else None)
-            yield node, Subject(pipeline, output.id if output else "")
+            yield node, CheckedPipeline(pipeline, output.id if output else "")
 
 
 def _findings(
-    subjects: Sequence[Subject],
+    pipelines: Sequence[CheckedPipeline],
     document: Document,
     sample: bool,
     cancel: Cancel,
@@ -105,12 +105,12 @@ def _findings(
 ) -> list[Finding]:
     found: list[Finding] = []
     for rule in GRAPH_RULES:
-        for subject in subjects:
+        for checked in pipelines:
             cancel.check()
-            found += rule(subject)
+            found += rule(checked)
     for sampled_rule in SAMPLED_RULES if sample else ():
-        for subject in subjects:
-            found += sampled_rule(subject, Sampler(subject.pipeline.options, cancel, cache, processes))
+        for checked in pipelines:
+            found += sampled_rule(checked, RowReader(checked.pipeline.options, cancel, cache, processes))
     # Outputs that share a node find its mistake once each.
     distinct = sorted(dict.fromkeys(found), key=lambda each: each.severity != "warning")
     quiet = {(node.id, rule) for node in document.nodes.values() for rule in node.silenced}

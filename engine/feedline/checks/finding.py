@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-from feedline.document.model import Document
+from feedline.document.model.graph import Document
 from feedline.errors import DocumentError
 from feedline.plan import Map, Node
 

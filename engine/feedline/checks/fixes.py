@@ -7,13 +7,11 @@ from dataclasses import replace
 from typing import Any
 
 from feedline.checks.finding import Edit
-from feedline.document import edits
-from feedline.document.catalog import fresh_name, new_node, part_port
-from feedline.document.model import IN, OUT, Document, Point, Wire
+from feedline.document.model import edits
+from feedline.document.model.catalog import fresh_name, new_node, part_port
+from feedline.document.model.graph import IN, OUT, Document, Wire
+from feedline.document.model.placing import free_place
 from feedline.plan import Node, Split
-
-_COLUMN, _ROW = 240.0, 215.0
-"""The room that a node takes, with its thumbnails and a gap."""
 
 
 def setting(node_id: str, **params: Any) -> Edit:
@@ -54,7 +52,7 @@ def in_turn(steps: Iterable[Edit]) -> Edit:
 
 def adding_after(node_id: str, kind: str, /, **params: Any) -> Edit:
     def edit(document: Document) -> Document:
-        node = new_node(document, kind, free_spot(document, document.nodes[node_id].position), **params)
+        node = new_node(document, kind, free_place(document, document.nodes[node_id].position), **params)
         return edits.insert_after(edits.add(document, node), node.id, node_id)
 
     return edit
@@ -65,7 +63,7 @@ def adding_on_the_way(after: Node, output: str, kind: str, /, **params: Any) -> 
     node_id, port = after.origin, part_port(after.part) if isinstance(after, Split) else OUT
 
     def edit(document: Document) -> Document:
-        node = new_node(document, kind, free_spot(document, document.nodes[node_id].position), **params)
+        node = new_node(document, kind, free_place(document, document.nodes[node_id].position), **params)
         document, ahead = edits.add(document, node), {output, *document.upstream(output)}
         wire = next((each for each in document.wires_out_of(node_id, port) if each.target in ahead), None)
         if wire is None:
@@ -77,7 +75,7 @@ def adding_on_the_way(after: Node, output: str, kind: str, /, **params: Any) -> 
 
 def adding_before(node_id: str, kind: str, **params: Any) -> Edit:
     def edit(document: Document) -> Document:
-        node = new_node(document, kind, free_spot(document, document.nodes[node_id].position), **params)
+        node = new_node(document, kind, free_place(document, document.nodes[node_id].position), **params)
         return edits.insert_on_wire(edits.add(document, node), node.id, wire_into(document, node_id))
 
     return edit
@@ -117,7 +115,7 @@ def unshared(document: Document, first: str, last: str) -> tuple[Document, dict[
         if any(target not in path or ids[target] != target for target in fed):
             node = document.nodes[node_id]
             ids[node_id] = fresh_name(node_id, document)
-            copy = node.replace(id=ids[node_id], position=free_spot(document, node.position))
+            copy = node.replace(id=ids[node_id], position=free_place(document, node.position))
             document = edits.add(document, copy)
     wires = []
     for wire in document.wires:
@@ -130,17 +128,6 @@ def unshared(document: Document, first: str, last: str) -> tuple[Document, dict[
 
 def wire_into(document: Document, node_id: str) -> Wire:
     return document.wires_into(node_id, IN)[0]
-
-
-def free_spot(document: Document, near: Point) -> Point:
-    """The first place at or below this one that no node or note covers."""
-    x, y = near
-    taken = [each.position for each in document.nodes.values()] + [
-        n.position for n in document.notes.values()
-    ]
-    while any(abs(x - left) < _COLUMN * 0.85 and abs(y - top) < _ROW * 0.85 for left, top in taken):
-        y += _ROW
-    return x, y
 
 
 def _between(document: Document, first: str, last: str) -> list[str]:

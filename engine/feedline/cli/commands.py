@@ -131,7 +131,7 @@ def export(
     with ending_cleanly(as_json):
         from feedline import export as scripts
         from feedline.cli.opening import opened
-        from feedline.formats.atomic import write_atomically
+        from feedline.storage.atomic import write_atomically
 
         if to not in scripts.TARGETS:
             raise typer.BadParameter(f"choose from {', '.join(scripts.TARGETS)}.", param_hint="--to")
@@ -231,8 +231,8 @@ def preview(
         raise typer.BadParameter("the name must end in .png or .jpg.", param_hint="--out")
     with ending_cleanly(as_json):
         from feedline.cli import opening
-        from feedline.formats.atomic import atomic_path
-        from feedline.inspection.sheet import contact_sheet
+        from feedline.inspection.views.sheet import contact_sheet
+        from feedline.storage.atomic import atomic_path
 
         pipeline = opening.pipeline_at(opening.opened(file, settings, seed, workers), output, trust, node)
         with progress("Drawing samples", None):

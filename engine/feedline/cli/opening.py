@@ -8,14 +8,14 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from feedline.document.building import Builder
-from feedline.document.built import choose_output
-from feedline.document.catalog import node_type, title_of
-from feedline.document.edits import set_param
-from feedline.document.loading import pipeline_of, read_document
-from feedline.document.model import OUTPUT, DocNode, Document, output_name
-from feedline.document.paths import absolute
-from feedline.document.values import map_strings
+from feedline.document.building.builder import Builder
+from feedline.document.building.built import choose_output
+from feedline.document.files.loading import pipeline_of, read_document
+from feedline.document.files.paths import absolute
+from feedline.document.model.catalog import node_type, title_of
+from feedline.document.model.edits import set_param
+from feedline.document.model.graph import OUTPUT, DocNode, Document, output_name
+from feedline.document.model.values import map_strings
 from feedline.errors import DocumentError, FeedlineError, PlanError
 from feedline.ops.params import Param
 from feedline.passes.pipeline import Pipeline

@@ -6,9 +6,9 @@ from dataclasses import asdict
 
 from feedline._wording import counted
 from feedline.cli.terminal import Exit, located, progress, say, say_json
-from feedline.document.building import Builder
-from feedline.document.built import choose_output
-from feedline.document.model import Document
+from feedline.document.building.builder import Builder
+from feedline.document.building.built import choose_output
+from feedline.document.model.graph import Document
 from feedline.passes import explain as explaining
 from feedline.passes.pipeline import Pipeline
 
@@ -67,7 +67,7 @@ def explain(pipeline: Pipeline, epochs: int, as_json: bool) -> None:
 
 
 def profile(pipeline: Pipeline, seconds: float, epochs: int, as_json: bool) -> None:
-    from feedline.inspection import profile as profiling
+    from feedline.inspection.profiling import profile as profiling
 
     with progress("Profiling", None):
         found = profiling.profile(pipeline, seconds, epochs)

@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from feedline._wording import counted
-from feedline.cli.shards import ShardFolder, Written
 from feedline.cli.terminal import located, progress, say, say_json
 from feedline.data.spec import is_batched
-from feedline.inspection.profile import rows_in
+from feedline.inspection.profiling.profile import rows_in
 from feedline.passes.pipeline import Pipeline
 from feedline.plan import ENDLESS
 from feedline.runtime import probing
-from feedline.runtime.run import Run
 from feedline.runtime.skips import SkippedRow
 from feedline.runtime.tree import ExecutionTree
+from feedline.writing.shard_folder import ShardFolder
 
 _MOST_LISTED = 20
 
@@ -62,7 +60,10 @@ def write(
         from feedline.cli.cluster import write_on_cluster
 
         written = write_on_cluster(pipeline, folder, address)
-    written = folder.finish(written or _write_here(pipeline, folder))
+    if written is None:
+        with progress(_unit(pipeline), probing.size(pipeline)) as advance:
+            written = folder.write(pipeline, advance)
+    folder.finish(written)
     seconds = time.perf_counter() - start
     noun = "batch" if _unit(pipeline) == "Batches" else "row"
     text = f"{counted(written.items, noun)} in {counted(written.shards, 'shard')} in {out}, {seconds:.2f} s"
@@ -74,25 +75,6 @@ def write(
     files = [str(folder.files.path(number)) for number in range(written.shards)]
     facts = {"rows": written.items, "seconds": seconds, "shards": files, "kept": written.kept}
     _report(facts, text, written.skipped, as_json)
-
-
-def _write_here(pipeline: Pipeline, folder: ShardFolder) -> Written:
-    shards, state, skipped_before = folder.resume_point()
-    items, kept = shards * folder.files.size, shards
-    with Run(pipeline, 1, resume=state) as run, progress(_unit(pipeline), probing.size(pipeline)) as advance:
-        advance(items)
-        for number, size, is_new in folder.files.fill(_advancing(iter(next(run)), advance), shards):
-            items, shards, kept = items + size, number + 1, kept + (not is_new)
-            if size == folder.files.size:
-                folder.reached(shards, run.state_dict(), [*skipped_before, *run.skipped])
-        skipped = list(dict.fromkeys([*skipped_before, *run.skipped]))
-    return Written(items, shards, kept, skipped)
-
-
-def _advancing(rows: Iterator[dict[str, Any]], advance: Callable[[int], None]) -> Iterator[dict[str, Any]]:
-    for row in rows:
-        advance(1)
-        yield row
 
 
 def _report(facts: dict[str, Any], text: str, skipped: list[SkippedRow], as_json: bool) -> None:

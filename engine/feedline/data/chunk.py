@@ -15,7 +15,7 @@ Row: TypeAlias = dict[str, Value]
 # The columns of Chunk.tags.
 IDENTITY = 0
 """What random draws are keyed by. A repeated row gets a new one."""
-HOME = 1
+SOURCE_ROW_ID = 1
 """The same for every occurrence of a source row, so that splits cannot leak."""
 SOURCE = 2
 """The number of the source within the execution tree."""

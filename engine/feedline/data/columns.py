@@ -28,7 +28,7 @@ Column: TypeAlias = Array | list[Any]
 
 @dataclass(frozen=True)
 class Failure:
-    """A tombstone: it takes the place of a cell that could not be made, and keeps the row in its position."""
+    """It takes the place of a cell that could not be made, and keeps the row in its position."""
 
     reason: str
     place: str = ""

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 
-from feedline.document.built import choose_output
-from feedline.document.model import Document, output_name
+from feedline.document.building.built import choose_output
+from feedline.document.model.graph import Document, output_name
 from feedline.errors import DocumentError
 
 

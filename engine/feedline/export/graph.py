@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from feedline.document.building import Builder, chosen_columns
-from feedline.document.built import Build, Product
-from feedline.document.catalog import node_type
-from feedline.document.code import StoredFunction
-from feedline.document.columns import carries_annotations
-from feedline.document.edits import through_wire
-from feedline.document.model import IN, OUTPUT, PASSES, DocNode, Document, Wire, reached
-from feedline.document.values import from_json
+from feedline.document.building.builder import Builder, chosen_columns
+from feedline.document.building.built import Build, Product
+from feedline.document.building.columns import carries_annotations
+from feedline.document.model.catalog import node_type
+from feedline.document.model.code import StoredFunction
+from feedline.document.model.edits import through_wire
+from feedline.document.model.graph import IN, OUTPUT, PASSES, DocNode, Document, Wire, reached
+from feedline.document.model.values import from_json
 from feedline.errors import DocumentError, FeedlineError
 from feedline.ops import Op, Transform
 from feedline.ops.compose import Compose

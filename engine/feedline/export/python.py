@@ -11,13 +11,13 @@ from typing import Any, get_origin
 
 import numpy as np
 
-from feedline.document.building import options_of, vocabulary_options
-from feedline.document.catalog import part_port, ports_of
-from feedline.document.code import StoredFunction
-from feedline.document.loading import code_of
-from feedline.document.model import IN, OUT, OUTPUT, PASSES, DocNode, Document, output_name
-from feedline.document.values import ARRAYS
-from feedline.document.vocabularies import SentencePieceFile, VocabFile, VocabularySource
+from feedline.document.building.builder import options_of, vocabulary_options
+from feedline.document.files.loading import code_of
+from feedline.document.model.catalog import part_port, ports_of
+from feedline.document.model.code import StoredFunction
+from feedline.document.model.graph import IN, OUT, OUTPUT, PASSES, DocNode, Document, output_name
+from feedline.document.model.values import ARRAYS
+from feedline.document.model.vocabularies import SentencePieceFile, VocabFile, VocabularySource
 from feedline.errors import DocumentError
 from feedline.export.graph import Feed, Item, items_for, upstream
 from feedline.export.script import Script

@@ -9,8 +9,8 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path, PurePath
 
-from feedline.document.catalog import fresh_name
-from feedline.document.paths import relative
+from feedline.document.files.paths import relative
+from feedline.document.model.catalog import fresh_name
 from feedline.export.syntax import INDENT, Brackets, Code, call, lines, listed, mapping, prefixed, quoted
 from feedline.export.user_code import Import, Snippet
 

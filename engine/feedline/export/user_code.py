@@ -8,7 +8,7 @@ import symtable
 import textwrap
 from dataclasses import dataclass
 
-from feedline.document.code import parse, result_of
+from feedline.document.model.code import parse, result_of
 from feedline.export.syntax import INDENT
 
 

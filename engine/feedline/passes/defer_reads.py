@@ -4,7 +4,7 @@ from feedline.passes.base import NodePass, PassResult
 from feedline.passes.push_down import movable
 from feedline.plan import IndexedReader, Map, Node, Rename, Repeat, Source, Zip, walk
 from feedline.plan.combining import Combining
-from feedline.plan.deferring import Branches, Redeem, Ticket, ticket_column
+from feedline.plan.deferring import Branches, ReadReferences, RowReference, reference_column
 from feedline.plan.selecting import Selection, Shard
 from feedline.plan.source import INDEX_COLUMN
 
@@ -13,7 +13,7 @@ class DeferReads(NodePass):
     """After a zip, concat or mix of sources with random access, choose the rows first and read them last."""
 
     def run(self, plan: Node) -> PassResult:
-        self._branches = sum(isinstance(node, Ticket) for node in walk(plan))
+        self._branches = sum(isinstance(node, RowReference) for node in walk(plan))
         return super().run(plan)
 
     def leave_selection(self, node: Selection) -> Node | None:
@@ -23,33 +23,33 @@ class DeferReads(NodePass):
         while isinstance(below, Repeat):
             repeats.append(below)
             below = below.input
-        if not isinstance(below, Combining | Redeem) or (found := self._ticketed(below)) is None:
+        if not isinstance(below, Combining | ReadReferences) or (found := self._referenced(below)) is None:
             return None
-        tickets, groups = found
+        references, groups = found
         for repeat in reversed(repeats):
-            tickets = repeat.over(tickets)
+            references = repeat.over(references)
         self.note(f"Moved {node.kind} ahead of the reading in the branches that it combines.")
-        return Redeem(groups, result=node.schema, inputs=(node.over(tickets),))
+        return ReadReferences(groups, result=node.schema, inputs=(node.over(references),))
 
-    def _ticketed(self, node: Node) -> tuple[Node, list[Branches]] | None:
-        """A plan that gives tickets in place of the node's rows, and what redeems each of its columns."""
-        if isinstance(node, Redeem):
+    def _referenced(self, node: Node) -> tuple[Node, list[Branches]] | None:
+        """A plan that gives references in place of the node's rows, and what reads each of its columns."""
+        if isinstance(node, ReadReferences):
             return node.input, list(node.groups)
         if not isinstance(node, Combining):
             return self._branch(node)
-        children = [found for child in node.inputs if (found := self._ticketed(child)) is not None]
+        children = [found for child in node.inputs if (found := self._referenced(child)) is not None]
         if len(children) < len(node.inputs):
             return None
         if not isinstance(node, Zip):
             if any(len(groups) > 1 for _, groups in children):
                 return None
             merged = {number: nodes for _, (group,) in children for number, nodes in group.items()}
-            return node.over(*(tickets for tickets, _ in children)), [merged]
+            return node.over(*(references for references, _ in children)), [merged]
         inputs: list[Node] = []
         all_groups: list[Branches] = []
-        for tickets, groups in children:
-            names = {ticket_column(k): ticket_column(len(all_groups) + k) for k in range(len(groups))}
-            inputs.append(Rename(names).over(tickets) if all_groups else tickets)
+        for references, groups in children:
+            names = {reference_column(k): reference_column(len(all_groups) + k) for k in range(len(groups))}
+            inputs.append(Rename(names).over(references) if all_groups else references)
             all_groups += groups
         return node.over(*inputs), all_groups
 
@@ -61,4 +61,4 @@ class DeferReads(NodePass):
         if list(below.schema) != [INDEX_COLUMN]:
             return None
         self._branches += 1
-        return Ticket(self._branches).over(below), [{self._branches: nodes}]
+        return RowReference(self._branches).over(below), [{self._branches: nodes}]

@@ -7,6 +7,7 @@ from importlib import import_module
 
 from feedline.errors import PlanError
 from feedline.ops.op import DECLARED
+from feedline.ops.plugins import load_plugins
 from feedline.passes.base import Pass
 
 # Each is declared in the module of its name. Those marked approximate are off until asked for.
@@ -40,7 +41,7 @@ def pass_named(name: str | Pass) -> Pass:
     if name in ORDER:
         import_module(f"feedline.passes.{name}")
     elif name not in DECLARED:
-        import_module("feedline.registry").all_ops()  # it may come from a plugin
+        load_plugins()
     found = DECLARED.get(name)
     if found is None or not issubclass(found, Pass):
         reason = "always runs" if name in ALWAYS else f"is not a pass. The passes are: {', '.join(ORDER)}"

@@ -27,10 +27,12 @@ class PointwiseTable(NodePass):
         return node.replace(steps=steps) if steps != list(node.steps) else None
 
     def _collapsed(self, run: Sequence[Step]) -> Step:
-        from feedline.transforms.vision.table import Table
+        from feedline.transforms.vision.table import LookupTable
 
         self.note(f"Collapsed {' + '.join(step.name for step in run)} into one table per channel.")
-        return Step(Table([step.transform for step in run]), run[0].columns, (), run[0].origin, tuple(run))
+        return Step(
+            LookupTable([step.transform for step in run]), run[0].columns, (), run[0].origin, tuple(run)
+        )
 
 
 def _run_at_start(steps: Sequence[Step], schema: Schema) -> list[Step]:

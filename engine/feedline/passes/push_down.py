@@ -3,7 +3,7 @@ from __future__ import annotations
 from feedline.errors import PlanError
 from feedline.passes.base import NodePass
 from feedline.plan import IndexedReader, Map, Node, Repeat, Source
-from feedline.plan.deferring import Redeem
+from feedline.plan.deferring import ReadReferences
 from feedline.plan.node import chain
 from feedline.plan.selecting import Selection
 from feedline.plan.source import Parse, Read, RecordReader
@@ -46,7 +46,7 @@ def movable(node: Node, past_random: bool = True) -> tuple[list[Node], Node]:
         node.row_wise
         and node.is_pure
         and (past_random or not node.is_random)
-        and not isinstance(node, Redeem)
+        and not isinstance(node, ReadReferences)
     ):
         passed.append(node)
         node = node.input

@@ -38,6 +38,6 @@ def _spelled_out(node: Node) -> Node:
         return node.replace(steps=[step for step, _, _ in node.bound_steps])
     if isinstance(node, FunctionNode) and not node.columns:
         return node.replace(columns=node.reads)
-    if isinstance(node, Selection) and node.census is None:
-        return node.replace(census=node.input)
+    if isinstance(node, Selection) and node.scanned_input is None:
+        return node.replace(scanned_input=node.input)
     return node

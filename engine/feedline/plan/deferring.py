@@ -15,21 +15,21 @@ Branches: TypeAlias = Mapping[int, Sequence[Node]]
 """For each branch's number, the row-wise nodes that make its rows from their indices."""
 
 
-def ticket_column(number: int) -> str:
-    return f"#ticket{number}"
+def reference_column(number: int) -> str:
+    return f"#reference{number}"
 
 
-class Ticket(Node, kind="ticket", internal=True):
+class RowReference(Node, kind="ticket", internal=True):
     """Turn each row index into a note of which row it is, and which branch makes it."""
 
     branch: int = param()
 
     def infer_schema(self) -> Schema:
-        return Schema({ticket_column(0): TensorSpec(np.dtype(np.int64), (4,))})
+        return Schema({reference_column(0): TensorSpec(np.dtype(np.int64), (4,))})
 
 
-class Redeem(Node, kind="redeem", internal=True):
-    """Make the rows that tickets stand for. Zipped rows have a ticket, and so a group of branches, each."""
+class ReadReferences(Node, kind="redeem", internal=True):
+    """Make the rows that references stand for. Each zipped input has its own, and so a group of branches."""
 
     row_wise = True
     groups: Sequence[Branches] = param()

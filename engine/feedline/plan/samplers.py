@@ -23,7 +23,7 @@ class Sampler(Selection, internal=True):
     reorders = True
 
     def positions(self, rows: int, key: int, classes: Array | None) -> Array:
-        """Which of `rows` rows to give, in order. `classes` numbers the class of each, if one is surveyed."""
+        """Which of `rows` rows to give, in order. `classes` numbers the class of each, if one is scanned."""
         raise FeedlineError("a sampler must define positions().")
 
     def infer_size(self) -> int | None:
@@ -131,7 +131,7 @@ class PKSampler(Sampler, RandomNode):
     num_samples: int | None = param(_CAP_HELP, default=None, minimum=1, kw_only=True)
 
     @property
-    def surveyed_column(self) -> str:
+    def label_column(self) -> str:
         return self.class_column
 
     @property

@@ -24,11 +24,11 @@ class Selection(Node, internal=True):
     category = "Rows"
     changes_count = True
 
-    census: Node | None = param(default=None, hidden=True, kw_only=True)
-    """Its input as the user drew it, kept for a survey of the rows once passes have moved this node."""
+    scanned_input: Node | None = param(default=None, hidden=True, kw_only=True)
+    """Its input as the user drew it, kept for a label scan of the rows once passes have moved this node."""
 
     @property
-    def surveyed_column(self) -> str | None:
+    def label_column(self) -> str | None:
         """The column whose values decide the choice."""
         return None
 
@@ -38,8 +38,8 @@ class Selection(Node, internal=True):
         return False
 
     def infer_schema(self) -> Schema:
-        if self.surveyed_column is not None:
-            (self.census or self.input).schema.require([self.surveyed_column])
+        if self.label_column is not None:
+            (self.scanned_input or self.input).schema.require([self.label_column])
         return self.input.schema
 
     def finite_input_size(self) -> int | None:
@@ -150,7 +150,7 @@ class Split(Selection, kind="split"):
         return all(float(share).is_integer() for share in self.fractions)
 
     @property
-    def surveyed_column(self) -> str | None:
+    def label_column(self) -> str | None:
         return self.stratify
 
     @property
@@ -178,7 +178,7 @@ class Split(Selection, kind="split"):
             raise PlanError(reason + "shares that add up to 1.", node=self.kind, origin=self.origin)
 
     def infer_schema(self) -> Schema:
-        if self.census is None and is_batched(self.input.schema) and _has_changing_batches(self.input):
+        if self.scanned_input is None and is_batched(self.input.schema) and _has_changing_batches(self.input):
             raise PlanError(
                 "the batches before it do not always hold the same rows, so rows would be in several parts. "
                 "Split before batching."

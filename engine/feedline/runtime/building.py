@@ -8,7 +8,7 @@ from feedline import plan as nodes
 from feedline.errors import PlanError
 from feedline.limits import MAX_PLAN_DEPTH
 from feedline.passes.remove_no_ops import does_nothing
-from feedline.plan.deferring import Redeem, Ticket
+from feedline.plan.deferring import ReadReferences, RowReference
 from feedline.plan.samplers import Sampler
 from feedline.plan.source import Indices, Records
 from feedline.plan.vocabulary import VocabularyBuilder
@@ -16,7 +16,7 @@ from feedline.plan.windows import FixedWindow, LastRepetition, Window
 from feedline.runtime.context import Context
 from feedline.runtime.operators import batching, combining, control, functions, mapping, selecting, shuffling
 from feedline.runtime.operators.base import Operator
-from feedline.runtime.operators.deferring import RedeemOperator, TicketOperator
+from feedline.runtime.operators.deferring import ReadReferencesOperator, RowReferenceOperator
 from feedline.runtime.operators.sources import IndicesOperator, RecordsOperator, StreamOperator
 from feedline.runtime.operators.windows import FixedWindowOperator, LastRepetitionOperator, WindowOperator
 
@@ -24,8 +24,8 @@ _OPERATORS: dict[type[nodes.Node], type[Operator[Any]]] = {
     Indices: IndicesOperator,
     Records: RecordsOperator,
     nodes.Source: StreamOperator,
-    Ticket: TicketOperator,
-    Redeem: RedeemOperator,
+    RowReference: RowReferenceOperator,
+    ReadReferences: ReadReferencesOperator,
     nodes.Map: mapping.MapOperator,
     nodes.Project: mapping.ProjectOperator,
     nodes.Rename: mapping.RenameOperator,

@@ -10,13 +10,13 @@ from feedline.data import Array
 from feedline.data.chunk import SOURCE
 from feedline.plan import Source
 from feedline.plan.options import Options
-from feedline.runtime.arena import Arena
 from feedline.runtime.monitor import Monitor
-from feedline.runtime.pool import WorkerPool, usable_cpus
+from feedline.runtime.scheduling.arena import Arena
+from feedline.runtime.scheduling.pool import WorkerPool, usable_cpus
 from feedline.runtime.skips import SkipLog
 
 if TYPE_CHECKING:
-    from feedline.runtime.processes import ProcessPool
+    from feedline.runtime.scheduling.processes import ProcessPool
 
 
 class Stopped(BaseException):
@@ -54,7 +54,7 @@ class Context:
     @property
     def processes(self) -> ProcessPool:
         if self._processes is None:
-            from feedline.runtime.processes import ProcessPool
+            from feedline.runtime.scheduling.processes import ProcessPool
 
             self._processes = ProcessPool()
         return self._processes

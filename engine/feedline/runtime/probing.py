@@ -33,8 +33,8 @@ from feedline.plan.samplers import Sampler
 from feedline.plan.selecting import Selection, has_fixed_members
 from feedline.plan.source import Read
 from feedline.runtime.context import Context
+from feedline.runtime.label_scan import Membership, label_scan_plan, scan_labels
 from feedline.runtime.run import Run
-from feedline.runtime.survey import Membership, survey, survey_plan
 from feedline.runtime.tree import ExecutionTree
 
 _MOST_ROWS_PROBED = 64
@@ -91,17 +91,17 @@ def size(pipeline: Pipeline) -> int | None:
         return pipeline.plan.size
 
     def counted(node: Node) -> Node:
-        if not isinstance(node, Split | Sampler) or node.size is not None or not _is_quick_to_survey(node):
+        if not isinstance(node, Split | Sampler) or node.size is not None or not _is_quick_to_scan(node):
             return node
         context = Context(pipeline.options)
         try:
-            found = survey(node, context)
+            found = scan_labels(node, context)
         finally:
             context.stop()
             for thread in context.pool.threads:
                 thread.join()
         if isinstance(node, Split):
-            return _Counted(int(found.counts[Membership(node, found).of_surveyed == node.part].sum())).over(
+            return _Counted(int(found.counts[Membership(node, found).of_scanned == node.part].sum())).over(
                 node
             )
         classes = np.repeat(found.classes, found.counts)
@@ -110,12 +110,12 @@ def size(pipeline: Pipeline) -> int | None:
     return rewrite(Pipeline(pipeline.plan, passes=()).optimized(), counted).size
 
 
-def _is_quick_to_survey(node: Selection) -> bool:
-    """Whether every epoch has the same rows, and a survey takes only indices and a read of the label."""
-    if not has_fixed_members(node.census or node.input, once=False):
+def _is_quick_to_scan(node: Selection) -> bool:
+    """Whether every epoch has the same rows, and a label scan takes only indices and a read of the label."""
+    if not has_fixed_members(node.scanned_input or node.input, once=False):
         return False
-    steps = (step for each in walk(survey_plan(node)) if isinstance(each, Map) for step in each.steps)
-    sources = (each for each in walk(node.census or node.input) if isinstance(each, Source))
+    steps = (step for each in walk(label_scan_plan(node)) if isinstance(each, Map) for step in each.steps)
+    sources = (each for each in walk(node.scanned_input or node.input) if isinstance(each, Source))
     return all(isinstance(step.transform, Read) for step in steps) and all(
         isinstance(source.reader, IndexedReader) for source in sources
     )

@@ -15,7 +15,7 @@ from feedline.runtime.skips import SkipLog, SkippedRow
 from feedline.runtime.tree import ExecutionTree, Position
 
 if TYPE_CHECKING:
-    from feedline.runtime.state import StateFormat
+    from feedline.runtime.resume.state import StateFormat
 
 __all__ = ["Epoch", "Run", "SkippedRow"]
 
@@ -91,7 +91,7 @@ class Run:
         self.close()
 
     def _states(self) -> StateFormat:
-        from feedline.runtime.state import StateFormat
+        from feedline.runtime.resume.state import StateFormat
 
         self._format = self._format or StateFormat(self._pipeline)
         return self._format

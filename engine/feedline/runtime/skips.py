@@ -1,4 +1,4 @@
-"""Where tombstones end: they are raised, or dropped and recorded."""
+"""Where failed cells end: they are raised, or dropped and recorded."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Running one step of a Map on a chunk: dice in, tombstones out."""
+"""Running one step of a Map on a chunk: dice in, failed cells out."""
 
 from __future__ import annotations
 
@@ -12,7 +12,6 @@ import numpy as np
 
 from feedline.data import Array, Chunk, Column, Failure, Schema
 from feedline.data.columns import cell, cells
-from feedline.formats.versions import file_version
 from feedline.ops import Call, Transform
 from feedline.ops.compose import Container
 from feedline.ops.function import Python
@@ -20,8 +19,9 @@ from feedline.ops.transform import failure_from
 from feedline.plan.mapping import Step, placed
 from feedline.plan.options import Options
 from feedline.runtime.context import Context
-from feedline.runtime.lap import Lap
+from feedline.runtime.iteration import Iteration
 from feedline.runtime.monitor import Monitor, NodeStats
+from feedline.storage.versions import file_version
 
 
 def apply_step(
@@ -29,15 +29,15 @@ def apply_step(
     schema: Schema,
     chunk: Chunk,
     context: Context,
-    lap: Lap,
+    iteration: Iteration,
     whole_chunks: bool = False,
     out: Array | None = None,
 ) -> Chunk:
     """`step` is resolved and `schema` is that of `chunk`. `out` is batch memory for the first output."""
-    work = partial(_apply, step, schema, chunk, context, lap, whole_chunks, out)
+    work = partial(_apply, step, schema, chunk, context, iteration, whole_chunks, out)
     if (monitor := context.monitor) is None:
         return work()
-    shares = _shares(monitor, step, schema, chunk, context, lap)
+    shares = _shares(monitor, step, schema, chunk, context, iteration)
 
     def report(seconds: float) -> None:
         for part, share in zip(step.unfused(), shares, strict=True):
@@ -46,7 +46,7 @@ def apply_step(
     with monitor.own_time(report):
         after = work()
     if monitor.tap is not None:
-        monitor.tap(step, schema, chunk, after, _draws(step, schema, chunk, context, lap))
+        monitor.tap(step, schema, chunk, after, _draws(step, schema, chunk, context, iteration))
     return after
 
 
@@ -68,7 +68,7 @@ def _apply(
     schema: Schema,
     chunk: Chunk,
     context: Context,
-    lap: Lap,
+    iteration: Iteration,
     whole_chunks: bool = False,
     out: Array | None = None,
 ) -> Chunk:
@@ -76,8 +76,8 @@ def _apply(
     live = _without(chunk, failed)
     made: list[Column] = [[] for _ in step.written]
     if len(live):
-        made = _run(step, schema, live, context, lap, whole_chunks, None if failed else out)
-        _settle_failures(made, step, schema, live, context, lap)
+        made = _run(step, schema, live, context, iteration, whole_chunks, None if failed else out)
+        _settle_failures(made, step, schema, live, context, iteration)
     if failed:
         results = [iter(cells(column)) for column in made]
         made = [[failed.get(row) or next(each) for row in range(len(chunk))] for each in results]
@@ -88,10 +88,14 @@ def _without(chunk: Chunk, failed: dict[int, Failure]) -> Chunk:
     return chunk.take(np.delete(np.arange(len(chunk)), list(failed))) if failed else chunk
 
 
-def _call(step: Step, schema: Schema, chunk: Chunk, context: Context, lap: Lap, **more: Any) -> Call:
+def _call(
+    step: Step, schema: Schema, chunk: Chunk, context: Context, iteration: Iteration, **more: Any
+) -> Call:
     dice = None
     if step.transform.is_random:
-        dice = lap.dice(context.options.seed, getattr(step.transform, "stream", None) or 0, chunk.identities)
+        dice = iteration.dice(
+            context.options.seed, getattr(step.transform, "stream", None) or 0, chunk.identities
+        )
     return Call(
         schema.require(step.columns), dice, outputs=len(step.written), check_stop=context.check_stop, **more
     )
@@ -102,14 +106,14 @@ def _run(
     schema: Schema,
     chunk: Chunk,
     context: Context,
-    lap: Lap,
+    iteration: Iteration,
     whole_chunks: bool,
     out: Array | None,
 ) -> list[Column]:
     transform = step.transform
     if runs_in_process(transform, context.options):
         transform = context.processes.stand_in(transform, context)
-    call = _call(step, schema, chunk, context, lap, whole_chunks=whole_chunks, out=out)
+    call = _call(step, schema, chunk, context, iteration, whole_chunks=whole_chunks, out=out)
     columns = [chunk.columns[name] for name in step.columns]
     try:
         if context.files_read is not None:
@@ -121,19 +125,21 @@ def _run(
         if len(chunk) == 1:
             return [[failure_from(error)] for _ in step.written]
     # Which rows fail must not depend on which share a chunk.
-    rows = [_run(step, schema, chunk.slice(r, r + 1), context, lap, False, None) for r in range(len(chunk))]
+    rows = [
+        _run(step, schema, chunk.slice(r, r + 1), context, iteration, False, None) for r in range(len(chunk))
+    ]
     return [[cell(row[k], 0) for row in rows] for k in range(len(step.written))]
 
 
 def _settle_failures(
-    made: list[Column], step: Step, schema: Schema, chunk: Chunk, context: Context, lap: Lap
+    made: list[Column], step: Step, schema: Schema, chunk: Chunk, context: Context, iteration: Iteration
 ) -> None:
     """Say where each new failure is. Where a fused step failed, its parts have the last word."""
     for row in chunk.with_columns(dict(zip(step.written, made, strict=True))).failures():
         if step.parts:
             alone, before = chunk.slice(row, row + 1), schema
             for part in step.parts:
-                alone, before = _apply(part, before, alone, context, lap), part.infer(before)
+                alone, before = _apply(part, before, alone, context, iteration), part.infer(before)
             values = [cell(alone.columns[name], 0) for name in step.written]
         else:
             values = [located(cell(column, row), step, chunk.tags[row], context) for column in made]
@@ -154,7 +160,7 @@ def located(value: Any, step: Step, tags: Array, context: Context) -> Any:
 
 
 def _shares(
-    monitor: Monitor, step: Step, schema: Schema, chunk: Chunk, context: Context, lap: Lap
+    monitor: Monitor, step: Step, schema: Schema, chunk: Chunk, context: Context, iteration: Iteration
 ) -> list[float]:
     """A fused step's time is divided as its parts' times are on one row."""
     if not step.parts:
@@ -162,7 +168,7 @@ def _shares(
     if id(step) not in monitor.shares:
         seconds, alone = [], chunk.slice(0, 1)
         for part in step.unfused():
-            work = partial(_apply, part, schema, alone, context, lap)
+            work = partial(_apply, part, schema, alone, context, iteration)
             alone, schema = work(), part.infer(schema)
             # The best of a few warm calls: a cold or interrupted one would name the wrong bottleneck.
             seconds.append(min(_seconds_of(work) for _ in range(3)) + 1e-9)
@@ -176,12 +182,14 @@ def _seconds_of(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def _draws(step: Step, schema: Schema, chunk: Chunk, context: Context, lap: Lap) -> dict[str, Any]:
+def _draws(
+    step: Step, schema: Schema, chunk: Chunk, context: Context, iteration: Iteration
+) -> dict[str, Any]:
     live = _without(chunk, chunk.failures(step.columns))
-    call = _call(step, schema, live, context, lap)
+    call = _call(step, schema, live, context, iteration)
     if call.dice is None or not len(live):
         return {}
     try:
         return step.transform.draw(call.dice, [live.columns[name] for name in step.columns], call.specs)
     except Exception:
-        return {}  # the row that caused it has its own tombstone
+        return {}  # the row that caused it has its own failed cell

@@ -16,16 +16,16 @@ from feedline.ops.stopping import STOP_WANTED
 from feedline.passes.pipeline import Pipeline
 from feedline.plan import DeviceQueue, EpochControl, walk
 from feedline.runtime.building import build_operator
-from feedline.runtime.channel import Channel, Marker
 from feedline.runtime.context import Context, Stopped
-from feedline.runtime.lap import Lap
+from feedline.runtime.iteration import Iteration
 from feedline.runtime.monitor import Monitor
 from feedline.runtime.operators import control
 from feedline.runtime.operators.base import after
+from feedline.runtime.scheduling.channel import Channel, Marker
 from feedline.runtime.skips import SkipLog
 
 if TYPE_CHECKING:
-    from feedline.runtime.processes import ProcessPool
+    from feedline.runtime.scheduling.processes import ProcessPool
 
 _JOIN_SECONDS = 0.7
 """How long closing waits for a user's function that is running in a thread."""
@@ -43,7 +43,7 @@ class Position:
 class ExecutionTree:
     """Serves `epochs` epochs from number `start`. Its threads start at the first read and end at `close`.
 
-    With `keep_failures` it serves a preview: tombstones reach the reader, nothing is moved to a device, and
+    With `keep_failures` it serves a preview: failed cells reach the reader, nothing is moved to a device, and
     the arrays may be shared with sources and caches.
     """
 
@@ -74,9 +74,9 @@ class ExecutionTree:
             root = control.OutputOperator(plan, [root], self.context)
         self.layout = root.layout
         if position is not None and position.layout == root.layout and len(position.cursor) == root.width:
-            first_pass = root.chunks(Lap(start), position.cursor)
+            first_pass = root.chunks(Iteration(start), position.cursor)
         else:
-            first_pass = after(root.chunks(Lap(start)), position.delivered if position else 0)
+            first_pass = after(root.chunks(Iteration(start)), position.delivered if position else 0)
         items = control.epochs(root, start, epochs, first_pass)
         self.row_of: Callable[[Chunk, int], dict[str, Any]] = Chunk.row
         """How to get a row, as users have it, from one of this tree's chunks."""

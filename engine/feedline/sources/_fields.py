@@ -10,7 +10,7 @@ import numpy as np
 
 from feedline.data import Schema, TensorSpec
 from feedline.errors import DataError, PlanError
-from feedline.formats.stored import Stored
+from feedline.formats.records.stored import Stored
 
 BYTE_STRING = TensorSpec(np.dtype(np.uint8), (-1,))
 _IMAGE_SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG\r\n", b"GIF87a", b"GIF89a", b"II*\0", b"MM\0*")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from feedline.data import Column, Failure
 from feedline.data.columns import cells
-from feedline.formats.lines import Block
+from feedline.formats.tables.lines import Block
 from feedline.plan.source import Columns, StreamReader
 
 ENCODING_HELP = (

@@ -20,7 +20,7 @@ from feedline.plan.source import Source, StreamReader
 from feedline.sources._files import files_in
 
 if TYPE_CHECKING:
-    from feedline.formats.cells import CellType
+    from feedline.formats.tables.cells import CellType
 
 _TYPES = (
     "str", "class", "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64",
@@ -44,7 +44,7 @@ class FileSource(Source, internal=True):
         return {cls.params()[0].name: path} if ours else None
 
 
-class Table(FileSource, internal=True):
+class TableSource(FileSource, internal=True):
     types: Mapping[str, str] = param(
         "The type of some columns: str, bool, int32, float32 and so on, or class to number the distinct "
         "values in sorted order, which reads the files once.",

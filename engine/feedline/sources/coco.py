@@ -11,15 +11,15 @@ import numpy as np
 
 from feedline.data import Array, Failure, Schema, TensorSpec
 from feedline.errors import DataError, PlanError
-from feedline.formats.coco import Picture, is_coco, read_coco
-from feedline.formats.coco_masks import region
-from feedline.formats.lines import check_encoding
-from feedline.formats.whole_file import read_whole
+from feedline.formats.annotations.coco import Picture, is_coco, read_coco
+from feedline.formats.annotations.coco_masks import region
+from feedline.formats.tables.lines import check_encoding
 from feedline.limits import MAX_IMAGE_PIXELS
 from feedline.ops import PathLike, param
 from feedline.plan.source import Columns, IndexedReader, Source
 from feedline.sources._files import files_in
 from feedline.sources._lines import ENCODING_HELP
+from feedline.storage.whole_file import read_whole
 
 _LARGEST_ID = 100_000
 _PROBED = 20

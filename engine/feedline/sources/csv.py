@@ -11,16 +11,16 @@ from typing import TYPE_CHECKING, Literal
 
 from feedline.data import TEXT
 from feedline.errors import DataError, PlanError
-from feedline.formats.lines import Block, check_encoding
+from feedline.formats.tables.lines import Block, check_encoding
 from feedline.ops import PathLike, param
 from feedline.plan.source import Columns, StreamReader
 from feedline.sources._files import expand
 from feedline.sources._lines import ENCODING_HELP, LineReader, with_faults
-from feedline.sources._table import Table, schema_of
+from feedline.sources._table import TableSource, schema_of
 
 if TYPE_CHECKING:
-    from feedline.formats.cells import CellType
-    from feedline.formats.csv_layout import Layout
+    from feedline.formats.tables.cells import CellType
+    from feedline.formats.tables.csv_layout import Layout
 
 _SAMPLE_ROWS = 1000
 _SAMPLE_CHARACTERS = 2**21
@@ -32,7 +32,7 @@ _POINTED = re.compile(r"[-+−]?[0-9]*\.[0-9]+")
 _GROUPED = re.compile(r"[-+−]?[1-9][0-9]{0,2}\.[0-9]{3}")
 
 
-class Csv(Table, kind="csv"):
+class Csv(TableSource, kind="csv"):
     """Rows of CSV or TSV files.
 
     Types are told from the first rows. A cell that does not fit its column's type is an error, never a
@@ -90,8 +90,8 @@ class Csv(Table, kind="csv"):
         return _Reader(self)
 
     def layout(self, path: Path) -> Layout:
-        from feedline.formats.csv_layout import find_layout
-        from feedline.formats.delimited import Dialect
+        from feedline.formats.tables.csv_layout import find_layout
+        from feedline.formats.tables.delimited import Dialect
 
         dialect = Dialect(self._delimiter, self.quote, self.tidy)
         return find_layout(path, self.encoding, dialect, self.skip_lines, self.column_names)
@@ -103,7 +103,7 @@ def _is_mark(text: str) -> bool:
 
 class _Reader(LineReader):
     def __init__(self, source: Csv) -> None:
-        from feedline.formats.cells import CellType, infer_dtype
+        from feedline.formats.tables.cells import CellType, infer_dtype
 
         super().__init__(expand(source.paths, source.suffixes))
         self._source = source

@@ -13,10 +13,10 @@ import numpy as np
 
 from feedline.data import Array, Failure, Schema, TensorSpec
 from feedline.errors import DataError, PlanError
-from feedline.formats.image_names import IMAGE_SUFFIXES
-from feedline.formats.whole_file import read_whole
+from feedline.formats.images.names import IMAGE_SUFFIXES
 from feedline.ops import PathLike, param
 from feedline.plan.source import Columns, IndexedReader, Source
+from feedline.storage.whole_file import read_whole
 
 HIDDEN = (".", "__MACOSX", "@eaDir")
 _ENTRIES_TO_RECOGNIZE = 2000

@@ -9,18 +9,18 @@ from typing import Any
 
 from feedline.data import TEXT, Schema
 from feedline.errors import DataError
-from feedline.formats.lines import Block, check_encoding, filled_lines
+from feedline.formats.tables.lines import Block, check_encoding, filled_lines
 from feedline.ops import PathLike, param
 from feedline.plan.source import Columns, StreamReader
 from feedline.sources._files import expand
 from feedline.sources._lines import ENCODING_HELP, LineReader, with_faults
-from feedline.sources._table import Table, column_spec
+from feedline.sources._table import TableSource, column_spec
 
 _SAMPLE_ROWS = 1000
 _SAMPLE_CHARACTERS = 2**21
 
 
-class JsonLines(Table, kind="jsonl"):
+class JsonLines(TableSource, kind="jsonl"):
     """Rows of files with one JSON object on each line.
 
     The keys that most of the first rows have are the columns. Lists become arrays, and
@@ -45,9 +45,9 @@ class _Reader(LineReader):
     def __init__(self, source: JsonLines) -> None:
         import pyarrow as pa
 
-        from feedline.formats.arrow_columns import leaves
-        from feedline.formats.cells import CellType
-        from feedline.formats.json_lines import infer_type
+        from feedline.formats.tables.arrow_columns import leaves
+        from feedline.formats.tables.cells import CellType
+        from feedline.formats.tables.json_lines import infer_type
 
         super().__init__(expand(source.paths, source.suffixes))
         self._encoding = source.encoding
@@ -75,7 +75,7 @@ class _Reader(LineReader):
         self.schema = Schema((leaf.name, column_spec(self._types[leaf.name], leaf.dims)) for leaf in found)
 
     def _sample(self) -> list[dict[str, Any]]:
-        from feedline.formats.json_lines import objects
+        from feedline.formats.tables.json_lines import objects
 
         sample: list[dict[str, Any]] = []
         size, problem = 0, None
@@ -95,8 +95,8 @@ class _Reader(LineReader):
         return filled_lines(path, self._encoding)
 
     def parse(self, block: Block, columns: Sequence[str]) -> Columns:
-        from feedline.formats import json_lines
-        from feedline.formats.arrow_columns import to_column
+        from feedline.formats.tables import json_lines
+        from feedline.formats.tables.arrow_columns import to_column
 
         # Every key is parsed, so that the columns asked for cannot decide which parser is used.
         table = json_lines.parse_at_once(block, self._kind)

@@ -18,10 +18,10 @@ import numpy as np
 from feedline.data import Array, Failure, TensorSpec, Value
 from feedline.data import columns as col
 from feedline.errors import DataError
-from feedline.formats import mindrecord as layout
-from feedline.formats import stored
-from feedline.formats.mindrecord import Field, Shard
-from feedline.formats.stored import Stored
+from feedline.formats.records import mindrecord as layout
+from feedline.formats.records import stored
+from feedline.formats.records.mindrecord import Field, Shard
+from feedline.formats.records.stored import Stored
 from feedline.ops import PathLike, param
 from feedline.plan.source import Columns, IndexedReader, Source
 from feedline.sources._fields import BYTE_STRING, chosen, locate_in, schema_of, with_evident_role
@@ -182,17 +182,17 @@ class _Reader(IndexedReader):
     ) -> Value | Failure:
         """`frames` keeps the row's blob and raw frame, each read when a column first needs it."""
         field, column = self._fields[name], self._columns[name]
-        subject = ""
+        checked = ""
         try:
             for is_blob in (field.is_blob, False) if column.shape_field else (field.is_blob,):
                 if is_blob not in frames:
                     frames[is_blob] = self._frame(file, group, index, is_blob)
-            subject = f"the field {name!r} "
+            checked = f"the field {name!r} "
             items = _items(field, column.spec, frames[field.is_blob].get(name))
             sizes = _json_list(frames[False].get(column.shape_field), int) if column.shape_field else None
             return stored.unflatten(items, column.spec, sizes)
         except DataError as error:
-            return Failure(subject + error.reason, error.place or self.locate(index))
+            return Failure(checked + error.reason, error.place or self.locate(index))
 
     def _frame(self, file: BinaryIO, number: int, index: int, is_blob: bool) -> dict[str, Any]:
         group, row = self._groups[number], index - self._group_rows[number]

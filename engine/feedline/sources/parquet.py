@@ -16,18 +16,18 @@ from feedline.errors import DataError, PlanError
 from feedline.ops import PathLike, param
 from feedline.plan.source import Columns, StreamReader
 from feedline.sources._files import expand
-from feedline.sources._table import Table, column_spec
+from feedline.sources._table import TableSource, column_spec
 
 if TYPE_CHECKING:
-    from feedline.formats.arrow_columns import Leaf
-    from feedline.formats.cells import CellType
+    from feedline.formats.tables.arrow_columns import Leaf
+    from feedline.formats.tables.cells import CellType
 
 _RUN_BYTES = 2**21
 _RUN_ROWS = 8192
 _FIRST_ROWS = 16
 
 
-class Parquet(Table, kind="parquet"):
+class Parquet(TableSource, kind="parquet"):
     """Rows of Parquet files.
 
     Lists become arrays, binary values uint8 vectors, and the members of a struct columns such as "a.b".
@@ -60,7 +60,7 @@ def _open(path: Path) -> Iterator[Any]:
 
 class _Reader(StreamReader):
     def __init__(self, source: Parquet) -> None:
-        from feedline.formats.parquet_schema import columns_of, noted_columns
+        from feedline.formats.tables.parquet_schema import columns_of, noted_columns
 
         self._paths = expand(source.paths, source.suffixes)
         counts: list[int] = []
@@ -104,7 +104,7 @@ class _Reader(StreamReader):
     def _convert(self, arrays: dict[str, Any], rows: range, index: int, columns: Sequence[str]) -> Columns:
         import pyarrow as pa
 
-        from feedline.formats.arrow_columns import to_column
+        from feedline.formats.tables.arrow_columns import to_column
 
         def place(row: int) -> str:
             return self.locate(index + row)
@@ -173,7 +173,7 @@ def _check_alike(
 def _cell_type(source: Parquet, name: str, leaf: Leaf, spec: TensorSpec) -> CellType:
     import pyarrow as pa
 
-    from feedline.formats.cells import CellType
+    from feedline.formats.tables.cells import CellType
 
     if leaf.is_binary and source.declared(name) is not None:
         raise PlanError(f"the column {name!r} holds bytes, so it takes no type. Remove it from types.")

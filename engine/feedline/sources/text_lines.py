@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from feedline.data import TEXT, Schema, TensorSpec
-from feedline.formats.lines import Block, check_encoding, line_blocks
+from feedline.formats.tables.lines import Block, check_encoding, line_blocks
 from feedline.ops import PathLike, param
 from feedline.plan.source import Columns, StreamReader
 from feedline.sources._files import expand

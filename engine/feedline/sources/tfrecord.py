@@ -14,9 +14,9 @@ import numpy as np
 from feedline.data import Array, Column, Failure, TensorSpec, Value
 from feedline.data import columns as col
 from feedline.errors import DataError, PlanError
-from feedline.formats import example, spans, stored, tfrecord
-from feedline.formats.example_runs import Lists, parse_run, suits_parse_run
-from feedline.formats.stored import Stored
+from feedline.formats.records import example, spans, stored, tfrecord
+from feedline.formats.records.example_runs import Lists, parse_run, suits_parse_run
+from feedline.formats.records.stored import Stored
 from feedline.ops import PathLike, param
 from feedline.plan.source import Columns, RecordReader, Source
 from feedline.sources._fields import BYTE_STRING, as_text, chosen, locate_in, schema_of, with_evident_role

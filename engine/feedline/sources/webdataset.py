@@ -18,8 +18,8 @@ import numpy as np
 from feedline.data import TEXT, Array, Failure, Schema, TensorSpec
 from feedline.data import columns as col
 from feedline.errors import DataError, PlanError
-from feedline.formats.stored import Stored
-from feedline.formats.tar import read_members
+from feedline.formats.records.stored import Stored
+from feedline.formats.records.tar import read_members
 from feedline.ops import PathLike, param
 from feedline.plan.source import Columns, Source, StreamReader
 from feedline.sources._fields import BYTE_STRING, as_text, chosen, locate_in, schema_of

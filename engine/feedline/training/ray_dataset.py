@@ -13,7 +13,7 @@ from feedline._extras import require
 from feedline.data import TensorList, Value
 from feedline.errors import FeedlineError, PlanError
 from feedline.passes.pipeline import Pipeline
-from feedline.training.cutting import Count, Cutter
+from feedline.runtime.partition.row_ranges import Count, RowRanges
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -29,9 +29,9 @@ def to_ray(pipeline: Pipeline, epoch: int = 0) -> Any:
     ray, data = require("ray"), require("ray.data")
     if not ray.is_initialized():
         ray.init()  # Ray Data would do so too, but only after the pieces are sized for the cluster
-    cutter = cutter_on_ray(pipeline, int(epoch))
-    parts = max(min(task_count(), cutter.size), 1)
-    pieces = [cutter.piece(*ends) for ends in pairwise(cutter.size * k // parts for k in range(parts + 1))]
+    ranges = ranges_on_ray(pipeline, int(epoch))
+    parts = max(min(task_count(), ranges.size), 1)
+    pieces = [ranges.piece(*ends) for ends in pairwise(ranges.size * k // parts for k in range(parts + 1))]
 
     def read_feedline(number: dict[str, int]) -> Iterator[dict[str, Any]]:
         for row in pieces[number["id"]].rows():
@@ -42,14 +42,14 @@ def to_ray(pipeline: Pipeline, epoch: int = 0) -> Any:
     return dataset
 
 
-def cutter_on_ray(pipeline: Pipeline, epoch: int) -> Cutter:
+def ranges_on_ray(pipeline: Pipeline, epoch: int) -> RowRanges:
     def run_counts(jobs: list[Count]) -> list[Any]:
         results = dict(run_tasks(Count.run, jobs))
         return [results[number] for number in range(len(jobs))]
 
     # Ray runs a task on each CPU and does not confine it there, so a thread per CPU in each would multiply.
     options = pipeline.options.replace(workers=pipeline.options.workers or 1)
-    return Cutter(replace(pipeline, options=options), epoch, run_counts, task_count())
+    return RowRanges(replace(pipeline, options=options), epoch, run_counts, task_count())
 
 
 def task_count() -> int:

@@ -17,11 +17,11 @@ from feedline.passes.pipeline import Pipeline
 from feedline.plan import ENDLESS, DeviceQueue, Repeat, Take, walk
 from feedline.runtime import probing
 from feedline.runtime.operators.device import as_tensor
-from feedline.runtime.pool import usable_cpus
+from feedline.runtime.partition.ranks import divisible, for_rank, for_worker
+from feedline.runtime.resume.state import StateFormat
+from feedline.runtime.scheduling.pool import usable_cpus
 from feedline.runtime.skips import SkipLog, SkippedRow
-from feedline.runtime.state import StateFormat
 from feedline.runtime.tree import ExecutionTree, Position
-from feedline.training.dividing import dealt, divisible, for_rank
 
 torch = require("torch")
 
@@ -108,7 +108,7 @@ class TorchDataset(torch.utils.data.IterableDataset):  # type: ignore[misc,name-
         if steps is not None:
             is_enough = size is not None and (size == ENDLESS or size >= steps)
             pipeline = pipeline.over((Take(steps) if is_enough else Repeat()).over(pipeline.plan))
-        part = dealt(pipeline, start, workers, worker) if start or workers > 1 else None
+        part = for_worker(pipeline, start, workers, worker) if start or workers > 1 else None
         if part is None:
             if worker:  # the first makes every item, with all threads, and the others would only repeat it
                 return iter(())

@@ -13,14 +13,14 @@ from typing import Any
 
 from feedline.data import Schema
 from feedline.errors import DataError, FeedlineError, PlanError
-from feedline.formats.atomic import atomic_path
-from feedline.formats.mindrecord import MAX_SHARDS
+from feedline.formats.records.mindrecord import MAX_SHARDS
 from feedline.ops import PathLike
 from feedline.passes.pipeline import Pipeline
 from feedline.plan import Source, walk
 from feedline.plan.node import ENDLESS
 from feedline.runtime import probing
 from feedline.runtime.run import Run
+from feedline.storage.atomic import atomic_path
 from feedline.writing.rows import Output, Part, flat_rows, spooled
 
 _MODULES = {

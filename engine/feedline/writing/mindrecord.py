@@ -14,10 +14,10 @@ import numpy as np
 from feedline.data import Array, Schema, TensorSpec
 from feedline.data.spec import common_shape
 from feedline.errors import DataError
-from feedline.formats import mindrecord as layout
-from feedline.formats.mindrecord import Field
-from feedline.formats.mindrecord_pages import Frames, Sizes, write_header, write_pages
-from feedline.formats.stored import Stored, describe_columns
+from feedline.formats.records import mindrecord as layout
+from feedline.formats.records.mindrecord import Field
+from feedline.formats.records.mindrecord_pages import Frames, Sizes, write_header, write_pages
+from feedline.formats.records.stored import Stored, describe_columns
 from feedline.writing.rows import FlatRow, Output, byte_strings, is_byte_string, shape_field
 
 _USUAL_PAGE_BYTES = 2**25

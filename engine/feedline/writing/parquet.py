@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from feedline.data import Array, TensorSpec
-from feedline.formats.stored import describe_spec
+from feedline.formats.records.stored import describe_spec
 from feedline.writing.rows import Cell, FlatRow, Output, byte_strings, is_byte_string
 
 _GROUP_BYTES = 2**24

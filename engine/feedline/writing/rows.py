@@ -15,7 +15,7 @@ from feedline.data import Array, Schema, TensorList, TensorSpec, Value
 from feedline.data import columns as col
 from feedline.data.spec import plain_dtype
 from feedline.errors import DataError
-from feedline.formats import stored
+from feedline.formats.records import stored
 
 Cell: TypeAlias = tuple[Array, list[int]]
 """A value's items and dimensions, as `stored.flatten` gives them."""

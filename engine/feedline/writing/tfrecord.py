@@ -12,9 +12,9 @@ import numpy as np
 from feedline import limits
 from feedline.data import Array, Schema
 from feedline.errors import DataError
-from feedline.formats import example
-from feedline.formats.stored import NOTE_KEY, Stored, describe_columns
-from feedline.formats.tfrecord import framed
+from feedline.formats.records import example
+from feedline.formats.records.stored import NOTE_KEY, Stored, describe_columns
+from feedline.formats.records.tfrecord import framed
 from feedline.writing.rows import FlatRow, Output, byte_strings, shape_field
 
 _NOTED_RECORDS = 2

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from PySide6.QtCore import QPointF
 
 from feedline import limits
-from feedline.document import edits
-from feedline.document.catalog import new_node, node_type, title_of
-from feedline.document.model import IN, Document, Point, Wire
-from feedline.document.presets import preset
+from feedline.document.building.presets import preset
+from feedline.document.model import edits
+from feedline.document.model.catalog import new_node, node_type, title_of
+from feedline.document.model.graph import IN, Document, Point, Wire
 from feedline_studio.canvas import placing
 from feedline_studio.canvas.camera import Camera
 from feedline_studio.canvas.face import HEADER, WIDTH

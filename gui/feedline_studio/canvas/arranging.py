@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 
-from feedline.document import edits
-from feedline.document.layout import layout
-from feedline.document.model import DocNode, Document, Point
+from feedline.document.model import edits
+from feedline.document.model.graph import DocNode, Document, Point
+from feedline.document.model.layout import layout
 from feedline_studio.canvas.items import FRAME_BAR
 from feedline_studio.canvas.placing import snapped
 from feedline_studio.canvas.scene import GraphScene

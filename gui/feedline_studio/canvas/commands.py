@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QObject, QPointF, QRectF, Qt
 from PySide6.QtGui import QAction, QGuiApplication, QKeySequence
 
-from feedline.document import edits
-from feedline.document.catalog import fresh_name
-from feedline.document.loading import parse_document
-from feedline.document.model import Document, Frame, Note
-from feedline.document.saving import document_bytes
+from feedline.document.files.loading import parse_document
+from feedline.document.files.saving import document_bytes
+from feedline.document.model import edits
+from feedline.document.model.catalog import fresh_name
+from feedline.document.model.graph import Document, Frame, Note
 from feedline.errors import FeedlineError
 from feedline_studio import theme
 from feedline_studio.canvas import adding, placing

@@ -11,15 +11,16 @@ from PySide6.QtCore import QPointF, QRect, Qt
 from PySide6.QtGui import QFont, QFontMetrics, QImage
 
 from feedline.data import TensorSpec
-from feedline.document.catalog import NodeType, Port, PortType, node_type, ports_of, title_of
-from feedline.document.model import DocNode, Document
-from feedline.document.values import takes_code
+from feedline.document.model.catalog import NodeType, Port, PortType, node_type, ports_of, title_of
+from feedline.document.model.graph import DocNode, Document
+from feedline.document.model.placing import NODE_WIDTH
+from feedline.document.model.values import takes_code
 from feedline.ops.params import Param
 from feedline_studio.editing.naming import node_caption, sentence, size_caption
 from feedline_studio.editing.status import NodeStatus
 from feedline_studio.editing.wiring import End
 
-WIDTH, HEADER, PADDING = 200, 28, 9
+WIDTH, HEADER, PADDING = NODE_WIDTH, 28, 9
 LINE, PORT_ROW, THUMBNAIL, GAP = 15, 20, 58, 6
 WRAPPED = Qt.TextFlag.TextWordWrap | Qt.AlignmentFlag.AlignLeft
 _MOST_PARAMS, _MOST_COLUMNS, _MOST_THUMBNAILS, _MOST_SAMPLE_LINES, _MOST_ERROR_CHARACTERS = 3, 3, 3, 3, 170

@@ -7,9 +7,9 @@ from typing import ClassVar
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
-from feedline.document import edits
-from feedline.document.catalog import title_of
-from feedline.document.model import Document, Point
+from feedline.document.model import edits
+from feedline.document.model.catalog import title_of
+from feedline.document.model.graph import Document, Point
 from feedline_studio import theme
 from feedline_studio.canvas import placing
 from feedline_studio.canvas.camera import Camera

@@ -11,7 +11,7 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFontMetricsF, QPainter, QPainterPath, QPainterPathStroker, QPen
 from PySide6.QtWidgets import QGraphicsRectItem, QStyleOptionGraphicsItem, QWidget
 
-from feedline.document.model import Frame, Note, Wire
+from feedline.document.model.graph import Frame, Note, Wire
 from feedline_studio import theme
 from feedline_studio.canvas.face import HEADER, PADDING, WIDTH, WRAPPED, Face, Socket, font
 from feedline_studio.canvas.node_painter import RADIUS

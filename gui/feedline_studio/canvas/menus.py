@@ -9,9 +9,9 @@ from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QColor, QIcon, QPixmap
 from PySide6.QtWidgets import QMenu
 
-from feedline.document import edits
-from feedline.document.catalog import title_of
-from feedline.document.model import OUTPUT, PASSES, Wire
+from feedline.document.model import edits
+from feedline.document.model.catalog import title_of
+from feedline.document.model.graph import OUTPUT, PASSES, Wire
 from feedline_studio import plain, theme
 from feedline_studio.editing import wiring
 

@@ -6,9 +6,9 @@ from collections.abc import Container
 
 from PySide6.QtCore import QPointF
 
-from feedline.document import edits
-from feedline.document.model import Document, Point
-from feedline.inspection.splicing import STEP, USUAL_HEIGHT, free_place
+from feedline.document.model import edits
+from feedline.document.model.graph import Document, Point
+from feedline.document.model.placing import STEP, USUAL_HEIGHT, free_place
 from feedline_studio.canvas.camera import GRID
 from feedline_studio.canvas.scene import GraphScene
 

@@ -11,7 +11,7 @@ from typing import TypeVar
 from PySide6.QtCore import QObject, QPointF, QRectF, Qt, Signal
 from PySide6.QtWidgets import QGraphicsScene
 
-from feedline.document.model import Document, Point, Wire
+from feedline.document.model.graph import Document, Point, Wire
 from feedline_studio import theme
 from feedline_studio.canvas.face import face_of
 from feedline_studio.canvas.items import AnnotationItem, BoxItem, FrameItem, NodeItem, NoteItem, WireItem

@@ -18,7 +18,7 @@ from PySide6.QtWidgets import (
 )
 
 from feedline.data import Schema
-from feedline.document.catalog import NodeType
+from feedline.document.model.catalog import NodeType
 from feedline_studio import plain, theme
 from feedline_studio.editing import choices
 

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QApplication, QWidget
 from feedline_studio.canvas.camera import Camera
 from feedline_studio.canvas.gestures import BoxSelect, Gesture, Move, Pan, Resize
 from feedline_studio.canvas.items import AnnotationItem, WireItem
-from feedline_studio.canvas.wire_gestures import Cut, DrawWire, Rewire
+from feedline_studio.canvas.wire_gestures import CutWires, DrawWire, Rewire
 from feedline_studio.editing.session import Session
 from feedline_studio.editing.wiring import End
 
@@ -60,7 +60,7 @@ class Surface(Camera):
             return Pan(self, point)
         if button != _Button.LeftButton:
             return (
-                Cut(self, point)
+                CutWires(self, point)
                 if button == _Button.RightButton and held & _Modifier.ControlModifier
                 else None
             )

@@ -6,8 +6,8 @@ from PySide6.QtCore import QEvent, QRectF, Qt
 from PySide6.QtGui import QFocusEvent, QKeyEvent, QTextCursor
 from PySide6.QtWidgets import QPlainTextEdit
 
-from feedline.document import edits
-from feedline.document.catalog import node_type, title_of
+from feedline.document.model import edits
+from feedline.document.model.catalog import node_type, title_of
 from feedline_studio.canvas.camera import Camera
 from feedline_studio.canvas.face import HEADER, WIDTH
 

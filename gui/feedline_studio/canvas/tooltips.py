@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from itertools import islice
 
-from feedline.document.catalog import node_type, title_of
-from feedline.document.model import DocNode
+from feedline.document.model.catalog import node_type, title_of
+from feedline.document.model.graph import DocNode
 from feedline_studio.editing.status import NodeStatus
 from feedline_studio.editing.wiring import End
 

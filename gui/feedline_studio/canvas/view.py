@@ -22,9 +22,9 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QToolTip, QWidget
 
-from feedline.document import edits
-from feedline.document.catalog import new_node, node_type
-from feedline.document.model import Point
+from feedline.document.model import edits
+from feedline.document.model.catalog import new_node, node_type
+from feedline.document.model.graph import Point
 from feedline_studio import plain, theme
 from feedline_studio.canvas import adding, menus
 from feedline_studio.canvas.commands import Commands

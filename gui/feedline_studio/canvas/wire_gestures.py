@@ -7,7 +7,7 @@ from collections.abc import Callable
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QFontMetricsF, QPainter, QPainterPath, QPainterPathStroker, QPen
 
-from feedline.document import edits
+from feedline.document.model import edits
 from feedline_studio import theme
 from feedline_studio.canvas.camera import Camera
 from feedline_studio.canvas.face import WRAPPED, font
@@ -154,7 +154,7 @@ class Rewire(DrawWire):
         self.graph.reshaped.emit()
 
 
-class Cut(Gesture):
+class CutWires(Gesture):
     """A stroke that removes the wires it crosses."""
 
     cursor = Qt.CursorShape.CrossCursor

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterable
 
 from feedline.data import Schema
-from feedline.document.catalog import NodeType, node_types
-from feedline.document.model import IN
+from feedline.document.model.catalog import NodeType, node_types
+from feedline.document.model.graph import IN
 from feedline.ops import Transform
 from feedline_studio.editing.wiring import End, port_facing
 

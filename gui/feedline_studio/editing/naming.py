@@ -7,8 +7,8 @@ import re
 from feedline._wording import counted
 from feedline.data import Schema
 from feedline.data.spec import is_batched
-from feedline.document.catalog import title_of
-from feedline.document.model import OUTPUT, DocNode, output_name
+from feedline.document.model.catalog import title_of
+from feedline.document.model.graph import OUTPUT, DocNode, output_name
 from feedline.plan.node import ENDLESS
 
 _WORDS = {"mb": "(MB)", "hwc": "HWC", "chw": "CHW", "rgb": "RGB", "id": "ID", "ids": "IDs"}

@@ -14,9 +14,9 @@ from typing import Any
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from feedline.document.catalog import node_types
-from feedline.document.model import Point
-from feedline.document.values import to_json
+from feedline.document.model.catalog import node_types
+from feedline.document.model.graph import Point
+from feedline.document.model.values import to_json
 from feedline.errors import FeedlineError
 from feedline.plan.source import Source
 

@@ -10,8 +10,8 @@ from typing import Any
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QUndoCommand, QUndoStack
 
-from feedline.document.catalog import ports_of
-from feedline.document.model import Document
+from feedline.document.model.catalog import ports_of
+from feedline.document.model.graph import Document
 from feedline_studio.editing.status import NodeStatus
 
 __all__ = ["NodeStatus", "Session"]

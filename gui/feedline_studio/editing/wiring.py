@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from feedline.document import edits
-from feedline.document.catalog import NodeType, Port, PortType, node_type, ports_of
-from feedline.document.model import IN, Document, Wire
+from feedline.document.model import edits
+from feedline.document.model.catalog import NodeType, Port, PortType, node_type, ports_of
+from feedline.document.model.graph import IN, Document, Wire
 from feedline.errors import PlanError
 
 

@@ -11,11 +11,11 @@ from pathlib import Path
 
 from PySide6.QtCore import QLockFile, QObject, Signal
 
-from feedline.document.loading import parse_document
-from feedline.document.model import Document
-from feedline.document.saving import document_bytes
+from feedline.document.files.loading import parse_document
+from feedline.document.files.saving import document_bytes
+from feedline.document.model.graph import Document
 from feedline.errors import FeedlineError
-from feedline.formats.atomic import write_atomically
+from feedline.storage.atomic import write_atomically
 from feedline_studio import settings
 
 _SUFFIX = ".autosave"

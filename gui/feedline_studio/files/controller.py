@@ -9,9 +9,9 @@ from pathlib import Path
 from PySide6.QtCore import QDateTime, QLocale, QObject, Signal
 from PySide6.QtWidgets import QFileDialog, QWidget
 
-from feedline.document.loading import read_document
-from feedline.document.model import Document
-from feedline.document.saving import write_document
+from feedline.document.files.loading import read_document
+from feedline.document.files.saving import write_document
+from feedline.document.model.graph import Document
 from feedline.errors import FeedlineError
 from feedline_studio import examples, plain, settings
 from feedline_studio.banner import Banner

@@ -6,9 +6,9 @@ import glob
 import os
 from pathlib import Path
 
-from feedline.document.catalog import node_type
-from feedline.document.model import DocNode, Document
-from feedline.document.values import map_strings
+from feedline.document.model.catalog import node_type
+from feedline.document.model.graph import DocNode, Document
+from feedline.document.model.values import map_strings
 
 
 def missing_paths(node: DocNode) -> list[str]:

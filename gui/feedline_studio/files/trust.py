@@ -11,9 +11,9 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject
 
-from feedline.document.catalog import new_node, title_of
-from feedline.document.loading import code_of
-from feedline.document.model import DocNode, Document
+from feedline.document.files.loading import code_of
+from feedline.document.model.catalog import new_node, title_of
+from feedline.document.model.graph import DocNode, Document
 from feedline_studio import settings
 from feedline_studio.banner import Banner
 from feedline_studio.editing.session import Session

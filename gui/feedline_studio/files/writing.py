@@ -25,9 +25,9 @@ from PySide6.QtWidgets import (
 
 from feedline._wording import counted
 from feedline.data.spec import is_batched
-from feedline.document.model import output_name
+from feedline.document.model.graph import output_name
 from feedline.errors import FeedlineError
-from feedline.formats.mindrecord import MAX_SHARDS
+from feedline.formats.records.mindrecord import MAX_SHARDS
 from feedline.runtime import probing
 from feedline.runtime.skips import SkipLog
 from feedline.runtime.tree import ExecutionTree

@@ -19,11 +19,11 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from feedline.document.catalog import title_of
-from feedline.document.model import output_name
+from feedline.document.model.catalog import title_of
+from feedline.document.model.graph import output_name
 from feedline.errors import FeedlineError
 from feedline.export import TARGETS, export
-from feedline.formats.atomic import write_atomically
+from feedline.storage.atomic import write_atomically
 from feedline_studio import plain, theme
 from feedline_studio.code_editor import CodeEditor
 from feedline_studio.editing.session import Session

@@ -9,7 +9,7 @@ from PySide6.QtCore import QEvent, QMimeData, QObject, QRectF, Qt, QTimer, Signa
 from PySide6.QtGui import QColor, QIcon, QKeyEvent, QPainter, QPaintEvent, QPixmap
 from PySide6.QtWidgets import QApplication, QLineEdit, QTreeWidget, QTreeWidgetItem, QVBoxLayout, QWidget
 
-from feedline.document.catalog import NodeType, PortType, node_type, node_types
+from feedline.document.model.catalog import NodeType, PortType, node_type, node_types
 from feedline.ops import Transform
 from feedline_studio import plain, theme
 from feedline_studio.canvas.view import OP_MIME

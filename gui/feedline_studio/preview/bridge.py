@@ -9,15 +9,15 @@ from typing import Any, TypeVar
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from feedline.data import Failure
-from feedline.document.model import Document
+from feedline.document.model.graph import Document
 from feedline.errors import FeedlineError
-from feedline.inspection.cache import ResultCache
-from feedline.runtime.processes import ProcessPool
+from feedline.inspection.preview.cache import ResultCache
+from feedline.runtime.scheduling.processes import ProcessPool
 from feedline_studio.editing.session import Session
-from feedline_studio.preview import survey
+from feedline_studio.preview import node_status
+from feedline_studio.preview.node_status import Outline, Thumbnails
 from feedline_studio.preview.requests import Requests, Token
-from feedline_studio.preview.snapshot import Snapshot, Target, Workshop
-from feedline_studio.preview.survey import Glimpse, Outline
+from feedline_studio.preview.snapshot import EngineSession, Snapshot, Target
 
 T = TypeVar("T")
 RUN_CHANNEL, SAMPLES_CHANNEL = "run", "samples"
@@ -47,12 +47,12 @@ class Bridge(QObject):
         self.held = False
         """Live preview is off, and there are edits that no preview shows yet."""
         self.busy = False
-        self._workshop = Workshop(session.trusted, self.cache, self.processes)
-        self.snapshot = Snapshot(session.document, self._workshop)
+        self._engine_session = EngineSession(session.trusted, self.cache, self.processes)
+        self.snapshot = Snapshot(session.document, self._engine_session)
         self._requests = Requests(self)
         self._outlines: dict[str, Outline] = {}
         self._outlined: Snapshot | None = None
-        self._glimpsed: dict[str, tuple[str, int]] = {}
+        self._with_thumbnails: dict[str, tuple[str, int]] = {}
         self._faults: dict[str, tuple[str, dict[str, Any]]] = {}
         self._early_faults: list[tuple[Target, FeedlineError]] = []
         self._visible: list[str] = []
@@ -112,9 +112,9 @@ class Bridge(QObject):
     def refresh(self) -> None:
         """Read the data afresh and show the document as it is, even with live preview off."""
         self.cache.clear()
-        self._glimpsed.clear()
+        self._with_thumbnails.clear()
         self._faults.clear()
-        self._workshop = Workshop(self.session.trusted, self.cache, self.processes)
+        self._engine_session = EngineSession(self.session.trusted, self.cache, self.processes)
         self._update(force=True)
 
     def stop(self) -> None:
@@ -156,7 +156,7 @@ class Bridge(QObject):
             return
         node = error.origin if error.origin in self._outlines else target.node
         if node in self._outlines and self._outlines[node].key and self._outlines[target.node].key:
-            self._faults.setdefault(node, (self._outlines[node].key, survey.fault_fields(error)))
+            self._faults.setdefault(node, (self._outlines[node].key, node_status.fault_fields(error)))
             self._show_statuses()
 
     def _say(self, error: FeedlineError) -> None:
@@ -168,13 +168,13 @@ class Bridge(QObject):
             self.busy_changed.emit(self.busy)
 
     def _follow_edit(self, old: Document, new: Document) -> None:
-        if self._workshop.builder.trusted != self.session.trusted:
+        if self._engine_session.builder.trusted != self.session.trusted:
             self.refresh()
         elif not _builds_alike(old, new):
             self._update()
 
     def _follow_selection(self) -> None:
-        if self.session.current not in (*self._glimpsed, self._working_on):
+        if self.session.current not in (*self._with_thumbnails, self._working_on):
             self._stop_thumbnails()
         self._thumbnail_timer.start()
 
@@ -186,7 +186,7 @@ class Bridge(QObject):
             self._update()
 
     def _update(self, force: bool = False) -> None:
-        snapshot = self.snapshot = Snapshot(self.session.document, self._workshop)
+        snapshot = self.snapshot = Snapshot(self.session.document, self._engine_session)
         self._halted, self._early_faults = False, []
         self._stop_thumbnails()
         if self.held != (not self.session.live and not force):
@@ -199,13 +199,17 @@ class Bridge(QObject):
         def take(outlines: dict[str, Outline]) -> None:
             self._take_outlines(snapshot, outlines)
 
-        self.submit("outline", lambda _, token: survey.outline(snapshot, token, output, scans), take, take)
+        self.submit(
+            "outline", lambda _, token: node_status.outline(snapshot, token, output, scans), take, take
+        )
 
     def _take_outlines(self, snapshot: Snapshot, outlines: dict[str, Outline]) -> None:
         self._outlined, self._outlines = snapshot, outlines
         keys = {node: each.key for node, each in outlines.items()}
         self._faults = {node: fault for node, fault in self._faults.items() if keys.get(node) == fault[0]}
-        self._glimpsed = {node: seen for node, seen in self._glimpsed.items() if keys.get(node) == seen[0]}
+        self._with_thumbnails = {
+            node: seen for node, seen in self._with_thumbnails.items() if keys.get(node) == seen[0]
+        }
         self._show_statuses()
         early, self._early_faults = self._early_faults, []
         for target, error in early:
@@ -223,7 +227,7 @@ class Bridge(QObject):
             fields["busy"] = fields["busy"] or node == self._working_on
             if not outline.key:
                 fields |= {"thumbnails": (), "sample_text": ""}
-            elif node in self._glimpsed:
+            elif node in self._with_thumbnails:
                 del fields["schema"], fields["size"]  # its rows have told more
             self.session.update_status(node, **fields)
 
@@ -257,27 +261,27 @@ class Bridge(QObject):
             self.target(node)
             for node in ordered
             if self._outlines[node].key
-            and self._glimpsed.get(node) != (self._outlines[node].key, self.session.epoch)
+            and self._with_thumbnails.get(node) != (self._outlines[node].key, self.session.epoch)
         ]
         if targets and "thumbnails" not in self._requests.pending():
             batch = targets[:SMALL_GRAPH]
             self.submit(
                 "thumbnails",
-                lambda s, token: survey.glimpse(s, token, batch),
+                lambda s, token: node_status.make_thumbnails(s, token, batch),
                 self._go_on,
-                self._take_glimpse,
+                self._take_thumbnails,
             )
 
     def _go_on(self, _: None) -> None:
         self._work_on("")
         self._fetch_thumbnails()
 
-    def _take_glimpse(self, news: Glimpse | str) -> None:
+    def _take_thumbnails(self, news: Thumbnails | str) -> None:
         if isinstance(news, str):
             self._work_on(news)
             return
         target = news.target
-        self._glimpsed[target.node] = self._outlines[target.node].key, target.epoch
+        self._with_thumbnails[target.node] = self._outlines[target.node].key, target.epoch
         self.session.update_status(target.node, **news.fields)
         self.report_failures(self.snapshot, target, news.failures)
         if news.error is not None:

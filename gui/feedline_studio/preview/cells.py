@@ -8,7 +8,7 @@ import numpy as np
 from PySide6.QtGui import QImage
 
 from feedline.data import Array
-from feedline.inspection.rendering import Sample
+from feedline.inspection.views.rendering import Sample
 
 _NO_PIXELS = np.zeros((0, 0, 3), np.uint8)
 

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from feedline.document import edits
+from feedline.document.model import edits
 from feedline.errors import FeedlineError
-from feedline.inspection.cache import ResultCache
+from feedline.inspection.preview.cache import ResultCache
 from feedline_studio.preview.bridge import Bridge
 from feedline_studio.preview.requests import Token
 from feedline_studio.preview.runner import Runner

@@ -7,8 +7,8 @@ from typing import TypeAlias
 
 from feedline.data import Failure, Schema
 from feedline.errors import DataError
-from feedline.inspection.rendering import Sample, shape_text
-from feedline.inspection.sampling import Entry, Member, Probe
+from feedline.inspection.preview.sampling import Entry, Member, Probe
+from feedline.inspection.views.rendering import Sample, shape_text
 from feedline.plan import ENDLESS
 from feedline_studio.preview.cells import Cell
 
@@ -56,10 +56,10 @@ def _make_page(probe: Probe, key: PageKey, side: int) -> Page:
     except DataError as error:
         if not start:
             raise
-        # The rows before it stay in view, and a tombstone marks where an epoch would end.
+        # The rows before it stay in view, and a failed cell marks where an epoch would end.
         failure = Failure(error.reason, error.place, error.node, error.origin, error.__cause__)
-        tombstone = Cell(Sample(failure=failure), (), str(start), error.place)
-        return Page(key, (tombstone,), probe.schema, batched, start + 1, 1, f"Batch {start}", (failure,))
+        failed = Cell(Sample(failure=failure), (), str(start), error.place)
+        return Page(key, (failed,), probe.schema, batched, start + 1, 1, f"Batch {start}", (failure,))
     total = start + len(entries) if len(entries) < count else None if probe.size == ENDLESS else probe.size
     if probe.size not in (None, ENDLESS) and total is not None:
         total = min(total, probe.size or 0)

@@ -15,8 +15,8 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from feedline.data import Chunk, Schema
 from feedline.data.spec import is_batched
 from feedline.errors import FeedlineError
-from feedline.inspection.rendering import members, render
-from feedline.inspection.sampling import pad_values, values_of
+from feedline.inspection.preview.sampling import pad_values, values_of
+from feedline.inspection.views.rendering import members, render
 from feedline.plan import ENDLESS, Node
 from feedline.runtime import probing
 from feedline.runtime.monitor import Monitor

@@ -5,17 +5,17 @@ from __future__ import annotations
 import threading
 from dataclasses import dataclass
 
-from feedline.document.building import Builder
-from feedline.document.built import Build
-from feedline.document.catalog import title_of
-from feedline.document.model import Document
+from feedline.document.building.builder import Builder
+from feedline.document.building.built import Build
+from feedline.document.model.catalog import title_of
+from feedline.document.model.graph import Document
 from feedline.errors import FeedlineError
-from feedline.inspection.cache import ResultCache
 from feedline.inspection.cancel import Cancel
-from feedline.inspection.sampling import Probe
+from feedline.inspection.preview.cache import ResultCache
+from feedline.inspection.preview.sampling import Probe
 from feedline.passes.pipeline import Pipeline
 from feedline.runtime.context import Stopped
-from feedline.runtime.processes import ProcessPool
+from feedline.runtime.scheduling.processes import ProcessPool
 
 _POLL_SECONDS = 0.02
 
@@ -31,7 +31,7 @@ class Target:
     epoch: int = 0
 
 
-class Workshop:
+class EngineSession:
     """What outlives edits: opened sources, cached rows and warm worker processes."""
 
     def __init__(self, trusted: bool, cache: ResultCache, processes: ProcessPool) -> None:
@@ -43,31 +43,31 @@ class Workshop:
 class Snapshot:
     """Only `document`, `title` and `explain` may be used on the GUI thread."""
 
-    def __init__(self, document: Document, workshop: Workshop) -> None:
+    def __init__(self, document: Document, engine_session: EngineSession) -> None:
         self.document = document
-        self._workshop = workshop
+        self._engine_session = engine_session
         self._build: Build | None = None
         self._deferred: frozenset[str] = frozenset()
 
     @property
     def processes(self) -> ProcessPool:
-        return self._workshop.processes
+        return self._engine_session.processes
 
     def build(self, cancel: Cancel, vocabularies: bool = True) -> Build:
         """Every node's plan or problem. Without `vocabularies`, none is built that would take a scan."""
         while self._build is None or (vocabularies and self._deferred):
             cancel.check()
-            if self._workshop.lock.acquire(timeout=_POLL_SECONDS):
+            if self._engine_session.lock.acquire(timeout=_POLL_SECONDS):
                 try:
                     self._advance(cancel, vocabularies)
                 finally:
-                    self._workshop.lock.release()
+                    self._engine_session.lock.release()
         return self._build
 
     def _advance(self, cancel: Cancel, vocabularies: bool) -> None:
         if self._build is not None and not (vocabularies and self._deferred):
             return
-        builder, ended = self._workshop.builder, threading.Event()
+        builder, ended = self._engine_session.builder, threading.Event()
 
         def call_off() -> None:
             while not ended.is_set():  # a build forgets a cancel that came just before it began
@@ -100,7 +100,7 @@ class Snapshot:
         return self.build_for(target.node, cancel).pipeline_at(target.node, target.port, target.output)
 
     def probe(self, target: Target, cancel: Cancel, spread: bool = False) -> Probe:
-        pipeline, shared = self.pipeline(target, cancel), self._workshop
+        pipeline, shared = self.pipeline(target, cancel), self._engine_session
         return Probe(
             pipeline,
             target.epoch,

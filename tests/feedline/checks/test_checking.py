@@ -12,12 +12,13 @@ import pytest
 
 import feedline as fl
 from feedline import vision as v
-from feedline.checks import check_build, check_document, sampler
-from feedline.document import edits
-from feedline.document.building import Builder
-from feedline.document.loading import read_document
-from feedline.document.model import output_name
-from feedline.document.saving import write_document
+from feedline.checks import check_build, check_document
+from feedline.checks import row_reader as sampler
+from feedline.document.building.builder import Builder
+from feedline.document.files.loading import read_document
+from feedline.document.files.saving import write_document
+from feedline.document.model import edits
+from feedline.document.model.graph import output_name
 from feedline.inspection.cancel import Cancel, Cancelled
 from support.checking import clicked_clean, fixed, folder, pictures, rules, saved
 from support.documents import chain, dataset_of, extend

@@ -6,10 +6,10 @@ import pytest
 import feedline as fl
 from feedline import vision as v
 from feedline.data import Schema, TensorSpec
-from feedline.document import edits
-from feedline.document.building import Builder
-from feedline.document.columns import automatic_columns
-from feedline.document.model import IN, OUT, PASSES, DocNode, Document, Wire
+from feedline.document.building.builder import Builder
+from feedline.document.building.columns import automatic_columns
+from feedline.document.model import edits
+from feedline.document.model.graph import IN, OUT, PASSES, DocNode, Document, Wire
 from feedline.runtime.context import Stopped
 from support.documents import chain, dataset_of, extend, numbers, sentences
 from support.rows import column

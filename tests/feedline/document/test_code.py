@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 import feedline as fl
-from feedline.document.capture import source_of
-from feedline.document.code import StoredFunction, failing_line
-from feedline.document.loading import code_of
-from feedline.document.saving import write_document
+from feedline.document.files.loading import code_of
+from feedline.document.files.saving import write_document
+from feedline.document.model.capture import source_of
+from feedline.document.model.code import StoredFunction, failing_line
 from feedline.export import export
 from feedline.ops.function import takes_rng
 from support.documents import chain, numbers

@@ -1,12 +1,12 @@
 import pytest
 
 from feedline import PlanError
-from feedline.document import edits
-from feedline.document.catalog import PortType, new_node, node_type, node_types, ports_of
-from feedline.document.layout import layout
-from feedline.document.loading import parse_document
-from feedline.document.model import IN, OUT, PASSES, DocNode, Document, Note, Wire
-from feedline.document.saving import document_bytes
+from feedline.document.files.loading import parse_document
+from feedline.document.files.saving import document_bytes
+from feedline.document.model import edits
+from feedline.document.model.catalog import PortType, new_node, node_type, node_types, ports_of
+from feedline.document.model.graph import IN, OUT, PASSES, DocNode, Document, Note, Wire
+from feedline.document.model.layout import layout
 from feedline.passes.order import default_passes
 from support.documents import chain, extend
 

@@ -9,10 +9,11 @@ import pytest
 
 import feedline as fl
 from feedline import limits, text
-from feedline.document import edits, file_format
-from feedline.document.building import Builder
-from feedline.document.loading import parse_document, read_document
-from feedline.document.saving import document_bytes, write_document
+from feedline.document.building.builder import Builder
+from feedline.document.files import file_format
+from feedline.document.files.loading import parse_document, read_document
+from feedline.document.files.saving import document_bytes, write_document
+from feedline.document.model import edits
 from feedline.export import export
 from support.documents import chain, extend, numbers, random_pipeline, sentences, two_epochs
 from support.rows import assert_same_rows, column

@@ -4,10 +4,10 @@ from pathlib import Path
 import pytest
 
 import feedline as fl
-from feedline.document import edits
-from feedline.document.building import Builder
-from feedline.document.loading import parse_document, read_document
-from feedline.document.saving import write_document
+from feedline.document.building.builder import Builder
+from feedline.document.files.loading import parse_document, read_document
+from feedline.document.files.saving import write_document
+from feedline.document.model import edits
 from support.documents import dataset_of
 from support.rows import assert_same_rows, column
 

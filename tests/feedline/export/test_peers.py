@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import feedline as fl
-from feedline.document.loading import read_document
-from feedline.document.model import output_name
+from feedline.document.files.loading import read_document
+from feedline.document.model.graph import output_name
 from feedline.errors import DocumentError
 from feedline.export import export
 from support import export_cases

@@ -9,7 +9,7 @@ import pytest
 
 import feedline as fl
 from feedline import vision as v
-from feedline.document.loading import read_document
+from feedline.document.files.loading import read_document
 from feedline.errors import DocumentError
 from feedline.export import export
 from support import export_cases

@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 import feedline as fl
-from feedline.document import edits
-from feedline.document.catalog import node_types
-from feedline.document.loading import read_document
-from feedline.document.model import OUT, Wire
+from feedline.document.files.loading import read_document
+from feedline.document.model import edits
+from feedline.document.model.catalog import node_types
+from feedline.document.model.graph import OUT, Wire
 from feedline.export import export
 from feedline.ops import Transform
 from support.documents import (

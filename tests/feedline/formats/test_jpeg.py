@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from feedline import DataError
-from feedline.formats import jpeg
-from feedline.formats.images import decode_image, whole_jpeg_header
+from feedline.formats.images import jpeg
+from feedline.formats.images.decoding import decode_image, whole_jpeg_header
 from support.pictures import any_jpeg, encoded, mutated, picture
 
 

@@ -13,8 +13,8 @@ import pytest
 from google_crc32c import value as crc32c
 
 import feedline as fl
-from feedline.formats.spans import views
-from feedline.formats.tfrecord import _masked, read_runs
+from feedline.formats.records.spans import views
+from feedline.formats.records.tfrecord import _masked, read_runs
 from feedline.sources.mindrecord import MindRecord
 from feedline.sources.tfrecord import TFRecord
 from feedline.sources.webdataset import WebDataset

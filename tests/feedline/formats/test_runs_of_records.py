@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from feedline import DataError
-from feedline.formats import spans, tfrecord
+from feedline.formats.records import spans, tfrecord
 
 
 def written(path, count=50):

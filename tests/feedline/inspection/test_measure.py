@@ -4,7 +4,7 @@ import pytest
 import feedline as fl
 from feedline import vision as v
 from feedline.inspection.cancel import Cancel, Cancelled
-from feedline.inspection.measure import Comparison, Measurement, measure
+from feedline.inspection.profiling.measure import Comparison, Measurement, measure
 
 NUMBERS = fl.arrays({"x": np.arange(6.0)})
 

@@ -3,10 +3,10 @@ import pytest
 
 import feedline as fl
 from feedline import vision as v
-from feedline.document import edits
-from feedline.inspection import profile_advice
-from feedline.inspection.profile import Profiler, profile
-from feedline.inspection.profile_remedies import EnablePasses, pass_chain
+from feedline.document.model import edits
+from feedline.inspection.profiling import advice as profile_advice
+from feedline.inspection.profiling.profile import Profiler, profile
+from feedline.inspection.profiling.remedies import EnablePasses, pass_chain
 from feedline.passes.order import ORDER
 from feedline.runtime.monitor import Monitor
 from support.documents import chain, dataset_of

@@ -4,11 +4,11 @@ import pytest
 import feedline as fl
 from feedline import vision as v
 from feedline.data import Schema, TensorList, TensorSpec
-from feedline.inspection.notebook import as_html
-from feedline.inspection.pictures import Box, class_colour
-from feedline.inspection.rendering import members, render
-from feedline.inspection.sampling import Probe
-from feedline.inspection.sheet import contact_sheet
+from feedline.inspection.preview.sampling import Probe
+from feedline.inspection.views.notebook import as_html
+from feedline.inspection.views.pictures import Box, class_colour
+from feedline.inspection.views.rendering import members, render
+from feedline.inspection.views.sheet import contact_sheet
 from support.pictures import encoded, picture
 
 PIXELS = picture(20, 30)
@@ -133,6 +133,6 @@ def test_a_notebook_shows_schema_and_samples_as_text_without_using_an_epoch():
 
 def test_a_notebook_shows_errors_and_gives_up_on_slow_rows(tmp_path, monkeypatch):
     assert "nowhere" in as_html(fl.image_folder(tmp_path / "nowhere")._pipeline)
-    monkeypatch.setattr("feedline.inspection.notebook.PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr("feedline.inspection.views.notebook.PATIENCE_SECONDS", 0.05)
     html = as_html(fl.arrays({"x": [1]}).repeat().filter(lambda x: False)._pipeline)
     assert "No samples" in html and "int64" in html

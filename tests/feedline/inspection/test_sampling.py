@@ -6,12 +6,12 @@ import pytest
 import feedline as fl
 from feedline.data import Chunk, Schema
 from feedline.errors import DataError
-from feedline.inspection.cache import ResultCache
 from feedline.inspection.cancel import Cancel, Cancelled
-from feedline.inspection.lineage import lineage
-from feedline.inspection.sampling import Probe
-from feedline.inspection.spreading import spread_order, thinned
-from feedline.inspection.tracing import trace, variations
+from feedline.inspection.preview.cache import ResultCache
+from feedline.inspection.preview.lineage import lineage
+from feedline.inspection.preview.sampling import Probe
+from feedline.inspection.preview.spreading import spread_order, thinned
+from feedline.inspection.preview.tracing import trace, variations
 from feedline.plan import IndexedReader, Source
 from support.pictures import encoded, picture
 from support.rows import assert_same_rows
@@ -158,7 +158,7 @@ def test_spread_samples_are_rows_of_the_dataset_with_their_own_draws():
 
 
 def test_spreading_an_endless_stream_is_bounded(monkeypatch):
-    monkeypatch.setattr("feedline.inspection.spreading.SCANNED_ROWS", 500)
+    monkeypatch.setattr("feedline.inspection.preview.spreading.SCANNED_ROWS", 500)
     endless = stream().repeat().skip(1)
     assert len(rows_of(Probe(endless._pipeline, spread=True))) == 500
 
@@ -226,7 +226,7 @@ def test_a_row_of_any_input_of_a_concat_is_found_and_traced_to_that_input(positi
     (entry,) = probe.entries(position, position + 1)
     assert_same_rows([entry.row()], [list(ds)[position]])
     with probe.evaluator() as evaluator:
-        hops = lineage(evaluator, probe.plan, probe.lap, position, 0)
+        hops = lineage(evaluator, probe.plan, probe.iteration, position, 0)
     assert [int(hop.row.columns["x"][0]) % 1000 for hop in hops[1:]] == [position] * 3
 
 

@@ -8,10 +8,10 @@ import feedline as fl
 from feedline import vision as v
 from feedline.data import Chunk, Schema, TensorSpec
 from feedline.inspection.cancel import Cancel, Cancelled
-from feedline.inspection.statistics import Statistics
-from feedline.inspection.statistics_cards import cards
-from feedline.inspection.statistics_counters import Distribution, Tally
-from feedline.inspection.statistics_scan import Cap, Scan
+from feedline.inspection.statistics.cards import cards
+from feedline.inspection.statistics.counters import Distribution, Tally
+from feedline.inspection.statistics.scan import Cap, Scan
+from feedline.inspection.statistics.summaries import Statistics
 from support.pictures import encoded, picture
 
 IMAGES = np.random.default_rng(0).integers(0, [90, 180, 256], (21, 9, 10, 3)).astype(np.uint8)

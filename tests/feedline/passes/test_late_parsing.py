@@ -6,7 +6,7 @@ import tracemalloc
 import pytest
 
 import feedline as fl
-from feedline.inspection.profile import profile
+from feedline.inspection.profiling.profile import profile
 from feedline.passes.order import default_passes
 from feedline.sources import tfrecord
 from support.records import example, flip, floats, ints, strings, write_tfrecord

@@ -6,7 +6,7 @@ from feedline import TensorSpec
 from feedline import transforms as t
 from feedline import vision as v
 from feedline.ops import Call
-from feedline.transforms.vision.table import Table
+from feedline.transforms.vision.table import LookupTable
 from support.rows import assert_same_rows, frozen
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (7, 9, 11, 3), dtype=np.uint8)
@@ -101,7 +101,7 @@ def test_it_fills_and_returns_the_memory_it_is_given(side, as_list):
     images = np.random.default_rng(side).integers(0, 256, (5, side, side, 3), dtype=np.uint8)[:, :, ::-1]
     out = np.empty((5, 3, side, side), np.float32)
     call = Call([TensorSpec(np.uint8, (side, side, 3), "image")], whole_chunks=True, out=out)
-    (result,) = Table([NORMALIZE, v.HWC2CHW()]).run([list(images) if as_list else images], call)
+    (result,) = LookupTable([NORMALIZE, v.HWC2CHW()]).run([list(images) if as_list else images], call)
     assert result is out
     assert np.array_equal(out, [NORMALIZE(image).transpose(2, 0, 1) for image in images])
 
@@ -112,7 +112,7 @@ def test_it_fills_and_returns_the_memory_it_is_given(side, as_list):
 def test_large_images_and_batches_given_one_by_one_keep_their_places(shape):
     images = np.random.default_rng(0).integers(0, 256, (3, *shape), dtype=np.uint8)
     call = Call([TensorSpec(np.uint8, shape, "image", batch_dims=len(shape) - 3)], whole_chunks=True)
-    (result,) = Table([v.Invert(), v.HWC2CHW()]).run([list(images)], call)
+    (result,) = LookupTable([v.Invert(), v.HWC2CHW()]).run([list(images)], call)
     assert np.array_equal(result, np.moveaxis(255 - images, -1, -3))
 
 

@@ -8,9 +8,9 @@ import pytest
 
 from feedline.data import Chunk
 from feedline.plan.options import Options
-from feedline.runtime import channel
 from feedline.runtime.context import Context
-from feedline.runtime.stage import Stage
+from feedline.runtime.scheduling import channel
+from feedline.runtime.scheduling.stage import Stage
 
 
 def test_rows_in_flight_open_no_batch_that_they_hardly_fill():

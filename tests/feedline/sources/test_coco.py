@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import feedline as fl
-from feedline.formats.coco_masks import region
+from feedline.formats.annotations.coco_masks import region
 from feedline.sources.coco import Coco
 from support.tables import plain, saved
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import feedline as fl
-from feedline.formats import delimited, lines
+from feedline.formats.tables import delimited, lines
 from support.tables import plain, saved, scanned
 
 CLEAN = 'id,text,price,n\n007,"good, very",1.5,3\n008,NA,-2.25,40\n010,"say ""é""",30.0,-5\n'

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import feedline as fl
-from feedline.formats.mindrecord import pack_integers, unpack_integers
+from feedline.formats.records.mindrecord import pack_integers, unpack_integers
 from feedline.sources.mindrecord import MindRecord
 from support.records import DATA
 from support.rows import assert_same_rows, column

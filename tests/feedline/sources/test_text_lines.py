@@ -3,7 +3,7 @@ import gzip
 import pytest
 
 import feedline as fl
-from feedline.formats import lines
+from feedline.formats.tables import lines
 from support.rows import column
 from support.tables import saved
 

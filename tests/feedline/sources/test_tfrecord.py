@@ -7,8 +7,8 @@ import pytest
 
 import feedline as fl
 from feedline import limits
-from feedline.formats.example_runs import parse_run
-from feedline.formats.tfrecord import read_runs
+from feedline.formats.records.example_runs import parse_run
+from feedline.formats.records.tfrecord import read_runs
 from feedline.sources.tfrecord import TFRecord
 from support.records import (
     DATA,

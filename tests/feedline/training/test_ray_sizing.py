@@ -26,5 +26,5 @@ def test_a_cluster_that_is_not_joined_yet_gets_tasks_for_all_its_cpus(ray):
 @pytest.mark.parametrize(("workers", "threads"), [(None, 1), (3, 3)])
 def test_a_task_keeps_to_its_one_cpu_unless_workers_is_set(ray, workers, threads):
     ds = fl.arrays({"x": np.arange(10)}).with_options(workers=workers)
-    piece = ray_dataset.cutter_on_ray(ds._pipeline, 0).piece(0, 5)
+    piece = ray_dataset.ranges_on_ray(ds._pipeline, 0).piece(0, 5)
     assert {pipeline.options.workers for pipeline in piece.pipelines} == {threads}

@@ -9,8 +9,8 @@ from PySide6.QtCore import QPointF
 
 from feedline import limits
 from feedline.data import Schema, TensorSpec
-from feedline.document import edits
-from feedline.document.model import Document
+from feedline.document.model import edits
+from feedline.document.model.graph import Document
 from feedline.passes.order import default_passes
 from feedline.sources.arrays import Arrays
 from support.canvas import chain

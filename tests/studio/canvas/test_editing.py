@@ -4,8 +4,8 @@ import pytest
 from PySide6.QtCore import QPointF
 from PySide6.QtGui import QGuiApplication
 
-from feedline.document import edits
-from feedline.document.model import Frame, Note
+from feedline.document.model import edits
+from feedline.document.model.graph import Frame, Note
 from support.canvas import ALT, CTRL, RIGHT, SHIFT
 
 SPACE = QPointF(500, 350)

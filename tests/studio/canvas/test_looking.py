@@ -5,8 +5,8 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QToolTip
 
 from feedline.data import Schema, TensorSpec
-from feedline.document import edits
-from feedline.document.model import DocNode, Document, Wire
+from feedline.document.model import edits
+from feedline.document.model.graph import DocNode, Document, Wire
 from support.canvas import CTRL, LEFT, MIDDLE, PLAIN, chain
 
 AT = QPointF(300, 200)

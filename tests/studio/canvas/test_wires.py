@@ -2,9 +2,9 @@ import pytest
 from PySide6.QtCore import QPointF
 
 from feedline.data import Schema, TensorSpec
-from feedline.document import edits
-from feedline.document.catalog import new_node, ports_of
-from feedline.document.model import Wire
+from feedline.document.model import edits
+from feedline.document.model.catalog import new_node, ports_of
+from feedline.document.model.graph import Wire
 from feedline.passes.order import default_passes
 from support.canvas import ALT, CTRL, RIGHT, chain
 

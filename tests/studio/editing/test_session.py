@@ -1,7 +1,7 @@
 import pytest
 import shiboken6
 
-from feedline.document import edits
+from feedline.document.model import edits
 from feedline_studio.editing.session import Session
 from support.canvas import chain
 

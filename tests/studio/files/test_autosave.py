@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from feedline.document.saving import write_document
-from feedline.formats.atomic import atomic_path
+from feedline.document.files.saving import write_document
+from feedline.storage.atomic import atomic_path
 from feedline_studio.files.autosave import claim_orphans
 from support.canvas import chain
 

@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from feedline.document.loading import read_document
-from feedline.document.saving import write_document
+from feedline.document.files.loading import read_document
+from feedline.document.files.saving import write_document
 from support.canvas import chain
 
 

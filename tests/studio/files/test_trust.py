@@ -2,8 +2,8 @@ import pytest
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from feedline.document import edits
-from feedline.document.saving import document_bytes, write_document
+from feedline.document.files.saving import document_bytes, write_document
+from feedline.document.model import edits
 from support.editor import photo_pipeline
 
 

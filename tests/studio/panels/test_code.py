@@ -1,8 +1,8 @@
 from PySide6.QtWidgets import QApplication
 
-from feedline.document import edits
-from feedline.document.catalog import new_node
-from feedline.document.model import IN, OUT, DocNode, Wire
+from feedline.document.model import edits
+from feedline.document.model.catalog import new_node
+from feedline.document.model.graph import IN, OUT, DocNode, Wire
 from support.editor import photo_pipeline
 
 

@@ -2,7 +2,7 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
-from feedline.document import edits
+from feedline.document.model import edits
 from feedline_studio.panels.passes import panel as passes_panel
 from feedline_studio.panels.passes.changes import changes
 from support.documents import dataset_of

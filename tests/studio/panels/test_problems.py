@@ -1,8 +1,9 @@
 import pytest
 
-from feedline.checks import check_document, sampler
-from feedline.document import edits
-from feedline.document.loading import read_document
+from feedline.checks import check_document
+from feedline.checks import row_reader as sampler
+from feedline.document.files.loading import read_document
+from feedline.document.model import edits
 from feedline_studio.preview import checker
 from feedline_studio.resources import asset
 from support.editor import User, photo_pipeline

@@ -3,8 +3,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from feedline.inspection import profile_advice
-from feedline_studio.panels.profile.feed import Odometer
+from feedline.inspection.profiling import advice as profile_advice
+from feedline_studio.panels.profile.feed import RowCounter
 from feedline_studio.panels.profile.throughput import rates
 from support.documents import dataset_of
 from support.previews import drawn, photo_folder, source_of
@@ -82,9 +82,9 @@ def test_earlier_rates_stay_in_view_and_a_run_that_fills_a_cache_says_so(user, p
 
 
 def test_the_throughput_of_a_long_run_takes_bounded_memory(monkeypatch):
-    odometer = Odometer()
+    row_counter = RowCounter()
     for second in range(1, 5000):
-        monkeypatch.setattr(Odometer, "seconds", float(second))
-        odometer([None] * 7, {})
-    assert len(odometer.readings) <= 241
-    assert {rate for _, rate in rates(odometer.readings)} == {7}
+        monkeypatch.setattr(RowCounter, "seconds", float(second))
+        row_counter([None] * 7, {})
+    assert len(row_counter.readings) <= 241
+    assert {rate for _, rate in rates(row_counter.readings)} == {7}

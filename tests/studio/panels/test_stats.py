@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from feedline.document import edits
-from feedline.document.model import Wire
-from feedline.inspection.statistics_scan import Cap
+from feedline.document.model import edits
+from feedline.document.model.graph import Wire
+from feedline.inspection.statistics.scan import Cap
 from feedline_studio import theme
 from feedline_studio.panels.stats import jobs
 from feedline_studio.resources import asset

@@ -7,8 +7,8 @@ import psutil
 import pytest
 
 import feedline as fl
-from feedline.document import edits
-from feedline.document.saving import write_document
+from feedline.document.files.saving import write_document
+from feedline.document.model import edits
 from feedline.errors import DataError
 from feedline_studio.preview import runner
 from support.previews import classification, drawn, editor_parts, photo_folder, source_of

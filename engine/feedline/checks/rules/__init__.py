@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Iterable
 
+from feedline.checks.checked_pipeline import CheckedPipeline
 from feedline.checks.finding import Finding
+from feedline.checks.row_reader import RowReader
 from feedline.checks.rules import (
     bad_values,
     caches,
@@ -21,10 +23,8 @@ from feedline.checks.rules import (
     weights,
     zips,
 )
-from feedline.checks.sampler import Sampler
-from feedline.checks.subject import Subject
 
-GRAPH_RULES: tuple[Callable[[Subject], Iterable[Finding]], ...] = (
+GRAPH_RULES: tuple[Callable[[CheckedPipeline], Iterable[Finding]], ...] = (
     caches.frozen_randomness,
     caches.endless_input,
     shuffle_order.after_batch,
@@ -49,7 +49,7 @@ GRAPH_RULES: tuple[Callable[[Subject], Iterable[Finding]], ...] = (
 )
 """They read no row."""
 
-SAMPLED_RULES: tuple[Callable[[Subject, Sampler], Iterable[Finding]], ...] = (
+SAMPLED_RULES: tuple[Callable[[CheckedPipeline, RowReader], Iterable[Finding]], ...] = (
     zips.unequal_counts,
     weights.too_few_for_a_stream,
     pixels.by_values,

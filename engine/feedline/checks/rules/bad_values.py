@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from feedline.checks import fixes
+from feedline.checks.checked_pipeline import CheckedPipeline, leaves, step_of
 from feedline.checks.finding import Finding, Fix, Mistake, listed
-from feedline.checks.sampler import Sampler, only
-from feedline.checks.sides import members
-from feedline.checks.subject import Subject, leaves, step_of
+from feedline.checks.partitions import members
+from feedline.checks.row_reader import RowReader, only
 from feedline.data import Chunk, Column, TensorList
 from feedline.data.spec import is_batched
 from feedline.errors import DataError
@@ -29,23 +29,23 @@ _KEEP_FINITE = (
 )
 
 
-def unreadable(subject: Subject, sampler: Sampler) -> Iterator[Finding]:
+def unreadable(checked: CheckedPipeline, reader: RowReader) -> Iterator[Finding]:
     """It looks no further than the last node that reads, so that edits after it need no new look."""
-    readers = [node for node in subject.nodes if _reads(node)]
+    readers = [node for node in checked.nodes if _reads(node)]
     for node in readers:
-        if any(_reads(each) for each in subject.downstream(node)):
+        if any(_reads(each) for each in checked.downstream(node)):
             continue
-        for (name, origin), rows in _failures(node, sampler).items():
+        for (name, origin), rows in _failures(node, reader).items():
             at = next((each for each in readers if origin and each.origin == origin), None)
             at = at or next((each for each in readers if name in ("", each.kind, *_kinds(each))), None)
             if at is None:
                 continue
             count = "A sampled row" if len(rows) == 1 else f"{len(rows):,} sampled rows"
-            if subject.pipeline.options.on_error == "skip" and name:
+            if checked.pipeline.options.on_error == "skip" and name:
                 yield SKIPPED.at(at, f"{count} cannot be read, and will be skipped.", details=rows[:_SHOWN])
             else:
                 fix = Fix(
-                    "Skip bad rows, with on_error='skip'", fixes.setting(subject.output, on_error="skip")
+                    "Skip bad rows, with on_error='skip'", fixes.setting(checked.output, on_error="skip")
                 )
                 yield UNREADABLE.at(at, f"{count} cannot be read.", fix if name else None, rows[:_SHOWN])
 
@@ -58,7 +58,7 @@ def _reads(node: Node) -> bool:
     return isinstance(node, Source) or any(kind in _READERS for kind in _kinds(node))
 
 
-def _failures(node: Node, sampler: Sampler) -> dict[tuple[str, str], list[str]]:
+def _failures(node: Node, reader: RowReader) -> dict[tuple[str, str], list[str]]:
     """A line for each bad row, by the name and id of the node at fault. One with no name ends the run."""
 
     def measure() -> dict[tuple[str, str], list[str]]:
@@ -70,21 +70,21 @@ def _failures(node: Node, sampler: Sampler) -> dict[tuple[str, str], list[str]]:
                     f"{bad.place or place(row)}: {bad.reason}"
                 )
 
-        if isinstance(error := sampler.sample(node, take), DataError):
+        if isinstance(error := reader.sample(node, take), DataError):
             found["", error.origin] = {": ".join(filter(None, (error.place, error.reason)))}
         return {key: sorted(rows) for key, rows in found.items()}
 
-    return sampler.remembered("failures", node, measure)
+    return reader.remembered("failures", node, measure)
 
 
-def not_finite(subject: Subject, sampler: Sampler) -> Iterator[Finding]:
+def not_finite(checked: CheckedPipeline, reader: RowReader) -> Iterator[Finding]:
     """Only what reaches the Output counts. It is blamed on the first node that has it."""
-    batched_maps = any(is_batched(node.schema) for node in subject.all(Map))
-    node = subject.plan if batched_maps else members(subject.plan)
-    if not (found := _not_finite(node, sampler)):
+    batched_maps = any(is_batched(node.schema) for node in checked.all(Map))
+    node = checked.plan if batched_maps else members(checked.plan)
+    if not (found := _not_finite(node, reader)):
         return
     last, reaching = node, found
-    while earlier := next(((n, seen) for n in node.inputs if (seen := _not_finite(n, sampler))), None):
+    while earlier := next(((n, seen) for n in node.inputs if (seen := _not_finite(n, reader))), None):
         node, found = earlier
     columns = list(found)
     rows = sorted({place for places in found.values() for place in places})
@@ -94,11 +94,11 @@ def not_finite(subject: Subject, sampler: Sampler) -> Iterator[Finding]:
     fix = None
     if not is_batched(last.schema):
         params = {"function": _KEEP_FINITE, "columns": list(reaching), "pure": True}
-        fix = Fix("Filter out those rows", fixes.adding_on_the_way(last, subject.output, "filter", **params))
+        fix = Fix("Filter out those rows", fixes.adding_on_the_way(last, checked.output, "filter", **params))
     yield NOT_FINITE.at(node, message, fix, rows[:_SHOWN])
 
 
-def _not_finite(node: Node, sampler: Sampler) -> dict[str, list[str]]:
+def _not_finite(node: Node, reader: RowReader) -> dict[str, list[str]]:
     """The first few places with such values, for each column that has any."""
     columns = [name for name, spec in node.schema.items() if spec.dtype is None or spec.dtype.kind in "fc"]
     columns = [name for name in columns if node.schema[name].value_range is None]
@@ -114,10 +114,10 @@ def _not_finite(node: Node, sampler: Sampler) -> dict[str, list[str]]:
                 for row in _rows_not_finite(chunk.columns[name])[: _SHOWN - len(found.get(name, ()))]:
                     found.setdefault(name, []).append(place(row))
 
-        sampler.sample(plan, take, nbytes=2**27)
+        reader.sample(plan, take, nbytes=2**27)
         return found
 
-    return sampler.remembered("not finite", plan, measure)
+    return reader.remembered("not finite", plan, measure)
 
 
 def _rows_not_finite(column: Column) -> list[int]:

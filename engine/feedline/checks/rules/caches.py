@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from feedline.checks import fixes
+from feedline.checks.checked_pipeline import CheckedPipeline, is_cache, on_trunk, upstream, varies
 from feedline.checks.finding import Finding, Fix, Mistake, listed, name_of
-from feedline.checks.subject import Subject, is_cache, on_trunk, upstream, varies
 from feedline.data.spec import is_batched
 from feedline.plan import ENDLESS, Cache, Node, Repeat, Shuffle
 from feedline.plan.batching import Batching
@@ -22,20 +22,20 @@ NEVER_FULL = Mistake(
 )
 
 
-def frozen_randomness(subject: Subject) -> Iterator[Finding]:
-    for cache in subject.all(Cache):
+def frozen_randomness(checked: CheckedPipeline) -> Iterator[Finding]:
+    for cache in checked.all(Cache):
         frozen = [
             node
             for node in upstream(cache, is_cache)
-            if varies(node) and not _is_shuffled_again(subject, node, cache)
+            if varies(node) and not _is_shuffled_again(checked, node, cache)
         ]
         if frozen and cache.size != ENDLESS:
             message = f"The cache comes after {listed(map(name_of, frozen))}, whose draws it freezes."
             yield FROZEN.at(cache, message, _fix(cache, frozen[0]))
 
 
-def endless_input(subject: Subject) -> Iterator[Finding]:
-    for cache in subject.all(Cache):
+def endless_input(checked: CheckedPipeline) -> Iterator[Finding]:
+    for cache in checked.all(Cache):
         if cache.size == ENDLESS:
             first = next(n for n in upstream(cache) if varies(n) or n.size == ENDLESS)
             cause = (
@@ -44,14 +44,14 @@ def endless_input(subject: Subject) -> Iterator[Finding]:
             yield NEVER_FULL.at(cache, f"The cache comes after {cause}.", _fix(cache, first))
 
 
-def _is_shuffled_again(subject: Subject, node: Node, cache: Cache) -> bool:
+def _is_shuffled_again(checked: CheckedPipeline, node: Node, cache: Cache) -> bool:
     """A frozen order does no harm if it decides nothing else, and the rows are shuffled anew afterwards."""
     if not isinstance(node, Shuffle) or is_batched(cache.schema):
         return False
-    after = subject.downstream(node)
+    after = checked.downstream(node)
     if any(each.changes_count and any(each is n for n in after) for each in upstream(cache)):
         return False
-    again = (each for each in subject.downstream(cache) if isinstance(each, Shuffle | Batching))
+    again = (each for each in checked.downstream(cache) if isinstance(each, Shuffle | Batching))
     return isinstance(first := next(again, None), Shuffle) and varies(first)
 
 

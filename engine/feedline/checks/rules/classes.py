@@ -10,15 +10,15 @@ from itertools import pairwise
 import numpy as np
 
 from feedline.checks import fixes
+from feedline.checks.checked_pipeline import CheckedPipeline, class_name, label_column, sources, trunk
 from feedline.checks.finding import Finding, Fix, Mistake, listed
-from feedline.checks.sampler import Sampler, are_classes, has_random_access
-from feedline.checks.sides import Division, divisions, members, output_pairs
-from feedline.checks.subject import Subject, class_name, label_column, sources, trunk
+from feedline.checks.partitions import Division, divisions, members, output_pairs
+from feedline.checks.row_reader import RowReader, are_classes, has_random_access
 from feedline.data import Array
 from feedline.data.spec import is_batched
-from feedline.document import edits
-from feedline.document.catalog import new_node, part_port
-from feedline.document.model import IN, Document, Wire
+from feedline.document.model import edits
+from feedline.document.model.catalog import new_node, part_port
+from feedline.document.model.graph import IN, Document, Wire
 from feedline.plan import ENDLESS, Concat, Mix, Node, Skip, Source, Split, Take
 from feedline.sources.image_folder import ImageFolder
 
@@ -42,8 +42,8 @@ _SEVERE = 10
 """The commonest class has this many times the rows of the rarest."""
 
 
-def sorted_as_text(subject: Subject) -> Iterator[Finding]:
-    for source in subject.all(ImageFolder):
+def sorted_as_text(checked: CheckedPipeline) -> Iterator[Finding]:
+    for source in checked.all(ImageFolder):
         names = _class_names(source)
         if not source.classes and all(name.isdecimal() for name in names):
             ordered = sorted(names, key=int)
@@ -58,9 +58,9 @@ def sorted_as_text(subject: Subject) -> Iterator[Finding]:
                 yield SORTED_AS_TEXT.at(source, message, fix)
 
 
-def numbered_apart(subject: Subject) -> Iterator[Finding]:
-    groups = [sources(node) for node in subject.nodes if isinstance(node, Concat | Mix)]
-    groups += [sources(training.plan) + sources(other.plan) for training, other in output_pairs(subject)]
+def numbered_apart(checked: CheckedPipeline) -> Iterator[Finding]:
+    groups = [sources(node) for node in checked.nodes if isinstance(node, Concat | Mix)]
+    groups += [sources(training.plan) + sources(other.plan) for training, other in output_pairs(checked)]
     for group in groups:
         named = [source for source in group if _class_names(source)]
         for first, second in pairwise(named):
@@ -87,9 +87,9 @@ def _class_names(source: Source) -> list[str]:
     return next((list(spec.class_names) for spec in source.schema.values() if spec.class_names), [])
 
 
-def missing_from_a_side(subject: Subject, sampler: Sampler) -> Iterator[Finding]:
-    for division in divisions(subject):
-        found = {name: _classes(side, sampler) for name, side in division.sides.items()}
+def missing_from_a_side(checked: CheckedPipeline, reader: RowReader) -> Iterator[Finding]:
+    for division in divisions(checked):
+        found = {name: _classes(side, reader) for name, side in division.partitions.items()}
         every = sum((classes for classes, _ in found.values()), Counter[str]())
         if not all(classes for classes, _ in found.values()) or not are_classes(len(every), every.total()):
             continue
@@ -101,7 +101,7 @@ def missing_from_a_side(subject: Subject, sampler: Sampler) -> Iterator[Finding]
         if lacks:
             message = "; ".join(lacks)
             yield MISSING.at(
-                division.node, f"{message[0].upper()}{message[1:]}.", _stratified(division, sampler)
+                division.node, f"{message[0].upper()}{message[1:]}.", _stratified(division, reader)
             )
 
 
@@ -115,27 +115,29 @@ def _labelled(node: Node) -> tuple[Node, str] | None:
     return None
 
 
-def _classes(side: Node, sampler: Sampler) -> tuple[Counter[str], bool]:
+def _classes(side: Node, reader: RowReader) -> tuple[Counter[str], bool]:
     """The rows of each class, by its name, and whether there are surely no others."""
     if (labelled := _labelled(side)) is None:
         return Counter(), False
     node, column = labelled
-    counts = Counter(sampler.spread_labels(node, column).tolist())
+    counts = Counter(reader.spread_labels(node, column).tolist())
     named = Counter({class_name(node.schema[column], label): rows for label, rows in counts.items()})
-    return named, sampler.labels(node, column).complete
+    return named, reader.labels(node, column).complete
 
 
-def _stratified(division: Division, sampler: Sampler) -> Fix | None:
+def _stratified(division: Division, reader: RowReader) -> Fix | None:
     node = division.node
     if not node.inputs or is_batched(node.schema) or (column := label_column(node.schema)) is None:
         return None
-    whole = sampler.labels(node.input, column)
-    if not whole.complete or min(Counter(whole.values.tolist()).values(), default=0) < len(division.sides):
+    whole = reader.labels(node.input, column)
+    if not whole.complete or min(Counter(whole.values.tolist()).values(), default=0) < len(
+        division.partitions
+    ):
         return None
     if isinstance(node, Split):
         fix = Fix(f"Stratify the split by {column!r}", fixes.setting(node.origin, stratify=column))
         return None if node.stratify == column else fix
-    used = [side for name, side in division.sides.items() if name not in division.unused]
+    used = [side for name, side in division.partitions.items() if name not in division.unused]
     counts = {
         side.count if isinstance(side, Take | Skip) and side.input == node.input else 0 for side in used
     }
@@ -158,11 +160,11 @@ def _stratified(division: Division, sampler: Sampler) -> Fix | None:
     return Fix("Use a stratified split instead", edit)
 
 
-def imbalance(subject: Subject, sampler: Sampler) -> Iterator[Finding]:
-    if subject.is_evaluation or (labelled := _labelled(members(subject.plan))) is None:
+def imbalance(checked: CheckedPipeline, reader: RowReader) -> Iterator[Finding]:
+    if checked.is_evaluation or (labelled := _labelled(members(checked.plan))) is None:
         return
     node, column = labelled
-    labels, complete = sampler.spread_labels(node, column), sampler.labels(node, column).complete
+    labels, complete = reader.spread_labels(node, column), reader.labels(node, column).complete
     counts = Counter(labels.tolist()).most_common()
     if not are_classes(len(counts), len(labels)) or counts[0][1] < max(_SEVERE * counts[-1][1], 2 * _SEVERE):
         return
@@ -181,7 +183,7 @@ def imbalance(subject: Subject, sampler: Sampler) -> Iterator[Finding]:
     fix = None
     if complete and chooser.size != ENDLESS and label_column(chooser.schema) == column:
         params = {"num_val": len(labels) // len(counts), "shuffle": True, "class_column": column}
-        edit = fixes.adding_on_the_way(chooser, subject.output, "PKSampler", **params)
+        edit = fixes.adding_on_the_way(chooser, checked.output, "PKSampler", **params)
         fix = Fix("Draw each class equally often", edit)
     yield IMBALANCE.at(chooser, message, fix)
 

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from feedline.checks import fixes
+from feedline.checks.checked_pipeline import CheckedPipeline, leaves, step_of, varies
 from feedline.checks.finding import Edit, Finding, Fix, Mistake, name_of
-from feedline.checks.subject import Subject, leaves, step_of, varies
-from feedline.document.model import Document
-from feedline.document.values import to_json
+from feedline.document.model.graph import Document
+from feedline.document.model.values import to_json
 from feedline.ops.function import Python
 from feedline.plan import ENDLESS, Map, Node
 from feedline.plan.batching import Batching
@@ -25,14 +25,14 @@ DROPPED = Mistake(
 )
 
 
-def random_transforms(subject: Subject) -> Iterator[Finding]:
-    for node in subject.nodes if subject.is_evaluation else ():
+def random_transforms(checked: CheckedPipeline) -> Iterator[Finding]:
+    for node in checked.nodes if checked.is_evaluation else ():
         if isinstance(node, Map | FunctionNode) and varies(node):
             message = f"{name_of(node)} is random, and feeds an Output that is marked for evaluation."
-            yield RANDOM.at(node, message, _steady(subject, node) if isinstance(node, Map) else None)
+            yield RANDOM.at(node, message, _steady(checked, node) if isinstance(node, Map) else None)
 
 
-def _steady(subject: Subject, node: Map) -> Fix | None:
+def _steady(checked: CheckedPipeline, node: Map) -> Fix | None:
     """A crop gives way to one of the same size. Another transform can go if it keeps names and shapes."""
     step = step_of(node)
     transform, name = step.transform, step.name
@@ -40,17 +40,17 @@ def _steady(subject: Subject, node: Map) -> Fix | None:
         size = transform.arguments()["size"]
         kind = "CenterCrop" if name == "RandomCrop" else "Resize"
         size = to_json((size, size) if isinstance(size, int) else size)
-        edit = _for_output(subject, node, partial(fixes.replacing, kind=kind, size=size))
+        edit = _for_output(checked, node, partial(fixes.replacing, kind=kind, size=size))
         return Fix(f"Use {kind} for evaluation", edit)
     shapes = [[(n, spec.shape) for n, spec in each.schema.items()] for each in (node.input, node)]
     resizes = node.schema[step.written[0]].is_fixed and shapes[0] != shapes[1]
     if step.written != step.columns or resizes or any(isinstance(n, Python) for n in leaves(transform)):
         return None
-    return Fix(f"Leave {name} out of evaluation", _for_output(subject, node, fixes.removing))
+    return Fix(f"Leave {name} out of evaluation", _for_output(checked, node, fixes.removing))
 
 
-def dropped_rows(subject: Subject) -> Iterator[Finding]:
-    for batch in subject.all(Batching) if subject.is_evaluation else ():
+def dropped_rows(checked: CheckedPipeline) -> Iterator[Finding]:
+    for batch in checked.all(Batching) if checked.is_evaluation else ():
         if not getattr(batch, "drop_remainder", False) or (rows := batch.input.size) == ENDLESS:
             continue
         size = getattr(batch, "batch_size", None)
@@ -60,13 +60,13 @@ def dropped_rows(subject: Subject) -> Iterator[Finding]:
             message = f"drop_remainder leaves out {lost:,} of the {rows:,} evaluation rows."
         elif lost == 0:
             message = "drop_remainder will leave out evaluation rows once they no longer fill the batches."
-        edit = _for_output(subject, batch, partial(fixes.setting, drop_remainder=False))
+        edit = _for_output(checked, batch, partial(fixes.setting, drop_remainder=False))
         yield DROPPED.at(batch, message, Fix("Keep the last batch", edit), advice=lost == 0)
 
 
-def _for_output(subject: Subject, node: Node, change: Callable[[str], Edit]) -> Edit:
+def _for_output(checked: CheckedPipeline, node: Node, change: Callable[[str], Edit]) -> Edit:
     """Change a node for evaluation only. If it also feeds training, evaluation gets a branch of its own."""
-    origin, output = node.origin, subject.output
+    origin, output = node.origin, checked.output
 
     def edit(document: Document) -> Document:
         if all(each.params.get("purpose") == "eval" for each in document.outputs_of(origin)):

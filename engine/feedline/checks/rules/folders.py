@@ -7,8 +7,8 @@ import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
+from feedline.checks.checked_pipeline import CheckedPipeline
 from feedline.checks.finding import Finding, Mistake, listed
-from feedline.checks.subject import Subject
 from feedline.sources.image_folder import HIDDEN, ImageFolder
 
 NOT_CLASSES = Mistake(
@@ -21,8 +21,8 @@ _SIDE = re.compile(
 )
 
 
-def not_classes(subject: Subject) -> Iterator[Finding]:
-    for source in _labelled(subject):
+def not_classes(checked: CheckedPipeline) -> Iterator[Finding]:
+    for source in _labelled(checked):
         if not source.classes and (message := _wrong_level(source)):
             yield NOT_CLASSES.at(source, f"{message} If no labels are needed, set labels=False.")
 
@@ -30,9 +30,9 @@ def not_classes(subject: Subject) -> Iterator[Finding]:
 def _wrong_level(source: ImageFolder) -> str:
     filled = [parts for parts, count in source.image_counts().items() if count]
     classes = list(dict.fromkeys(parts[0] for parts in filled))
-    sides = list(filter(_SIDE.fullmatch, classes))
+    partitions = list(filter(_SIDE.fullmatch, classes))
     # One such name may well be a class: a train is also a vehicle.
-    if len(sides) > 1 and 2 * len(sides) > len(classes):
+    if len(partitions) > 1 and 2 * len(partitions) > len(classes):
         return f"The classes are {listed(map(repr, classes))}. Read each as a dataset of its own."
     inner = [parts[-1] for parts in filled if len(parts) > 1]
     if len(classes) == 1 and len(inner) > 1:
@@ -43,8 +43,8 @@ def _wrong_level(source: ImageFolder) -> str:
     return ""
 
 
-def without_rows(subject: Subject) -> Iterator[Finding]:
-    for source in _labelled(subject):
+def without_rows(checked: CheckedPipeline) -> Iterator[Finding]:
+    for source in _labelled(checked):
         counts = source.image_counts()
         present = dict.fromkeys(parts[0] for parts in counts)
         filled = {parts[0] for parts, count in counts.items() if count}
@@ -67,8 +67,8 @@ def _unread(source: ImageFolder, empty: set[str], lacks_folder: bool) -> Iterato
             yield "/".join(parts)
 
 
-def _labelled(subject: Subject) -> list[ImageFolder]:
+def _labelled(checked: CheckedPipeline) -> list[ImageFolder]:
     """The folders whose labels are delivered."""
-    schema = subject.plan.schema
+    schema = checked.plan.schema
     is_used = "label" in schema or schema.with_role("label")
-    return [source for source in subject.all(ImageFolder) if is_used and "label" in source.schema]
+    return [source for source in checked.all(ImageFolder) if is_used and "label" in source.schema]

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from feedline.checks import fixes
+from feedline.checks.checked_pipeline import CheckedPipeline, leaves, settings, step_of
 from feedline.checks.finding import Finding, Fix, Mistake, listed, name_of
-from feedline.checks.subject import Subject, leaves, settings, step_of
 from feedline.data import Schema, TensorSpec
-from feedline.document.columns import automatic_columns
+from feedline.document.building.columns import automatic_columns
 from feedline.errors import PlanError
 from feedline.ops.function import Python
 from feedline.plan import Concat, FlatMap, Map, Mix, Node, Rename
@@ -33,13 +33,13 @@ class _Track:
     """False once a user's function has had it, which may move it by hand."""
 
 
-def annotations_left_behind(subject: Subject) -> Iterator[Finding]:
+def annotations_left_behind(checked: CheckedPipeline) -> Iterator[Finding]:
     tracks: dict[int, dict[str, _Track]] = {}
     left: dict[int, tuple[Map, dict[str, _Track]]] = {}
-    joined = {id(child) for node in subject.nodes if isinstance(node, Concat | Mix) for child in node.inputs}
-    for node in subject.nodes:
+    joined = {id(child) for node in checked.nodes if isinstance(node, Concat | Mix) for child in node.inputs}
+    for node in checked.nodes:
         tracks[id(node)] = _tracked(node, [tracks[id(child)] for child in node.inputs])
-        if node is subject.plan or id(node) in joined:
+        if node is checked.plan or id(node) in joined:
             for name, missed in _missed(node.schema, tracks[id(node)]):
                 for move in missed:
                     left.setdefault(id(move), (move, {}))[1][name] = tracks[id(node)][name]
@@ -47,9 +47,9 @@ def annotations_left_behind(subject: Subject) -> Iterator[Finding]:
         message = f"{name_of(move)} moves {step_of(move).columns[0]!r} and not {listed(map(repr, columns))}."
         fix = _fix(move, columns)
         yield LEFT_BEHIND.at(move, message if fix else f"{message} Apply it to them all at once.", fix)
-    for node in subject.nodes:
+    for node in checked.nodes:
         if isinstance(node, Map) and id(node) not in left:
-            yield from _labels_left_behind(node, subject.plan.schema)
+            yield from _labels_left_behind(node, checked.plan.schema)
 
 
 def _labels_left_behind(move: Map, delivered: Schema) -> Iterator[Finding]:

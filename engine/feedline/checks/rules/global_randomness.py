@@ -15,12 +15,12 @@ from typing import Any
 import numpy as np
 
 from feedline.checks import fixes
+from feedline.checks.checked_pipeline import CheckedPipeline, leaves, step_of
 from feedline.checks.finding import Finding, Fix, Mistake
-from feedline.checks.sampler import Sampler, only
-from feedline.checks.subject import Subject, leaves, step_of
+from feedline.checks.row_reader import RowReader, only
 from feedline.data import Chunk, TensorSpec
 from feedline.data.columns import cell
-from feedline.document.code import StoredFunction
+from feedline.document.model.code import StoredFunction
 from feedline.errors import FeedlineError
 from feedline.ops import Dice, Transform
 from feedline.ops.function import Python, call_with_row, takes_rng
@@ -50,10 +50,10 @@ _METHODS = {
 """Calls whose arguments mean the same to a method of a NumPy generator."""
 
 
-def two_results(subject: Subject, sampler: Sampler) -> Iterator[Finding]:
-    for node in subject.nodes:
-        if (call := _call_of(node)) and sampler.remembered(
-            "twice", node, partial(_varies, node, call, sampler)
+def two_results(checked: CheckedPipeline, reader: RowReader) -> Iterator[Finding]:
+    for node in checked.nodes:
+        if (call := _call_of(node)) and reader.remembered(
+            "twice", node, partial(_varies, node, call, reader)
         ):
             advice = "Give it an argument named rng, and draw from that."
             if isinstance(node, Generator):
@@ -92,11 +92,11 @@ def _generated(source: Any, number: int, values: Sequence[Any]) -> Any:
     return islice(source() if callable(source) else source, _ROWS)
 
 
-def _varies(node: Node, call: Callable[..., Any], sampler: Sampler) -> bool:
-    rows, options = _inputs(node, sampler), sampler.options
+def _varies(node: Node, call: Callable[..., Any], reader: RowReader) -> bool:
+    rows, options = _inputs(node, reader), reader.options
     parts = leaves(step_of(node).transform) if isinstance(node, Map) else [node]
     isolated = options.processes or options.timeout or any(getattr(n, "processes", False) for n in parts)
-    with suppress(FeedlineError), sampler.in_time() as limit:
+    with suppress(FeedlineError), reader.in_time() as limit:
         if not isolated:
             return any(_differs(call, *row) for row in enumerate(rows) if not limit.cancelled)
         outer = STOP_WANTED.set(lambda: limit.cancelled)
@@ -109,7 +109,7 @@ def _varies(node: Node, call: Callable[..., Any], sampler: Sampler) -> bool:
     return False
 
 
-def _inputs(node: Node, sampler: Sampler) -> list[list[Any]]:
+def _inputs(node: Node, reader: RowReader) -> list[list[Any]]:
     if not isinstance(node, Map | FunctionNode):
         return [[]]
     names = step_of(node).columns if isinstance(node, Map) else node.reads
@@ -119,7 +119,7 @@ def _inputs(node: Node, sampler: Sampler) -> list[list[Any]]:
         good = sorted(set(range(len(chunk))) - chunk.failures().keys())
         rows.extend([cell(chunk.columns[name], row) for name in names] for row in good)
 
-    sampler.sample(only(node.input, *names), take, _ROWS, 2**26)
+    reader.sample(only(node.input, *names), take, _ROWS, 2**26)
     return rows
 
 

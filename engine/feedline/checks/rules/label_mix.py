@@ -8,9 +8,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from feedline.checks import fixes
+from feedline.checks.checked_pipeline import CheckedPipeline, class_name, label_column, shuffles
 from feedline.checks.finding import Finding, Fix, Mistake, listed
-from feedline.checks.sampler import Sampler, are_classes, has_random_access
-from feedline.checks.subject import Subject, class_name, label_column, shuffles
+from feedline.checks.row_reader import RowReader, are_classes, has_random_access
 from feedline.data import Array
 from feedline.data.spec import is_batched
 from feedline.plan import ENDLESS, Shuffle
@@ -28,9 +28,9 @@ _LEAST_MIX = 0.75
 _SHOWN = 4
 
 
-def small_buffer(subject: Subject, sampler: Sampler) -> Iterator[Finding]:
-    for shuffle in () if subject.is_evaluation else subject.all(Shuffle):
-        column, after, rows = label_column(shuffle.schema), subject.downstream(shuffle), shuffle.size
+def small_buffer(checked: CheckedPipeline, reader: RowReader) -> Iterator[Finding]:
+    for shuffle in () if checked.is_evaluation else checked.all(Shuffle):
+        column, after, rows = label_column(shuffle.schema), checked.downstream(shuffle), shuffle.size
         if shuffle.buffer_size is None or column is None or is_batched(shuffle.schema):
             continue
         if (
@@ -40,8 +40,8 @@ def small_buffer(subject: Subject, sampler: Sampler) -> Iterator[Finding]:
             continue
         batch = next((getattr(n, "batch_size", 0) for n in after if isinstance(n, Batching)), 0)
         size = batch if batch > 1 else _USUAL_BATCH
-        seen = sampler.labels(shuffle, column)
-        whole = seen.values if seen.complete else sampler.spread_labels(shuffle.input, column)
+        seen = reader.labels(shuffle, column)
+        whole = seen.values if seen.complete else reader.spread_labels(shuffle.input, column)
         size = min(size, len(seen.values) // 2)
         if (
             size < 2

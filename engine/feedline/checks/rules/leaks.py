@@ -11,11 +11,8 @@ from itertools import combinations
 import numpy as np
 
 from feedline.checks import fixes
-from feedline.checks.finding import Finding, Fix, Mistake, name_of
-from feedline.checks.sampler import SAMPLED_ROWS, Sampler, only
-from feedline.checks.sides import Cut, cuts, divisions
-from feedline.checks.subject import (
-    Subject,
+from feedline.checks.checked_pipeline import (
+    CheckedPipeline,
     is_cache,
     label_column,
     settings,
@@ -24,6 +21,9 @@ from feedline.checks.subject import (
     upstream,
     varies,
 )
+from feedline.checks.finding import Finding, Fix, Mistake, name_of
+from feedline.checks.partitions import PositionalSplit, cuts, divisions
+from feedline.checks.row_reader import SAMPLED_ROWS, RowReader, only
 from feedline.data import Chunk, Schema
 from feedline.data.columns import cells
 from feedline.data.spec import is_batched
@@ -48,8 +48,8 @@ IDENTICAL = Mistake(
 _SHOWN = 5
 
 
-def split_after_shuffle(subject: Subject) -> Iterator[Finding]:
-    for cut in cuts(subject):
+def split_after_shuffle(checked: CheckedPipeline) -> Iterator[Finding]:
+    for cut in cuts(checked):
         is_lone_take = isinstance(cut.node, Take) and not cut.is_evident
         repeated = any(isinstance(each, Repeat) and each.count != 1 for each in upstream(cut.node))
         if (repeated and not cut.partners) or (is_lone_take and is_batched(cut.node.schema)):
@@ -68,15 +68,15 @@ def split_after_shuffle(subject: Subject) -> Iterator[Finding]:
             yield from _shuffled_apart(cut)
 
 
-def _fixed_order(cut: Cut, orders: list[Node]) -> Fix | None:
+def _fixed_order(cut: PositionalSplit, orders: list[Node]) -> Fix | None:
     if not all(isinstance(node, Shuffle) for node in orders):
         return None
     steps = [fixes.setting(node.origin, reshuffle=False) for node in orders]
     buffer_size = getattr(orders[-1], "buffer_size", None)
-    for subject, node in [(cut.subject, cut.node), *cut.partners]:
-        later = subject.downstream(node)
+    for checked, node in [(cut.checked, cut.node), *cut.partners]:
+        later = checked.downstream(node)
         if (
-            not subject.is_evaluation
+            not checked.is_evaluation
             and not is_batched(node.schema)
             and not any(isinstance(n, Shuffle) for n in later)
         ):
@@ -88,10 +88,10 @@ def _fixed_order(cut: Cut, orders: list[Node]) -> Fix | None:
     return Fix("Set reshuffle=False, and shuffle the training rows afterwards", fixes.in_turn(steps))
 
 
-def _shuffled_apart(cut: Cut) -> Iterator[Finding]:
+def _shuffled_apart(cut: PositionalSplit) -> Iterator[Finding]:
     """An order that stays from epoch to epoch still leaks if the two sides do not share it."""
     for partner in cut.partners:
-        pair = sorted([(cut.subject, cut.node), partner], key=lambda side: side[0].name)
+        pair = sorted([(cut.checked, cut.node), partner], key=lambda side: side[0].name)
         (first, _), (second, _) = pair
         orders = [[n for n in upstream(node) if n.reorders and n.is_random] for _, node in pair]
         if not any(orders):
@@ -106,9 +106,9 @@ def _shuffled_apart(cut: Cut) -> Iterator[Finding]:
             yield SPLIT_AFTER_SHUFFLE.at(at, message, fix)
 
 
-def split_after_copies(subject: Subject) -> Iterator[Finding]:
+def split_after_copies(checked: CheckedPipeline) -> Iterator[Finding]:
     """As in oversampling a class, or adding augmented rows. A split keeps only a repeat's copies together."""
-    for split in subject.all(Split):
+    for split in checked.all(Split):
         for node in upstream(split):
             if isinstance(node, Concat | Mix) and _gives_copies(node):
                 message = (
@@ -128,11 +128,13 @@ def _gives_copies(node: Node) -> bool:
     )
 
 
-def identical_files(subject: Subject, sampler: Sampler) -> Iterator[Finding]:
-    for division in divisions(subject):
-        if not all(any(_picture_column(n.schema) for n in walk(side)) for side in division.sides.values()):
+def identical_files(checked: CheckedPipeline, reader: RowReader) -> Iterator[Finding]:
+    for division in divisions(checked):
+        if not all(
+            any(_picture_column(n.schema) for n in walk(side)) for side in division.partitions.values()
+        ):
             continue
-        found = {name: _digests(side, sampler) for name, side in division.sides.items()}
+        found = {name: _digests(side, reader) for name, side in division.partitions.items()}
         for (name, mine), (other, theirs) in combinations(found.items(), 2):
             if pairs := sorted((mine[digest], theirs[digest]) for digest in mine.keys() & theirs.keys()):
                 count = "1 picture is" if len(pairs) == 1 else f"{len(pairs):,} pictures are"
@@ -140,7 +142,7 @@ def identical_files(subject: Subject, sampler: Sampler) -> Iterator[Finding]:
                 yield IDENTICAL.at(division.node, message, details=[f"{a} = {b}" for a, b in pairs[:_SHOWN]])
 
 
-def _digests(side: Node, sampler: Sampler) -> dict[bytes, str]:
+def _digests(side: Node, reader: RowReader) -> dict[bytes, str]:
     """The place of each distinct picture, by its bytes before any transform."""
     plan = _untransformed(side)
     if (column := _picture_column(plan.schema)) is None or is_batched(plan.schema):
@@ -155,10 +157,10 @@ def _digests(side: Node, sampler: Sampler) -> dict[bytes, str]:
                 if isinstance(value, np.ndarray) and value.size and value.min() != value.max():
                     found.setdefault(hashlib.sha256(value.tobytes()).digest(), place(row))
 
-        sampler.sample(plan, take)
+        reader.sample(plan, take)
         return found
 
-    return sampler.remembered("digests", plan, measure, 200 * SAMPLED_ROWS)
+    return reader.remembered("digests", plan, measure, 200 * SAMPLED_ROWS)
 
 
 def _untransformed(side: Node) -> Node:

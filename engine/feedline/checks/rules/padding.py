@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from feedline.checks import fixes
+from feedline.checks.checked_pipeline import CheckedPipeline, leaves, step_of, upstream
 from feedline.checks.finding import Finding, Fix, Mistake
-from feedline.checks.subject import Subject, leaves, step_of, upstream
 from feedline.data import TensorSpec
 from feedline.plan import BucketByLength, Map, PaddedBatch
 
@@ -25,14 +25,14 @@ _SPECIAL = re.compile(
 _PAD = re.compile(r"[<\[]pad[>\]]", re.IGNORECASE)
 
 
-def with_a_word(subject: Subject) -> Iterator[Finding]:
-    for node in subject.nodes:
+def with_a_word(checked: CheckedPipeline) -> Iterator[Finding]:
+    for node in checked.nodes:
         if not isinstance(node, PaddedBatch | BucketByLength):
             continue
         if node.lengths or any(map(_LENGTHS.search, node.schema)):
             continue
         for name, spec in node.input.schema.items():
-            if name not in subject.plan.schema or not _is_padded(node, name, spec):
+            if name not in checked.plan.schema or not _is_padded(node, name, spec):
                 continue
             tokens = spec.class_names or ()
             if spec.role != "tokens" or spec.dtype is None or spec.is_text:

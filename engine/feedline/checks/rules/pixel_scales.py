@@ -7,10 +7,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from feedline.checks import fixes
+from feedline.checks.checked_pipeline import CheckedPipeline, step_of, trunk
 from feedline.checks.finding import Finding, Fix, Mistake
+from feedline.checks.partitions import members
 from feedline.checks.rules import pixels
-from feedline.checks.sides import members
-from feedline.checks.subject import Subject, step_of, trunk
 from feedline.data import Array, TensorSpec
 from feedline.plan import DeviceQueue, Map, Node
 from feedline.transforms.vision.units import Normalize
@@ -23,11 +23,11 @@ _LEVELS = 0.75
 """Statistics that differ by less, on the 0-255 scale, are the same ones rounded."""
 
 
-def unlike_training(subject: Subject) -> Iterator[Finding]:
+def unlike_training(checked: CheckedPipeline) -> Iterator[Finding]:
     """A document may serve several models, so an evaluation Output need match only one training Output."""
-    outputs = sorted([subject, *subject.others], key=lambda each: each.name)
+    outputs = sorted([checked, *checked.others], key=lambda each: each.name)
     trainings = [each for each in outputs if not each.is_evaluation]
-    for evaluation in [subject] if subject.is_evaluation else [e for e in outputs if e.is_evaluation]:
+    for evaluation in [checked] if checked.is_evaluation else [e for e in outputs if e.is_evaluation]:
         for column in evaluation.plan.schema.with_role("image"):
             peers = [each for each in trainings if column in each.plan.schema.with_role("image")]
             spec = evaluation.plan.schema[column]
@@ -37,7 +37,7 @@ def unlike_training(subject: Subject) -> Iterator[Finding]:
                 yield _finding(peers[0], evaluation, column)
 
 
-def _finding(training: Subject, evaluation: Subject, column: str) -> Finding:
+def _finding(training: CheckedPipeline, evaluation: CheckedPipeline, column: str) -> Finding:
     wanted, found = training.plan.schema[column], evaluation.plan.schema[column]
     own = _last_normalize(evaluation.plan, column)
     node, fix = own or _place_for_normalize(training, evaluation, column), None
@@ -102,7 +102,7 @@ def _last_normalize(plan: Node, column: str) -> Map | None:
     return None
 
 
-def _place_for_normalize(training: Subject, evaluation: Subject, column: str) -> Node:
+def _place_for_normalize(training: CheckedPipeline, evaluation: CheckedPipeline, column: str) -> Node:
     """Ahead of the batch, unless the scale is not final there or training shares what follows."""
     plan = evaluation.plan.input if isinstance(evaluation.plan, DeviceQueue) else evaluation.plan
     rows, shared = members(plan), {node.origin for node in training.nodes}

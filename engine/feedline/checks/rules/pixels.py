@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from feedline.checks import fixes
+from feedline.checks.checked_pipeline import CheckedPipeline, step_of
 from feedline.checks.finding import Edit, Finding, Fix, Mistake
-from feedline.checks.sampler import Sampler, only
-from feedline.checks.subject import Subject, step_of
+from feedline.checks.row_reader import RowReader, only
 from feedline.data import Array, Chunk, TensorSpec
 from feedline.data.columns import cells
-from feedline.document import edits
-from feedline.document.model import Document
+from feedline.document.model import edits
+from feedline.document.model.graph import Document
 from feedline.ops import Transform
 from feedline.ops.compose import Container, infer_outputs
 from feedline.plan import Map
@@ -59,8 +59,8 @@ class _Use:
     spec: TensorSpec
 
 
-def by_schema(subject: Subject) -> Iterator[Finding]:
-    for use in _uses(subject):
+def by_schema(checked: CheckedPipeline) -> Iterator[Finding]:
+    for use in _uses(checked):
         if (span := _span(use.spec)) is not None:
             yield from _units(use, *span)
         if (
@@ -73,14 +73,14 @@ def by_schema(subject: Subject) -> Iterator[Finding]:
             )
 
 
-def by_values(subject: Subject, sampler: Sampler) -> Iterator[Finding]:
+def by_values(checked: CheckedPipeline, reader: RowReader) -> Iterator[Finding]:
     """Where the schema does not know the range, as after a function, or the statistics are not well known."""
-    for use in _uses(subject):
+    for use in _uses(checked):
         is_unknown_bgr = use.spec.channels == "BGR" and isinstance(use.transform, Normalize)
         is_unknown_bgr = is_unknown_bgr and not _known_order(use)
         if any(use.path) or not (_span(use.spec) is None or is_unknown_bgr):
             continue
-        if (seen := _measured(use, sampler)) is None:
+        if (seen := _measured(use, reader)) is None:
             continue
         low, high, means = seen
         if _span(use.spec) is None and low >= 0 and (0 < high <= 1 or 32 < high <= 255):
@@ -92,7 +92,7 @@ def by_values(subject: Subject, sampler: Sampler) -> Iterator[Finding]:
                 yield _swapped(use, "The pixels are BGR, but mean fits their measured means in RGB order.")
 
 
-def _uses(subject: Subject) -> Iterator[_Use]:
+def _uses(checked: CheckedPipeline) -> Iterator[_Use]:
     def inside(
         node: Map, path: tuple[int, ...], part: Transform, specs: Sequence[TensorSpec]
     ) -> Iterator[_Use]:
@@ -103,7 +103,7 @@ def _uses(subject: Subject) -> Iterator[_Use]:
             if not isinstance(part, RandomChoice):
                 specs = infer_outputs(each, specs, each.output_count(len(specs)) or len(specs))
 
-    for node in subject.all(Map):
+    for node in checked.all(Map):
         step = step_of(node)
         yield from inside(node, (), step.transform, node.input.schema.require(step.columns))
 
@@ -154,7 +154,7 @@ def _swapped(use: _Use, message: str) -> Finding:
     return CHANNEL_ORDER.at(use.node, message, _restated(use, "Reverse mean and std", mean[::-1], std[::-1]))
 
 
-def _measured(use: _Use, sampler: Sampler) -> tuple[float, float, Array] | None:
+def _measured(use: _Use, reader: RowReader) -> tuple[float, float, Array] | None:
     """The least and greatest value that reach it, and the mean of each channel, if they are pictures."""
     column = step_of(use.node).columns[0]
     plan, found = only(use.node.input, column), []
@@ -168,11 +168,11 @@ def _measured(use: _Use, sampler: Sampler) -> tuple[float, float, Array] | None:
                 found.append([value.min(), value.max(), *means])
 
     def measure() -> Array:
-        sampler.sample(plan, take, _ROWS, 2**26)
+        reader.sample(plan, take, _ROWS, 2**26)
         return np.array(found, float)
 
     with np.errstate(all="ignore"):
-        seen = sampler.remembered("pixels", plan, measure)
+        seen = reader.remembered("pixels", plan, measure)
         return (seen[:, 0].min(), seen[:, 1].max(), seen[:, 2:].mean(axis=0)) if len(seen) else None
 
 

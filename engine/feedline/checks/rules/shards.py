@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from feedline.checks import fixes
+from feedline.checks.checked_pipeline import CheckedPipeline, on_trunk
 from feedline.checks.finding import Finding, Fix, Mistake
-from feedline.checks.subject import Subject, on_trunk
 from feedline.plan import ENDLESS, BucketByLength, Node, Shard
 from feedline.plan.mapping import FunctionNode
 from feedline.plan.samplers import DistributedSampler
@@ -18,8 +18,8 @@ UNEVEN = Mistake("unequal-shards", _WHY)
 FILTERED = Mistake("filter-after-shard", _WHY)
 
 
-def uneven(subject: Subject) -> Iterator[Finding]:
-    for shard, count in _shards(subject):
+def uneven(checked: CheckedPipeline) -> Iterator[Finding]:
+    for shard, count in _shards(checked):
         rows = shard.input.size
         if shard.remainder != "uneven" or (rows is not None and rows % count == 0):
             continue
@@ -28,12 +28,12 @@ def uneven(subject: Subject) -> Iterator[Finding]:
             message = f"{rows:,} rows give shards of {rows // count:,} and {rows // count + 1:,} rows."
         fix = Fix("Pad the short shards", fixes.setting(shard.origin, remainder="pad"))
         # Evaluation may well prefer uneven shards to rows that are scored twice.
-        yield UNEVEN.at(shard, message, fix, advice=subject.is_evaluation)
+        yield UNEVEN.at(shard, message, fix, advice=checked.is_evaluation)
 
 
-def filtered(subject: Subject) -> Iterator[Finding]:
-    for shard, _ in _shards(subject):
-        after = [n for n in subject.downstream(shard) if isinstance(n, FunctionNode | BucketByLength)]
+def filtered(checked: CheckedPipeline) -> Iterator[Finding]:
+    for shard, _ in _shards(checked):
+        after = [n for n in checked.downstream(shard) if isinstance(n, FunctionNode | BucketByLength)]
         if after:
             last = after[-1]
             fix = Fix(f"Move {shard.kind} after {last.kind}", fixes.moving_after(shard.origin, last.origin))
@@ -41,14 +41,14 @@ def filtered(subject: Subject) -> Iterator[Finding]:
             yield FILTERED.at(last, message, fix if on_trunk(last, shard) else None)
 
 
-def _shards(subject: Subject) -> Iterator[tuple[Shard | DistributedSampler, int]]:
+def _shards(checked: CheckedPipeline) -> Iterator[tuple[Shard | DistributedSampler, int]]:
     """Those whose length matters: a shard that is repeated without end never runs out."""
-    for node in subject.nodes:
-        if isinstance(node, Shard | DistributedSampler) and not _never_ends(subject, node):
+    for node in checked.nodes:
+        if isinstance(node, Shard | DistributedSampler) and not _never_ends(checked, node):
             count = node.count if isinstance(node, Shard) else node.num_shards
             if count > 1:
                 yield node, count
 
 
-def _never_ends(subject: Subject, node: Node) -> bool:
-    return any(each.size == ENDLESS for each in (node, *subject.downstream(node)))
+def _never_ends(checked: CheckedPipeline, node: Node) -> bool:
+    return any(each.size == ENDLESS for each in (node, *checked.downstream(node)))

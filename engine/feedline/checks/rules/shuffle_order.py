@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from feedline.checks import fixes
+from feedline.checks.checked_pipeline import CheckedPipeline, on_trunk, shuffles, upstream
 from feedline.checks.finding import Finding, Fix, Mistake, name_of
-from feedline.checks.subject import Subject, on_trunk, shuffles, upstream
 from feedline.data.spec import is_batched
 from feedline.plan import ENDLESS, Concat, Mix, Node, Repeat, Shuffle, walk
 from feedline.plan.batching import Batching
@@ -23,17 +23,17 @@ AFTER_REPEAT = Mistake(
 )
 
 
-def after_batch(subject: Subject) -> Iterator[Finding]:
+def after_batch(checked: CheckedPipeline) -> Iterator[Finding]:
     mixed: set[int] = set()
-    for node in subject.nodes:
+    for node in checked.nodes:
         inputs = [id(child) in mixed for child in node.inputs]
         inherits = all(inputs) if isinstance(node, Concat) else any(inputs)
         if inherits or isinstance(node, Mix) or (shuffles(node) and not is_batched(node.schema)):
             mixed.add(id(node))
-    for shuffle in filter(shuffles, subject.nodes):
+    for shuffle in filter(shuffles, checked.nodes):
         # Windows of neighbouring rows are made by batching, shuffling, and batching again.
         if not is_batched(shuffle.schema) or any(
-            isinstance(n, Batching) for n in subject.downstream(shuffle)
+            isinstance(n, Batching) for n in checked.downstream(shuffle)
         ):
             continue
         batches = [
@@ -59,8 +59,8 @@ def _shuffle_first(shuffle: Node, batches: list[Batching]) -> Fix:
     return Fix("Add a shuffle before each batch", fixes.in_turn(steps))
 
 
-def after_repeat(subject: Subject) -> Iterator[Finding]:
-    for shuffle in filter(shuffles, subject.all(Shuffle)):
+def after_repeat(checked: CheckedPipeline) -> Iterator[Finding]:
+    for shuffle in filter(shuffles, checked.all(Shuffle)):
         # A mix of repeated datasets has no passes to keep apart.
         before = walk(shuffle, lambda node: isinstance(node, Mix))
         if repeats := [node for node in before if isinstance(node, Repeat) and node.count != 1]:

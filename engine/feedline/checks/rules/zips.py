@@ -6,10 +6,18 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from feedline.checks import fixes
+from feedline.checks.checked_pipeline import (
+    CheckedPipeline,
+    is_cache,
+    settings,
+    sources,
+    trunk,
+    upstream,
+    varies,
+)
 from feedline.checks.finding import Finding, Fix, Mistake, listed, name_of
-from feedline.checks.sampler import Sampler, only
-from feedline.checks.subject import Subject, is_cache, settings, sources, trunk, upstream, varies
-from feedline.document.model import Document
+from feedline.checks.row_reader import RowReader, only
+from feedline.document.model.graph import Document
 from feedline.plan import ENDLESS, Filter, Map, Node, Shard, Shuffle, Split, Zip, walk
 from feedline.plan.mapping import FunctionNode
 
@@ -24,8 +32,8 @@ UNEQUAL = Mistake(
 )
 
 
-def misaligned(subject: Subject) -> Iterator[Finding]:
-    for node in subject.all(Zip):
+def misaligned(checked: CheckedPipeline) -> Iterator[Finding]:
+    for node in checked.all(Zip):
         if _is_unpaired(node) or not (apart := _apart(node)):
             continue
         names = listed(name_of(each) for branch in apart for each in branch)
@@ -57,7 +65,7 @@ def _arranges(node: Node) -> bool:
 
 def _effect(node: Node) -> Any:
     """A node that looks into its rows does the same only to the same rows."""
-    if isinstance(node, FunctionNode) or getattr(node, "surveyed_column", None):
+    if isinstance(node, FunctionNode) or getattr(node, "label_column", None):
         return node
     return "cache" if is_cache(node) else (settings(node, "mark"), getattr(node, "part", 0))
 
@@ -106,24 +114,24 @@ def _can_follow(node: Zip, moved: Node) -> bool:
     return False
 
 
-def unequal_lengths(subject: Subject) -> Iterator[Finding]:
-    for node in subject.all(Zip):
+def unequal_lengths(checked: CheckedPipeline) -> Iterator[Finding]:
+    for node in checked.all(Zip):
         if None not in (sizes := [child.size for child in node.inputs]):
             yield from _unequal(node, sizes)
 
 
-def unequal_counts(subject: Subject, sampler: Sampler) -> Iterator[Finding]:
+def unequal_counts(checked: CheckedPipeline, reader: RowReader) -> Iterator[Finding]:
     """The same for inputs whose length takes a scan."""
 
     def count(child: Node) -> int | None:
         plan, lengths = only(child, next(iter(child.schema))), []
-        return sampler.remembered(
+        return reader.remembered(
             "count",
             plan,
-            lambda: sum(lengths) if sampler.scan(plan, lambda c: lengths.append(len(c))) else None,
+            lambda: sum(lengths) if reader.scan(plan, lambda c: lengths.append(len(c))) else None,
         )
 
-    for node in subject.all(Zip):
+    for node in checked.all(Zip):
         if any(child.size is None for child in node.inputs) and not _apart(node):
             yield from _unequal(
                 node, [count(each) if each.size is None else each.size for each in node.inputs]

@@ -14,7 +14,7 @@ from feedline.export.portable.library import Inexpressible, literals, require, r
 from feedline.export.portable.sources import file_list
 from feedline.export.portable.writer import Flow, Writer
 from feedline.export.syntax import Brackets, Code, call, flat, listed, literal, prefixed
-from feedline.formats.tfrecord import starts_with_record
+from feedline.formats.records.tfrecord import starts_with_record
 from feedline.plan import ENDLESS, BuildVocab, Node, Source, Step, walk
 from feedline.plan.batching import Batch, BucketByLength, PaddedBatch
 from feedline.plan.combining import Concat, Zip

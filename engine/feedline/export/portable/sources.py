@@ -7,11 +7,11 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from feedline.document.values import ARRAYS
+from feedline.document.model.values import ARRAYS
 from feedline.export.portable.library import literals, require
 from feedline.export.script import Script
 from feedline.export.syntax import Code, call, listed, literal, mapping
-from feedline.formats.coco import read_coco
+from feedline.formats.annotations.coco import read_coco
 from feedline.plan import Source
 from feedline.sources.csv import Csv
 

@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from feedline.data import Schema
-from feedline.document.building import Builder, options_of
-from feedline.document.built import Product
-from feedline.document.code import StoredFunction, parse, takes_rng
-from feedline.document.loading import code_of
-from feedline.document.model import OUT, DocNode, Document, output_name
+from feedline.document.building.builder import Builder, options_of
+from feedline.document.building.built import Product
+from feedline.document.files.loading import code_of
+from feedline.document.model.code import StoredFunction, parse, takes_rng
+from feedline.document.model.graph import OUT, DocNode, Document, output_name
 from feedline.errors import DocumentError
 from feedline.export.graph import items_for
 from feedline.export.portable import sources
@@ -36,7 +36,7 @@ _MAX_NODES = 20_000
 """A node is written once for each path through it, so nested branches multiply."""
 
 
-class _Sketcher(Builder):
+class _InertBuilder(Builder):
     """The script counts the tokens, so a stand-in for the vocabulary is enough to learn the columns."""
 
     def vocabulary_product(
@@ -75,7 +75,9 @@ class Writer(ABC):
         items = items_for(document, outputs)
         self._library = Library(type(self).__module__.rpartition(".")[0], self.imports)
         self.script = Script(path, self._library.statements, [s for i in items for s in code_of(i.node)])
-        self._build = _Sketcher(inert=True).build(document, [each.id for each in outputs], vocabularies=False)
+        self._build = _InertBuilder(inert=True).build(
+            document, [each.id for each in outputs], vocabularies=False
+        )
         products = (each for each in self._build.results.values() if isinstance(each, Product))
         self._counted = {id(p.ports[OUT]): p.reads for p in products if isinstance(p.reads, BuildVocab)}
         self._lacks: dict[tuple[str, str, str], None] = {}

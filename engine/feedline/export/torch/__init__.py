@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from feedline.document.model import DocNode, Document
+from feedline.document.model.graph import DocNode, Document
 from feedline.export.torch.datasets import TorchWriter
 
 

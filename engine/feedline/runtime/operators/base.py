@@ -13,7 +13,7 @@ from feedline.data import columns as col
 from feedline.errors import FeedlineError
 from feedline.plan import Node
 from feedline.runtime.context import Context
-from feedline.runtime.lap import Lap
+from feedline.runtime.iteration import Iteration
 from feedline.runtime.skips import good_rows
 
 N = TypeVar("N", bound=Node)
@@ -51,12 +51,12 @@ class Operator(ABC, Generic[N]):
         return self.inputs[0]
 
     @abstractmethod
-    def produce(self, lap: Lap, cursor: Cursor) -> Iterator[Chunk]:
+    def produce(self, iteration: Iteration, cursor: Cursor) -> Iterator[Chunk]:
         """The chunks of one pass, from `cursor` on."""
 
-    def chunks(self, lap: Lap, cursor: Cursor | None = None) -> Iterator[Chunk]:
+    def chunks(self, iteration: Iteration, cursor: Cursor | None = None) -> Iterator[Chunk]:
         """`produce`, without empty chunks, timed, and with errors blamed."""
-        chunks = self.produce(lap, [0] * self.width if cursor is None else cursor)
+        chunks = self.produce(iteration, [0] * self.width if cursor is None else cursor)
         if (monitor := self.context.monitor) is not None and not self.self_timed:
             chunks = monitor.timed(chunks, monitor.stats_for(self.node, self.node.kind, self.node.origin))
         try:
@@ -69,14 +69,14 @@ class Operator(ABC, Generic[N]):
                 error.at(self.node.kind, self.node.origin)
             raise
 
-    def good_input(self, lap: Lap, cursor: Cursor | None) -> Iterator[Chunk]:
-        """The input's rows, with tombstones raised or dropped."""
-        return self.good(self.input.chunks, lap, cursor)
+    def good_input(self, iteration: Iteration, cursor: Cursor | None) -> Iterator[Chunk]:
+        """The input's rows, with failed cells raised or dropped."""
+        return self.good(self.input.chunks, iteration, cursor)
 
     def good(
         self,
-        produce: Callable[[Lap, Cursor], Iterator[Chunk]],
-        lap: Lap,
+        produce: Callable[[Iteration, Cursor], Iterator[Chunk]],
+        iteration: Iteration,
         cursor: Cursor | None,
         columns: Sequence[str] | None = None,
     ) -> Iterator[Chunk]:
@@ -84,7 +84,7 @@ class Operator(ABC, Generic[N]):
         width, context = self.input.width, self.context
         cursor = cursor or [0] * width
         return good_rows(
-            produce(lap, cursor[:width]),
+            produce(iteration, cursor[:width]),
             context.options,
             context.skip_log,
             skipped=sum(cursor[width:]),
@@ -92,8 +92,8 @@ class Operator(ABC, Generic[N]):
             columns=columns,
         )
 
-    def pass_key(self, lap: Lap) -> int:
-        return lap.key(self.context.options.seed, getattr(self.node, "stream", None) or 0)
+    def pass_key(self, iteration: Iteration) -> int:
+        return iteration.key(self.context.options.seed, getattr(self.node, "stream", None) or 0)
 
 
 class Replaying(Operator[N]):
@@ -107,11 +107,11 @@ class Replaying(Operator[N]):
         self.width, self.layout = 1, node.kind
 
     @abstractmethod
-    def whole_pass(self, lap: Lap) -> Iterator[Chunk]: ...
+    def whole_pass(self, iteration: Iteration) -> Iterator[Chunk]: ...
 
-    def produce(self, lap: Lap, cursor: Cursor) -> Iterator[Chunk]:
+    def produce(self, iteration: Iteration, cursor: Cursor) -> Iterator[Chunk]:
         (position,) = cursor
-        for chunk in after(self.whole_pass(lap), position):
+        for chunk in after(self.whole_pass(iteration), position):
             yield chunk.with_cursors(counting(position, len(chunk))[:, None])
             position += len(chunk)
 

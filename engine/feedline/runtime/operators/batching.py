@@ -14,7 +14,7 @@ from feedline.errors import DataError
 from feedline.plan import Batch, BucketByLength, Node, PaddedBatch
 from feedline.plan.batching import Padding
 from feedline.runtime.context import Context
-from feedline.runtime.lap import Lap
+from feedline.runtime.iteration import Iteration
 from feedline.runtime.operators.base import Cursor, Operator, Replaying
 
 
@@ -78,9 +78,9 @@ class BatchOperator(Operator[Batch]):
         self._has_ragged = any(spec.ragged for spec in node.schema.values())
         self._may_adopt = bool(getattr(node.input, "into_batch", 0))
 
-    def produce(self, lap: Lap, cursor: Cursor) -> Iterator[Chunk]:
+    def produce(self, iteration: Iteration, cursor: Cursor) -> Iterator[Chunk]:
         size = self.node.batch_size
-        for parts in _runs(self.good_input(lap, cursor), size, self.node.drop_remainder):
+        for parts in _runs(self.good_input(iteration, cursor), size, self.node.drop_remainder):
             batches = None if self._has_ragged else self._all_at_once(parts)
             yield from map(self._one, _one_by_one(parts, size)) if batches is None else [batches]
             del parts, batches
@@ -147,18 +147,18 @@ def _padded(rows: Chunk, node: Padding, shapes: Mapping[str, Sequence[int]], con
 class PaddedBatchOperator(Operator[PaddedBatch]):
     drops_bad_rows = True
 
-    def produce(self, lap: Lap, cursor: Cursor) -> Iterator[Chunk]:
+    def produce(self, iteration: Iteration, cursor: Cursor) -> Iterator[Chunk]:
         node = self.node
-        for parts in _runs(self.good_input(lap, cursor), node.batch_size, node.drop_remainder):
+        for parts in _runs(self.good_input(iteration, cursor), node.batch_size, node.drop_remainder):
             for rows in _one_by_one(parts, node.batch_size):
                 yield _padded(rows, node, node.pad_shape, self.context)
 
 
 class BucketOperator(Replaying[BucketByLength]):
-    def whole_pass(self, lap: Lap) -> Iterator[Chunk]:
+    def whole_pass(self, iteration: Iteration) -> Iterator[Chunk]:
         node = self.node
         buckets: list[list[Chunk]] = [[] for _ in node.sizes]
-        for chunk in self.good_input(lap, None):
+        for chunk in self.good_input(iteration, None):
             lengths = [len(value) if np.ndim(value) else 1 for value in col.cells(chunk.columns[node.column])]
             numbers = np.searchsorted(node.boundaries, lengths, side="right").tolist()
             for row, number in enumerate(numbers):

@@ -14,15 +14,15 @@ from feedline.data import Chunk
 from feedline.data.chunk import SOURCE
 from feedline.errors import DataError
 from feedline.formats import cache_file
-from feedline.formats.atomic import FileInUseError, atomic_path, write_atomically
-from feedline.formats.versions import file_version
 from feedline.plan import ENDLESS, Cache, Node, walk
-from feedline.plan.deferring import Redeem
+from feedline.plan.deferring import ReadReferences
 from feedline.plan.node import inferred
 from feedline.runtime.context import Context
-from feedline.runtime.fingerprint import Fingerprint
-from feedline.runtime.lap import Lap
+from feedline.runtime.iteration import Iteration
 from feedline.runtime.operators.base import Operator, Replaying, after, gathered, rows_in_a_run
+from feedline.runtime.resume.fingerprint import Fingerprint
+from feedline.storage.atomic import FileInUseError, atomic_path, write_atomically
+from feedline.storage.versions import file_version
 
 
 class CacheOperator(Replaying[Cache]):
@@ -47,7 +47,7 @@ class CacheOperator(Replaying[Cache]):
 
     def _key_of(self, digest: Fingerprint) -> str:
         options = self.context.options
-        may_draw = any(node.is_random or isinstance(node, Redeem) for node in walk(self.node.input))
+        may_draw = any(node.is_random or isinstance(node, ReadReferences) for node in walk(self.node.input))
         seed = options.seed if may_draw else None
         return hashlib.sha256(f"{digest.data} {digest.code} {seed} {options.on_error}".encode()).hexdigest()[
             :32
@@ -60,9 +60,9 @@ class CacheOperator(Replaying[Cache]):
         now = Fingerprint(self.node.input, strict=True)
         return self._key_of(now) if now.data == self._fingerprint.data else self._key
 
-    def whole_pass(self, lap: Lap) -> Iterator[Chunk]:
+    def whole_pass(self, iteration: Iteration) -> Iterator[Chunk]:
         if self.node.input.size == ENDLESS:
-            return self.input.chunks(Lap())  # it could never be whole, and would only fill the memory
+            return self.input.chunks(Iteration())  # it could never be whole, and would only fill the memory
         if self.node.directory is None:
             return self._from_memory()
         return self._from_disk(Path(self.node.directory))
@@ -77,7 +77,7 @@ class CacheOperator(Replaying[Cache]):
                 yield from (self._renumbered(rows.slice(s, s + step), 1) for s in range(0, len(rows), step))
             return
         parts = []
-        for chunk in self.input.chunks(Lap()):
+        for chunk in self.input.chunks(Iteration()):
             parts.append(self._renumbered(chunk, -1))
             yield chunk
         entry = [] if (rows := gathered(parts)) is None else [rows], self._files_read.copy()
@@ -121,7 +121,7 @@ class CacheOperator(Replaying[Cache]):
         path.parent.mkdir(parents=True, exist_ok=True)
         with atomic_path(path) as partial, partial.open("wb") as file:
             file.write(cache_file.MAGIC)
-            for chunk in self.input.chunks(Lap()):
+            for chunk in self.input.chunks(Iteration()):
                 cache_file.write_chunk(file, self._renumbered(chunk, -1))
                 yield chunk
             cache_file.write_chunk(file, None)

@@ -9,12 +9,12 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from feedline.data import Array, Chunk
-from feedline.data.chunk import HOME, IDENTITY, SOURCE
+from feedline.data.chunk import IDENTITY, SOURCE, SOURCE_ROW_ID
 from feedline.ops import Dice
 from feedline.ops.dice import key_of
 from feedline.plan import Concat, Mix, Node, Zip
 from feedline.runtime.context import Context
-from feedline.runtime.lap import Lap, renewed
+from feedline.runtime.iteration import Iteration, renewed
 from feedline.runtime.operators.base import Cursor, N, Operator, counting
 
 _CHOICES_AT_ONCE = 1024
@@ -46,7 +46,7 @@ def _adopted(chunk: Chunk, number: int, tag_width: int) -> Array:
     """The tags of an input's rows, made distinct from those with the same index in the other inputs."""
     tags = np.full((len(chunk), tag_width), -1, np.int64)
     tags[:, : chunk.tags.shape[1]] = chunk.tags
-    tags[:, IDENTITY : HOME + 1] = renewed(tags[:, IDENTITY : HOME + 1], key_of(-7, number))
+    tags[:, IDENTITY : SOURCE_ROW_ID + 1] = renewed(tags[:, IDENTITY : SOURCE_ROW_ID + 1], key_of(-7, number))
     return tags
 
 
@@ -58,9 +58,10 @@ class _SideBySide(Operator[N]):
         """Where each input's numbers are in the cursor."""
         return [slice(a, b) for a, b in pairwise(accumulate((each.width for each in self.inputs), initial=0))]
 
-    def feeds(self, lap: Lap, cursor: Cursor) -> list[_Feed]:
+    def feeds(self, iteration: Iteration, cursor: Cursor) -> list[_Feed]:
         return [
-            _Feed(each.chunks(lap, cursor[span])) for each, span in zip(self.inputs, self.spans, strict=True)
+            _Feed(each.chunks(iteration, cursor[span]))
+            for each, span in zip(self.inputs, self.spans, strict=True)
         ]
 
 
@@ -69,8 +70,8 @@ class ZipOperator(_SideBySide[Zip]):
         super().__init__(node, inputs, context)
         self.tag_width = SOURCE + sum(each.tag_width - SOURCE for each in inputs)
 
-    def produce(self, lap: Lap, cursor: Cursor) -> Iterator[Chunk]:
-        feeds = self.feeds(lap, cursor)
+    def produce(self, iteration: Iteration, cursor: Cursor) -> Iterator[Chunk]:
+        feeds = self.feeds(iteration, cursor)
         while all(feed.fill() for feed in feeds):
             rows = min(map(len, feeds))
             parts = [feed.pop(rows) for feed in feeds]
@@ -89,9 +90,9 @@ class ConcatOperator(Operator[Concat]):
         super().__init__(node, inputs, context)
         self.width = max(each.width for each in inputs) + self.own_cursor
 
-    def produce(self, lap: Lap, cursor: Cursor) -> Iterator[Chunk]:
+    def produce(self, iteration: Iteration, cursor: Cursor) -> Iterator[Chunk]:
         for number, each in list(enumerate(self.inputs))[cursor[-1] :]:
-            for chunk in each.chunks(lap, cursor[: each.width] if number == cursor[-1] else None):
+            for chunk in each.chunks(iteration, cursor[: each.width] if number == cursor[-1] else None):
                 cursors = np.zeros((len(chunk), self.width), np.int64)
                 cursors[:, : each.width], cursors[:, -1] = chunk.cursors, number
                 yield Chunk(chunk.columns, _adopted(chunk, number, self.tag_width), cursors)
@@ -104,8 +105,12 @@ class MixOperator(_SideBySide[Mix]):
         self.own_cursor = len(inputs) + 1
         super().__init__(node, inputs, context)
 
-    def produce(self, lap: Lap, cursor: Cursor) -> Iterator[Chunk]:
-        feeds, state, key = self.feeds(lap, cursor), np.array(cursor, np.int64), self.pass_key(lap)
+    def produce(self, iteration: Iteration, cursor: Cursor) -> Iterator[Chunk]:
+        feeds, state, key = (
+            self.feeds(iteration, cursor),
+            np.array(cursor, np.int64),
+            self.pass_key(iteration),
+        )
         ended, shares = state[-self.own_cursor : -1], np.array(self.node.shares)
         while (weights := shares * (ended == 0)).any():
             given = counting(int(state[-1]), _CHOICES_AT_ONCE)

@@ -9,9 +9,9 @@ from feedline.data import Chunk
 from feedline.data import columns as col
 from feedline.data.chunk import IDENTITY
 from feedline.plan import Node, Repeat
-from feedline.runtime.channel import Marker
-from feedline.runtime.lap import Lap, renewed
+from feedline.runtime.iteration import Iteration, renewed
 from feedline.runtime.operators.base import Cursor, Operator, extended
+from feedline.runtime.scheduling.channel import Marker
 
 
 def marked(chunks: Iterator[Chunk]) -> Iterator[Chunk | Marker]:
@@ -29,11 +29,11 @@ class RepeatOperator(Operator[Repeat]):
     own_cursor = 1
     keeps_ownership = True
 
-    def produce(self, lap: Lap, cursor: Cursor) -> Iterator[Chunk]:
+    def produce(self, iteration: Iteration, cursor: Cursor) -> Iterator[Chunk]:
         inner: Cursor | None = cursor[:-1]
         for number in _numbers(cursor[-1], None if self.node.count == -1 else self.node.count):
             key, is_empty = self.node.repetition_key(number), not any(inner or ())
-            for item in marked(self.input.chunks(lap.within(key) if number else lap, inner)):
+            for item in marked(self.input.chunks(iteration.within(key) if number else iteration, inner)):
                 if isinstance(item, Chunk):
                     is_empty = False
                     yield extended(
@@ -46,13 +46,13 @@ class RepeatOperator(Operator[Repeat]):
 
 
 class OutputOperator(Operator[Node]):
-    """Ends tombstones, and makes sure that what the user gets is theirs alone."""
+    """Ends failed cells, and makes sure that what the user gets is theirs alone."""
 
     self_timed = True
     drops_bad_rows = True
 
-    def produce(self, lap: Lap, cursor: Cursor) -> Iterator[Chunk]:
-        for chunk in self.good_input(lap, cursor):
+    def produce(self, iteration: Iteration, cursor: Cursor) -> Iterator[Chunk]:
+        for chunk in self.good_input(iteration, cursor):
             if not self.input.owns_arrays:
                 chunk = chunk.with_columns(
                     {name: col.copied(column) for name, column in chunk.columns.items()}
@@ -65,5 +65,5 @@ def epochs(
 ) -> Generator[Chunk | Marker, None, None]:
     """Epoch control: a repeat that forwards every end of pass, and ends with the end of data."""
     for number in _numbers(start, None if total == -1 else start + total):
-        yield from marked(first_pass if number == start else root.chunks(Lap(number)))
+        yield from marked(first_pass if number == start else root.chunks(Iteration(number)))
     yield Marker.END_OF_DATA

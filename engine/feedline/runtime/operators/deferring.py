@@ -1,4 +1,4 @@
-"""Tickets, and the reading that they put off."""
+"""Row references, and the reading that they put off."""
 
 from __future__ import annotations
 
@@ -10,57 +10,62 @@ from feedline.data import Array, Chunk, Column
 from feedline.data import columns as col
 from feedline.data.chunk import IDENTITY, INDEX, SOURCE
 from feedline.plan import Map, Node, Project
-from feedline.plan.deferring import Redeem, Ticket, ticket_column
+from feedline.plan.deferring import ReadReferences, RowReference, reference_column
 from feedline.plan.source import INDEX_COLUMN
 from feedline.runtime.context import Context
-from feedline.runtime.lap import Lap
+from feedline.runtime.iteration import Iteration
 from feedline.runtime.operators.base import Cursor, Operator
 from feedline.runtime.operators.mapping import Pooled
 from feedline.runtime.steps import apply_step
 
-_BRANCH = 1  # a ticket is a row's tags, with the branch in place of its home
+_BRANCH = 1  # a reference is a row's tags, with the branch in place of its source row id
 
 
-class TicketOperator(Operator[Ticket]):
-    """A ticket keeps the row's identity as it is here, so its draws are those it would have got here."""
+class RowReferenceOperator(Operator[RowReference]):
+    """A reference keeps the row's identity as it is here, so its draws are those it would have got here."""
 
     self_timed = True
 
-    def produce(self, lap: Lap, cursor: Cursor) -> Iterator[Chunk]:
-        for chunk in self.input.chunks(lap, cursor):
-            tickets = chunk.tags[:, [IDENTITY, _BRANCH, SOURCE, INDEX]]
-            tickets[:, IDENTITY], tickets[:, _BRANCH] = lap.identify(chunk.identities), self.node.branch
-            yield chunk.with_columns({ticket_column(0): tickets})
+    def produce(self, iteration: Iteration, cursor: Cursor) -> Iterator[Chunk]:
+        for chunk in self.input.chunks(iteration, cursor):
+            references = chunk.tags[:, [IDENTITY, _BRANCH, SOURCE, INDEX]]
+            references[:, IDENTITY], references[:, _BRANCH] = (
+                iteration.identify(chunk.identities),
+                self.node.branch,
+            )
+            yield chunk.with_columns({reference_column(0): references})
 
 
-class RedeemOperator(Pooled[Redeem]):
-    def __init__(self, node: Redeem, inputs: Sequence[Operator[Node]], context: Context) -> None:
+class ReadReferencesOperator(Pooled[ReadReferences]):
+    def __init__(self, node: ReadReferences, inputs: Sequence[Operator[Node]], context: Context) -> None:
         super().__init__(node, inputs, context)
         maps = [n for group in node.groups for nodes in group.values() for n in nodes if isinstance(n, Map)]
         self.prepare([(step, before) for each in maps for step, before, _ in each.bound_steps])
 
-    def produce(self, lap: Lap, cursor: Cursor) -> Iterator[Chunk]:
-        return self.transformed(lap, cursor)
+    def produce(self, iteration: Iteration, cursor: Cursor) -> Iterator[Chunk]:
+        return self.transformed(iteration, cursor)
 
-    def work(self, chunk: Chunk, lap: Lap, out: Array | None = None) -> Chunk:
+    def work(self, chunk: Chunk, iteration: Iteration, out: Array | None = None) -> Chunk:
         columns: dict[str, Column] = {}
         for number, branches in enumerate(self.node.groups):
-            tickets = np.asarray(chunk.columns[ticket_column(number)])
+            references = np.asarray(chunk.columns[reference_column(number)])
             parts = [
-                self._made(tickets[tickets[:, _BRANCH] == branch], branches[branch], Lap(lap.epoch))
-                for branch in np.unique(tickets[:, _BRANCH]).tolist()
+                self._made(
+                    references[references[:, _BRANCH] == branch], branches[branch], Iteration(iteration.epoch)
+                )
+                for branch in np.unique(references[:, _BRANCH]).tolist()
             ]
-            order = np.argsort(np.argsort(tickets[:, _BRANCH], kind="stable"))
+            order = np.argsort(np.argsort(references[:, _BRANCH], kind="stable"))
             for name, column in Chunk.concat(parts).columns.items():
                 columns[name] = col.take(column, order) if len(parts) > 1 else column
         return chunk.with_columns(columns)
 
-    def _made(self, tickets: Array, nodes: Sequence[Node], lap: Lap) -> Chunk:
-        chunk = Chunk({INDEX_COLUMN: tickets[:, INDEX]}, tickets, tickets[:, :0])
+    def _made(self, references: Array, nodes: Sequence[Node], iteration: Iteration) -> Chunk:
+        chunk = Chunk({INDEX_COLUMN: references[:, INDEX]}, references, references[:, :0])
         for node in nodes:
             if isinstance(node, Map):
                 for step, before, _ in node.bound_steps:
-                    chunk = apply_step(step, before, chunk, self.context, lap, node.whole_chunks)
+                    chunk = apply_step(step, before, chunk, self.context, iteration, node.whole_chunks)
             elif isinstance(node, Project):
                 chunk = chunk.with_columns({name: chunk.columns[name] for name in node.columns})
             else:

@@ -11,7 +11,7 @@ from feedline._extras import require
 from feedline.data import Chunk, TensorList, Value
 from feedline.errors import FeedlineError, PlanError
 from feedline.plan import DeviceQueue
-from feedline.runtime.channel import Marker
+from feedline.runtime.scheduling.channel import Marker
 
 _MOVED = "#moved"
 

@@ -19,7 +19,7 @@ from feedline.ops.transform import by_column
 from feedline.plan import Filter, FlatMap, Node, Step
 from feedline.plan.mapping import FunctionNode, placed
 from feedline.runtime.context import Context
-from feedline.runtime.lap import Lap, renewed
+from feedline.runtime.iteration import Iteration, renewed
 from feedline.runtime.operators.base import Cursor, Operator, after, extended
 from feedline.runtime.operators.mapping import Pooled
 
@@ -66,8 +66,8 @@ class _Calling(Pooled[F]):
         function = transform(node.function, node.pure, node.processes, stream=node.stream, **more)
         self.prepare([(Step(function, node.reads, (_RESULT,), node.origin), node.input.schema)])
 
-    def work(self, chunk: Chunk, lap: Lap, out: Array | None = None) -> Chunk:
-        return chunk.with_columns({**chunk.columns, _RESULT: super().work(chunk, lap).columns[_RESULT]})
+    def work(self, chunk: Chunk, iteration: Iteration, out: Array | None = None) -> Chunk:
+        return chunk.with_columns({**chunk.columns, _RESULT: super().work(chunk, iteration).columns[_RESULT]})
 
 
 class FilterOperator(_Calling[Filter]):
@@ -77,8 +77,8 @@ class FilterOperator(_Calling[Filter]):
         super().__init__(node, inputs, context)
         self.call(Predicate)
 
-    def produce(self, lap: Lap, cursor: Cursor) -> Iterator[Chunk]:
-        for chunk in self.good(self.transformed, lap, cursor, [_RESULT]):
+    def produce(self, iteration: Iteration, cursor: Cursor) -> Iterator[Chunk]:
+        for chunk in self.good(self.transformed, iteration, cursor, [_RESULT]):
             yield chunk.where(np.array(chunk.columns.pop(_RESULT), bool))
 
 
@@ -91,12 +91,12 @@ class FlatMapOperator(_Calling[FlatMap]):
         super().__init__(node, inputs, context)
         self.call(Expansion, names=node.written)
 
-    def produce(self, lap: Lap, cursor: Cursor) -> Iterator[Chunk]:
-        return after(self._expanded(lap, cursor[:-1]), cursor[-1])
+    def produce(self, iteration: Iteration, cursor: Cursor) -> Iterator[Chunk]:
+        return after(self._expanded(iteration, cursor[:-1]), cursor[-1])
 
-    def _expanded(self, lap: Lap, cursor: Cursor) -> Iterator[Chunk]:
+    def _expanded(self, iteration: Iteration, cursor: Cursor) -> Iterator[Chunk]:
         node, previous = self.node, np.array([cursor], np.int64)
-        for chunk in self.transformed(lap, cursor):
+        for chunk in self.transformed(iteration, cursor):
             families = [[r] if isinstance(r, Failure) else r.item() for r in chunk.columns.pop(_RESULT)]
             sizes = np.array([len(family) for family in families])
             before, previous = np.concatenate([previous, chunk.cursors[:-1]]), chunk.cursors[-1:]

@@ -9,9 +9,9 @@ from functools import partial
 from feedline.data import Array, Chunk, Schema
 from feedline.plan import Map, Node, Project, Rename, Step
 from feedline.runtime.context import Context
-from feedline.runtime.lap import Lap
+from feedline.runtime.iteration import Iteration
 from feedline.runtime.operators.base import Cursor, N, Operator
-from feedline.runtime.stage import Job, Stage
+from feedline.runtime.scheduling.stage import Job, Stage
 from feedline.runtime.steps import apply_step, runs_in_process, step_stats
 
 
@@ -37,22 +37,22 @@ class Pooled(Operator[N]):
             context, stats, may_block=in_process or not all(p.transform.is_pure for p in parts)
         )
 
-    def transformed(self, lap: Lap, cursor: Cursor) -> Iterator[Chunk]:
-        return self.stage.ordered(self.jobs(self.input.chunks(lap, cursor), lap))
+    def transformed(self, iteration: Iteration, cursor: Cursor) -> Iterator[Chunk]:
+        return self.stage.ordered(self.jobs(self.input.chunks(iteration, cursor), iteration))
 
-    def jobs(self, chunks: Iterable[Chunk], lap: Lap) -> Iterator[Job]:
+    def jobs(self, chunks: Iterable[Chunk], iteration: Iteration) -> Iterator[Job]:
         for chunk in chunks:
             start = 0
             while start < len(chunk):
                 part = chunk.slice(start, start + _even_share(len(chunk) - start, self.stage.rows))
                 start += len(part)
-                yield partial(self.work, part, lap)
+                yield partial(self.work, part, iteration)
 
-    def work(self, chunk: Chunk, lap: Lap, out: Array | None = None) -> Chunk:
+    def work(self, chunk: Chunk, iteration: Iteration, out: Array | None = None) -> Chunk:
         for step, schema in self.steps:
             self.context.check_stop()
             memory = out if step is self.steps[-1][0] else None
-            chunk = apply_step(step, schema, chunk, self.context, lap, self.whole_chunks, memory)
+            chunk = apply_step(step, schema, chunk, self.context, iteration, self.whole_chunks, memory)
         return chunk
 
 
@@ -62,18 +62,18 @@ class MapOperator(Pooled[Map]):
         self.whole_chunks = node.whole_chunks
         self.prepare([(step, before) for step, before, _ in node.bound_steps])
 
-    def produce(self, lap: Lap, cursor: Cursor) -> Iterator[Chunk]:
-        return self.transformed(lap, cursor)
+    def produce(self, iteration: Iteration, cursor: Cursor) -> Iterator[Chunk]:
+        return self.transformed(iteration, cursor)
 
-    def jobs(self, chunks: Iterable[Chunk], lap: Lap) -> Iterator[Job]:
+    def jobs(self, chunks: Iterable[Chunk], iteration: Iteration) -> Iterator[Job]:
         if self.node.into_batch and self.steps and self.steps[-1][0].transform.fills_out:
             spec = self.node.schema[self.steps[-1][0].written[0]]
             if spec.is_fixed:
                 self.stage.reuses_memory = True
-                return self._jobs_into_batches(chunks, lap)
-        return super().jobs(chunks, lap)
+                return self._jobs_into_batches(chunks, iteration)
+        return super().jobs(chunks, iteration)
 
-    def _jobs_into_batches(self, chunks: Iterable[Chunk], lap: Lap) -> Iterator[Job]:
+    def _jobs_into_batches(self, chunks: Iterable[Chunk], iteration: Iteration) -> Iterator[Job]:
         """Each job gets its rows' place in a block of whole batches, which the batch hands on as it is."""
         spec, size = self.node.schema[self.steps[-1][0].written[0]], self.node.into_batch
         assert spec.dtype is not None and spec.shape is not None
@@ -86,7 +86,7 @@ class MapOperator(Pooled[Map]):
                     room = self.context.arena.empty((max(rows // size, 1) * size, *spec.shape), spec.dtype)
                 part = chunk.slice(start, start + _even_share(len(room), rows))
                 start += len(part)
-                job = partial(self.work, part, lap, room[: len(part)])
+                job = partial(self.work, part, iteration, room[: len(part)])
                 room = room[len(part) :] if len(part) < len(room) else None
                 yield job
                 del job
@@ -97,21 +97,21 @@ class Unchanged(Operator[Node]):
 
     keeps_ownership = True
 
-    def produce(self, lap: Lap, cursor: Cursor) -> Iterator[Chunk]:
-        return self.input.chunks(lap, cursor)
+    def produce(self, iteration: Iteration, cursor: Cursor) -> Iterator[Chunk]:
+        return self.input.chunks(iteration, cursor)
 
 
 class ProjectOperator(Operator[Project]):
     keeps_ownership = True
 
-    def produce(self, lap: Lap, cursor: Cursor) -> Iterator[Chunk]:
-        for chunk in self.input.chunks(lap, cursor):
+    def produce(self, iteration: Iteration, cursor: Cursor) -> Iterator[Chunk]:
+        for chunk in self.input.chunks(iteration, cursor):
             yield chunk.with_columns({name: chunk.columns[name] for name in self.node.columns})
 
 
 class RenameOperator(Operator[Rename]):
     keeps_ownership = True
 
-    def produce(self, lap: Lap, cursor: Cursor) -> Iterator[Chunk]:
-        for chunk in self.input.chunks(lap, cursor):
+    def produce(self, iteration: Iteration, cursor: Cursor) -> Iterator[Chunk]:
+        for chunk in self.input.chunks(iteration, cursor):
             yield chunk.with_columns(dict(zip(self.node.schema, chunk.columns.values(), strict=True)))

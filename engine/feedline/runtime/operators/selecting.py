@@ -7,21 +7,21 @@ from collections.abc import Iterator
 import numpy as np
 
 from feedline.data import Chunk
-from feedline.data.chunk import HOME
+from feedline.data.chunk import SOURCE_ROW_ID
 from feedline.plan import Shard, Skip, Split, Take
 from feedline.plan.node import inferred
-from feedline.runtime.lap import Lap
+from feedline.runtime.iteration import Iteration
+from feedline.runtime.label_scan import Membership, scan_labels
 from feedline.runtime.operators.base import Cursor, Operator, Replaying, after, counting, extended, first
-from feedline.runtime.survey import Membership, survey
 
 
 class TakeOperator(Operator[Take]):
     own_cursor = 1
     keeps_ownership = True
 
-    def produce(self, lap: Lap, cursor: Cursor) -> Iterator[Chunk]:
+    def produce(self, iteration: Iteration, cursor: Cursor) -> Iterator[Chunk]:
         given = cursor[-1]
-        for chunk in first(self.input.chunks(lap, cursor[:-1]), self.node.count - given):
+        for chunk in first(self.input.chunks(iteration, cursor[:-1]), self.node.count - given):
             yield extended(chunk, counting(given, len(chunk)))
             given += len(chunk)
 
@@ -32,8 +32,8 @@ class SkipOperator(Operator[Skip]):
     own_cursor = 1
     keeps_ownership = True
 
-    def produce(self, lap: Lap, cursor: Cursor) -> Iterator[Chunk]:
-        for chunk in after(self.input.chunks(lap, cursor[:-1]), 0 if cursor[-1] else self.node.count):
+    def produce(self, iteration: Iteration, cursor: Cursor) -> Iterator[Chunk]:
+        for chunk in after(self.input.chunks(iteration, cursor[:-1]), 0 if cursor[-1] else self.node.count):
             yield extended(chunk, 1)
 
 
@@ -48,13 +48,13 @@ class ShardOperator(Operator[Shard]):
 
     own_cursor = 1
 
-    def produce(self, lap: Lap, cursor: Cursor) -> Iterator[Chunk]:
+    def produce(self, iteration: Iteration, cursor: Cursor) -> Iterator[Chunk]:
         node, seen = self.node, cursor[-1]
         if seen < 0:
             return
         head: list[Chunk] = []
         held: list[Chunk] = []
-        for chunk in self.input.chunks(lap, cursor[:-1]):
+        for chunk in self.input.chunks(iteration, cursor[:-1]):
             if node.remainder == "pad" and not cursor[-1] and seen < node.count:
                 head.append(chunk.take(np.arange(min(len(chunk), node.count - seen))))
             rows = np.arange((node.index - seen) % node.count, len(chunk), node.count)
@@ -67,22 +67,22 @@ class ShardOperator(Operator[Shard]):
             yield mine
         if node.remainder == "pad" and 0 < seen % node.count <= node.index:
             position = (seen - seen % node.count + node.index) % seen
-            for chunk in first(after(head or self.input.chunks(lap), position), 1):
+            for chunk in first(after(head or self.input.chunks(iteration), position), 1):
                 yield _marked(extended(chunk, -1), node, True)
 
 
 class BlockShardOperator(Replaying[Shard]):
-    def whole_pass(self, lap: Lap) -> Iterator[Chunk]:
+    def whole_pass(self, iteration: Iteration) -> Iterator[Chunk]:
         node, total = self.node, self.node.input.size
         if total is None:
-            total = sum(map(len, self.input.chunks(lap)))
+            total = sum(map(len, self.input.chunks(iteration)))
         left = node.share_of(total)
         start = node.index * left
         if node.remainder == "uneven":
             start = node.index * (total // node.count) + min(node.index, total % node.count)
         while left:
             rows = min(left, total - start % total)
-            for chunk in first(after(self.input.chunks(lap), start % total), rows):
+            for chunk in first(after(self.input.chunks(iteration), start % total), rows):
                 yield _marked(chunk, node, start >= total)
             start, left = start + rows, left - rows
 
@@ -90,8 +90,8 @@ class BlockShardOperator(Replaying[Shard]):
 class SplitOperator(Operator[Split]):
     @inferred
     def _membership(self) -> Membership:
-        return Membership(self.node, survey(self.node, self.context))
+        return Membership(self.node, scan_labels(self.node, self.context))
 
-    def produce(self, lap: Lap, cursor: Cursor) -> Iterator[Chunk]:
-        for chunk in self.input.chunks(lap, cursor):
-            yield chunk.where(self._membership.parts(chunk.tags[:, HOME]) == self.node.part)
+    def produce(self, iteration: Iteration, cursor: Cursor) -> Iterator[Chunk]:
+        for chunk in self.input.chunks(iteration, cursor):
+            yield chunk.where(self._membership.parts(chunk.tags[:, SOURCE_ROW_ID]) == self.node.part)

@@ -9,14 +9,14 @@ import numpy as np
 
 from feedline.data import Array, Chunk
 from feedline.data import columns as col
-from feedline.data.chunk import HOME, IDENTITY
+from feedline.data.chunk import IDENTITY, SOURCE_ROW_ID
 from feedline.ops.dice import key_of, permutation, scramble
 from feedline.plan import Shuffle, walk
 from feedline.plan.node import inferred
 from feedline.plan.samplers import Sampler
-from feedline.runtime.lap import Lap, renewed
+from feedline.runtime.iteration import Iteration, renewed
+from feedline.runtime.label_scan import LabelScan, scan_labels
 from feedline.runtime.operators.base import Replaying, gathered, picked
-from feedline.runtime.survey import Survey, survey
 
 
 class ShuffleOperator(Replaying[Shuffle]):
@@ -24,9 +24,9 @@ class ShuffleOperator(Replaying[Shuffle]):
 
     gives_fresh_arrays = True
 
-    def whole_pass(self, lap: Lap) -> Iterator[Chunk]:
-        key, size = self.pass_key(lap if self.node.reshuffle else Lap()), self.node.buffer_size
-        chunks, filling, held = self.input.chunks(lap), [], 0
+    def whole_pass(self, iteration: Iteration) -> Iterator[Chunk]:
+        key, size = self.pass_key(iteration if self.node.reshuffle else Iteration()), self.node.buffer_size
+        chunks, filling, held = self.input.chunks(iteration), [], 0
         for chunk in chunks:
             filling.append(chunk)
             held += len(chunk)
@@ -75,17 +75,17 @@ def _put(target: Chunk, rows: Array, source: Chunk) -> None:
 
 class SamplerOperator(Replaying[Sampler]):
     @inferred
-    def _survey(self) -> Survey:
-        return survey(self.node, self.context)
+    def _label_scan(self) -> LabelScan:
+        return scan_labels(self.node, self.context)
 
-    def whole_pass(self, lap: Lap) -> Iterator[Chunk]:
-        if (rows := gathered(self.input.chunks(lap))) is None:
+    def whole_pass(self, iteration: Iteration) -> Iterator[Chunk]:
+        if (rows := gathered(self.input.chunks(iteration))) is None:
             return
         classes = None
-        if self.node.surveyed_column is not None:
-            found, known = self._survey.find(rows.tags[:, HOME])
-            classes = np.where(known, self._survey.classes[found], -1)
-        positions = self.node.positions(len(rows), self.pass_key(lap), classes)
+        if self.node.label_column is not None:
+            found, known = self._label_scan.find(rows.tags[:, SOURCE_ROW_ID])
+            classes = np.where(known, self._label_scan.classes[found], -1)
+        positions = self.node.positions(len(rows), self.pass_key(iteration), classes)
         occurrences, start = _occurrences(positions), 0
         key = key_of(-3, sum(isinstance(node, Sampler) for node in walk(self.node)))
         for chunk in picked(rows, positions):

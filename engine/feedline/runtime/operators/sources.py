@@ -25,9 +25,9 @@ from feedline.plan.source import (
     os_errors_as_data_errors,
 )
 from feedline.runtime.context import Context
-from feedline.runtime.lap import Lap
+from feedline.runtime.iteration import Iteration
 from feedline.runtime.operators.base import Cursor, Operator, after
-from feedline.runtime.stage import Job, Stage
+from feedline.runtime.scheduling.stage import Job, Stage
 
 _INDICES_AT_ONCE = 2**15
 _Leaf = TypeVar("_Leaf", bound=Source | Unread)
@@ -47,7 +47,7 @@ class _LeafOperator(Operator[_Leaf]):
 class IndicesOperator(_LeafOperator[Indices]):
     self_timed = True
 
-    def produce(self, lap: Lap, cursor: Cursor) -> Iterator[Chunk]:
+    def produce(self, iteration: Iteration, cursor: Cursor) -> Iterator[Chunk]:
         count = self.node.size or 0
         for start in range(cursor[0], count, _INDICES_AT_ONCE):
             indices = np.arange(start, min(start + _INDICES_AT_ONCE, count), dtype=np.int64)
@@ -57,7 +57,7 @@ class IndicesOperator(_LeafOperator[Indices]):
 class RecordsOperator(_LeafOperator[Records]):
     self_timed = True
 
-    def produce(self, lap: Lap, cursor: Cursor) -> Iterator[Chunk]:
+    def produce(self, iteration: Iteration, cursor: Cursor) -> Iterator[Chunk]:
         source, chunks = self.node.source, self._numbered()
         if (monitor := self.context.monitor) is not None:  # the rows are counted where they are parsed
             chunks = monitor.timed(chunks, monitor.stats_for(source, source.kind, source.origin), False)
@@ -91,7 +91,7 @@ class StreamOperator(_LeafOperator[Source]):
         super().__init__(node, inputs, context)
         self._stage = Stage(context, may_block=True)
 
-    def produce(self, lap: Lap, cursor: Cursor) -> Iterator[Chunk]:
+    def produce(self, iteration: Iteration, cursor: Cursor) -> Iterator[Chunk]:
         return after(self._numbered(), cursor[0])
 
     def _numbered(self) -> Iterator[Chunk]:

@@ -8,26 +8,26 @@ import numpy as np
 
 from feedline.data import Chunk
 from feedline.plan.windows import FixedWindow, Window
-from feedline.runtime.lap import Lap
+from feedline.runtime.iteration import Iteration
 from feedline.runtime.operators.base import Cursor, Replaying, after, first
 from feedline.runtime.operators.control import RepeatOperator
 
 
 class WindowOperator(Replaying[Window]):
-    def whole_pass(self, lap: Lap) -> Iterator[Chunk]:
+    def whole_pass(self, iteration: Iteration) -> Iterator[Chunk]:
         node, seen = self.node, 0
-        chunks = self.input.chunks(lap)
+        chunks = self.input.chunks(iteration)
         for chunk in after(chunks if node.stop is None else first(chunks, node.stop), node.start):
             yield chunk.where(np.arange(seen, seen + len(chunk)) // node.run % node.count == node.index)
             seen += len(chunk)
 
 
 class FixedWindowOperator(Replaying[FixedWindow]):
-    def whole_pass(self, lap: Lap) -> Iterator[Chunk]:
-        chunks = self.good_input(lap, None) if self.node.only_good else self.input.chunks(lap)
+    def whole_pass(self, iteration: Iteration) -> Iterator[Chunk]:
+        chunks = self.good_input(iteration, None) if self.node.only_good else self.input.chunks(iteration)
         return after(first(chunks, self.node.stop), self.node.start)
 
 
 class LastRepetitionOperator(RepeatOperator):
-    def produce(self, lap: Lap, cursor: Cursor) -> Iterator[Chunk]:
-        return super().produce(lap, [*cursor[:-1], self.node.count - 1])
+    def produce(self, iteration: Iteration, cursor: Cursor) -> Iterator[Chunk]:
+        return super().produce(iteration, [*cursor[:-1], self.node.count - 1])

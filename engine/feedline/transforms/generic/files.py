@@ -11,8 +11,8 @@ import numpy as np
 from feedline.data import Array, Column, Failure, TensorSpec
 from feedline.data.columns import cells, spec_of
 from feedline.errors import DataError, PlanError
-from feedline.formats.whole_file import read_whole
 from feedline.ops import Draws, PathLike, Transform, param
+from feedline.storage.whole_file import read_whole
 
 
 class ReadFile(Transform):

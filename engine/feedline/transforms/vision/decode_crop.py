@@ -12,8 +12,8 @@ import numpy as np
 from feedline.data import Array, Column, TensorSpec
 from feedline.data.columns import cells
 from feedline.errors import DataError, PlanError
-from feedline.formats import jpeg
-from feedline.formats.images import turned_upright, whole_jpeg_header
+from feedline.formats.images import jpeg
+from feedline.formats.images.decoding import turned_upright, whole_jpeg_header
 from feedline.ops import Call, Dice, Draws, RandomTransform, param
 from feedline.ops.transform import draws_by_row
 from feedline.transforms.vision.decoding import Decode, file_bytes

@@ -9,7 +9,7 @@ import numpy as np
 
 from feedline.data import Array, TensorSpec
 from feedline.errors import DataError, PlanError
-from feedline.formats.images import decode_image, decode_mask
+from feedline.formats.images.decoding import decode_image, decode_mask
 from feedline.ops import Draws, Transform, param
 
 

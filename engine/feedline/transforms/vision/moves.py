@@ -12,7 +12,7 @@ import numpy as np
 
 from feedline.data import Array
 from feedline.errors import DataError
-from feedline.formats.images import require_within_limit
+from feedline.formats.images.decoding import require_within_limit
 from feedline.transforms.vision.images import Border, Inter
 
 Fill: TypeAlias = int | tuple[int, int, int]

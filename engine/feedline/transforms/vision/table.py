@@ -120,7 +120,7 @@ class _Chain:
         return table if fits and result.shape == table.shape_after(shape) else None
 
 
-class Table(Transform, internal=True):
+class LookupTable(Transform, kind="Table", internal=True):
     """Gives the bytes of its transforms, and runs them as they are on input that no table fits."""
 
     fills_out = True

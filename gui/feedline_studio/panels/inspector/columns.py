@@ -9,7 +9,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QListWidget, QListWidgetItem, QSizePolicy
 
 from feedline.data import Schema
-from feedline.document.presets import likeliest_first
+from feedline.document.building.presets import likeliest_first
 from feedline.ops.params import UNSET, Param
 from feedline_studio import plain, theme
 from feedline_studio.panels.inspector.fields import ChoiceField, Field

@@ -9,9 +9,9 @@ from typing import Any, get_args
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QMenu, QPushButton, QVBoxLayout, QWidget
 
 from feedline.data import Schema
-from feedline.document.catalog import new_node, node_type, node_types
-from feedline.document.model import Document
-from feedline.document.values import nested_op
+from feedline.document.model.catalog import new_node, node_type, node_types
+from feedline.document.model.graph import Document
+from feedline.document.model.values import nested_op
 from feedline.ops import Op
 from feedline.ops.params import UNSET, Param
 from feedline_studio import plain, theme

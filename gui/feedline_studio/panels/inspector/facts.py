@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from feedline.document.catalog import PortType, node_type
-from feedline.document.vocabularies import first_tokens, usual_file_name
+from feedline.document.model.catalog import PortType, node_type
+from feedline.document.model.vocabularies import first_tokens, usual_file_name
 from feedline.errors import FeedlineError
 from feedline.plan import Map, Source
 from feedline.runtime import probing

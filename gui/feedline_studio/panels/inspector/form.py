@@ -12,7 +12,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QGridLayout, QLineEdit, QVBoxLayout, QWidget
 
 from feedline.data import Schema
-from feedline.document.values import to_json
+from feedline.document.model.values import to_json
 from feedline.errors import FeedlineError
 from feedline.ops import Op
 from feedline.ops.params import UNSET, Param, alternatives

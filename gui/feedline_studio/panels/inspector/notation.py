@@ -11,7 +11,7 @@ from contextlib import suppress
 from types import NoneType
 from typing import Any
 
-from feedline.document.values import from_json, to_json
+from feedline.document.model.values import from_json, to_json
 from feedline.errors import FeedlineError
 from feedline.ops.params import UNSET, Param, alternatives
 

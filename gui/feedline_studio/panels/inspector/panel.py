@@ -17,10 +17,10 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from feedline.document import edits
-from feedline.document.catalog import NodeType, node_type, title_of
-from feedline.document.model import IN, OUTPUT, PASSES, DocNode, Document
-from feedline.document.paths import with_paths
+from feedline.document.files.paths import with_paths
+from feedline.document.model import edits
+from feedline.document.model.catalog import NodeType, node_type, title_of
+from feedline.document.model.graph import IN, OUTPUT, PASSES, DocNode, Document
 from feedline.ops.params import Param
 from feedline_studio import plain, theme
 from feedline_studio.editing.session import Session

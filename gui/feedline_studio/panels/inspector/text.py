@@ -7,7 +7,7 @@ from typing import Any
 from PySide6.QtCore import QEvent, QObject
 from PySide6.QtWidgets import QPlainTextEdit
 
-from feedline.document.code import parse
+from feedline.document.model.code import parse
 from feedline.errors import FeedlineError
 from feedline.ops.params import UNSET, Param
 from feedline_studio.code_editor import CodeEditor

@@ -5,8 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 
 from feedline._wording import counted
-from feedline.document.model import OUT
-from feedline.document.vocabularies import AnyVocab, write_vocabulary
+from feedline.document.model.graph import OUT
+from feedline.document.model.vocabularies import AnyVocab, write_vocabulary
 from feedline_studio.preview.requests import Token
 from feedline_studio.preview.snapshot import Snapshot
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QGridLayout, QListWidget, QListWidgetItem, QToolButton
 
-from feedline.document import edits
-from feedline.document.catalog import node_type
-from feedline.document.model import PASSES, output_name
+from feedline.document.model import edits
+from feedline.document.model.catalog import node_type
+from feedline.document.model.graph import PASSES, output_name
 from feedline.errors import FeedlineError
-from feedline.inspection.measure import Measurement, measure
-from feedline.inspection.profile_remedies import pass_chain
+from feedline.inspection.profiling.measure import Measurement, measure
+from feedline.inspection.profiling.remedies import pass_chain
 from feedline_studio import plain, theme
 from feedline_studio.editing.session import Session
 from feedline_studio.panels.base import ReportPanel

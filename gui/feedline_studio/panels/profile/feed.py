@@ -8,7 +8,7 @@ from dataclasses import replace
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from feedline.data import Chunk, Schema
-from feedline.inspection.profile import Profile, Profiler, rows_in
+from feedline.inspection.profiling.profile import Profile, Profiler, rows_in
 from feedline.runtime.monitor import Monitor
 from feedline_studio.preview.bridge import Bridge
 from feedline_studio.preview.requests import Token
@@ -21,7 +21,7 @@ _MOST_READINGS = 240
 _MOST_EARLIER_RUNS = 3
 
 
-class Odometer:
+class RowCounter:
     """A chunk hook that notes the rows delivered over time, ever more coarsely. A pause stops its clock."""
 
     def __init__(self) -> None:
@@ -58,7 +58,7 @@ class ProfileFeed(QObject):
     def __init__(self, bridge: Bridge, runner: Runner) -> None:
         super().__init__(runner)
         self.profile: Profile | None = None
-        self.odometer = Odometer()
+        self.row_counter = RowCounter()
         self.node = ""
         """What was run."""
         self.is_outdated = False
@@ -82,7 +82,7 @@ class ProfileFeed(QObject):
     def _follow_run(self, state: str) -> None:
         if self._runner.monitor is not self._monitor and self._runner.active:
             self._begin()
-        self.odometer.set_running(state == "running")
+        self.row_counter.set_running(state == "running")
         if state == "running":
             self._timer.start()
         else:
@@ -97,7 +97,7 @@ class ProfileFeed(QObject):
             rates += [last.rows_per_second] if last and last.rows else []
             self.earlier_rates = rates[-_MOST_EARLIER_RUNS:]
         self._monitor, self.node = self._runner.monitor, node
-        self._runner.chunk_hooks.append(self.odometer)
+        self._runner.chunk_hooks.append(self.row_counter)
         target = self._bridge.target(self.node, None if self._session.output else self._session.current_port)
         # The run itself reports a pipeline that cannot be built.
         self._bridge.submit(
@@ -110,7 +110,7 @@ class ProfileFeed(QObject):
 
     def _read(self) -> None:
         if self._profiler is not None and self._monitor is not None:
-            self.profile = self._profiler.read(self._monitor, self.odometer.rows, self.odometer.seconds)
+            self.profile = self._profiler.read(self._monitor, self.row_counter.rows, self.row_counter.seconds)
         self._show()
 
     def _follow_edit(self) -> None:
@@ -120,10 +120,10 @@ class ProfileFeed(QObject):
 
     def _forget(self) -> None:
         self._bridge.cancel(_CHANNEL)
-        if self.odometer in self._runner.chunk_hooks:
-            self._runner.chunk_hooks.remove(self.odometer)
+        if self.row_counter in self._runner.chunk_hooks:
+            self._runner.chunk_hooks.remove(self.row_counter)
         self.profile = self._profiler = self._monitor = None
-        self.odometer, self.is_outdated, self.earlier_rates = Odometer(), False, []
+        self.row_counter, self.is_outdated, self.earlier_rates = RowCounter(), False, []
         self._show()
 
     def _show(self) -> None:

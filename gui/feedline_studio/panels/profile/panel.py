@@ -14,8 +14,8 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from feedline.inspection.profile_advice import Advice
-from feedline.inspection.profile_remedies import AddCache, Remedy
+from feedline.inspection.profiling.advice import Advice
+from feedline.inspection.profiling.remedies import AddCache, Remedy
 from feedline_studio import plain, theme
 from feedline_studio.editing.naming import node_caption
 from feedline_studio.editing.session import Session
@@ -83,7 +83,7 @@ class ProfilePanel(ReportPanel):
         elif not active and profile.seconds < _SHORT_RUN_SECONDS:
             parts.append("so short a run is mostly start-up")
         self.remark.setText(" · ".join(parts))
-        self.throughput.show_readings(feed.odometer.readings)
+        self.throughput.show_readings(feed.row_counter.readings)
         self.verdict.setText(profile.verdict)
         if profile.advice != self._advice:
             self._show_advice(profile.advice)

@@ -14,7 +14,7 @@ from PySide6.QtWidgets import (
     QTreeWidgetItem,
 )
 
-from feedline.inspection.profile import Profile
+from feedline.inspection.profiling.profile import Profile
 from feedline_studio import theme
 
 _DATA = Qt.ItemDataRole.UserRole

@@ -6,9 +6,9 @@ import re
 from dataclasses import replace
 
 from feedline.errors import FeedlineError
-from feedline.inspection.sampling import Member, Probe
-from feedline.inspection.tracing import Sighting, trace, variations
-from feedline_studio.panels.samples.feed import Subject
+from feedline.inspection.preview.sampling import Member, Probe
+from feedline.inspection.preview.tracing import TraceStep, trace, variations
+from feedline_studio.panels.samples.feed import CheckedPipeline
 from feedline_studio.panels.samples.grid import Address
 from feedline_studio.panels.samples.zoom import Closeup
 from feedline_studio.preview.cells import Cell
@@ -16,24 +16,24 @@ from feedline_studio.preview.pages import member_at
 from feedline_studio.preview.requests import Token
 
 
-def closeup(subject: Subject, address: Address, token: Token) -> Closeup:
-    probe = subject.probe(token)
+def closeup(checked: CheckedPipeline, address: Address, token: Token) -> Closeup:
+    probe = checked.probe(token)
     member = _picked(probe, address)
     return Closeup.of(probe.render(member), member.place)
 
 
-def traced(subject: Subject, address: Address, side: int, token: Token) -> tuple[list[Cell], str]:
-    probe = subject.probe(token)
+def traced(checked: CheckedPipeline, address: Address, side: int, token: Token) -> tuple[list[Cell], str]:
+    probe = checked.probe(token)
     member = _picked(probe, address)
     cells = [
-        _cell(seen, side, subject.snapshot.title(seen.origin) or seen.name, member)
+        _cell(seen, side, checked.snapshot.title(seen.origin) or seen.name, member)
         for seen in trace(probe, member)
     ]
     return cells, f"Trace of {_short_place(member) or 'the sample'}"
 
 
-def varied(subject: Subject, address: Address, side: int, token: Token) -> tuple[list[Cell], str]:
-    probe = subject.probe(token)
+def varied(checked: CheckedPipeline, address: Address, side: int, token: Token) -> tuple[list[Cell], str]:
+    probe = checked.probe(token)
     member = _picked(probe, address)
     draws = variations(probe, member)
     cells = [_cell(seen, side, seen.name, member) for seen in draws]
@@ -54,6 +54,6 @@ def _picked(probe: Probe, address: Address) -> Member:
     return member
 
 
-def _cell(seen: Sighting, side: int, heading: str, member: Member) -> Cell:
+def _cell(seen: TraceStep, side: int, heading: str, member: Member) -> Cell:
     details = tuple(f"{name} {value}" for name, value in seen.draws)
     return replace(Cell.of(seen.sample, side, heading, member.place), details=details, node=seen.origin)

@@ -9,7 +9,7 @@ from PySide6.QtCore import QObject, Signal
 
 from feedline.data import Schema
 from feedline.errors import FeedlineError
-from feedline.inspection.sampling import Probe
+from feedline.inspection.preview.sampling import Probe
 from feedline_studio.panels.samples.grid import Address, Grid, Group
 from feedline_studio.preview.bridge import Bridge
 from feedline_studio.preview.cells import Cell
@@ -21,7 +21,7 @@ _KEPT_PAGES = 24
 
 
 @dataclass(frozen=True)
-class Subject:
+class CheckedPipeline:
     """One node of one version of the document."""
 
     snapshot: Snapshot
@@ -39,7 +39,7 @@ class Feed(QObject):
     def __init__(self, grid: Grid, bridge: Bridge, channel: str) -> None:
         super().__init__(grid)
         self.grid, self._bridge, self._channel = grid, bridge, channel
-        self.subject: Subject | None = None
+        self.checked: CheckedPipeline | None = None
         self.schema: Schema | None = None
         self._side = 0
         self._pages: dict[PageKey, Page] = {}
@@ -52,22 +52,22 @@ class Feed(QObject):
         self._stuck = False
         grid.scrolled.connect(self._fill)
 
-    def show(self, subject: Subject, side: int) -> None:
+    def show(self, checked: CheckedPipeline, side: int) -> None:
         """After an edit the old cells stay until new ones replace them, so that the change can be seen."""
-        old = self.subject
-        same_rows = old is not None and (old.target.node, old.spread) == (subject.target.node, subject.spread)
+        old = self.checked
+        same_rows = old is not None and (old.target.node, old.spread) == (checked.target.node, checked.spread)
         self.clear()
         self._outdated = dict(self.grid.cells) if same_rows else {}
         if not same_rows:
             self.grid.current = None
             self.grid.verticalScrollBar().setValue(0)
-        self.subject, self._side = subject, side
+        self.checked, self._side = checked, side
         self.grid.expect_cells()
         self._ask((self._missing() if same_rows else []) or [(0, 0)])
 
     def clear(self) -> None:
         self._bridge.cancel(self._channel)
-        self.subject = self.schema = self._total = None
+        self.checked = self.schema = self._total = None
         self._pages, self._batches, self._asked, self._reached, self._stuck = {}, {}, [], 0, False
 
     def interrupt(self) -> None:
@@ -77,7 +77,7 @@ class Feed(QObject):
     @property
     def waiting(self) -> bool:
         """Nothing of the subject has arrived yet."""
-        return self.subject is not None and not self._pages and not self._stuck
+        return self.checked is not None and not self._pages and not self._stuck
 
     def _in_view(self) -> list[PageKey]:
         addresses = self.grid.in_view(margin=self.grid.viewport().height() // 4)
@@ -93,12 +93,12 @@ class Feed(QObject):
                 self._ask(missing)
 
     def _ask(self, keys: list[PageKey]) -> None:
-        subject, side = self.subject, self._side
-        assert subject is not None
+        checked, side = self.checked, self._side
+        assert checked is not None
         hurried = keys[0] == (0, 0) and not self._pages and self._batched and (0, 0) in self._outdated
 
         def job(snapshot: Snapshot, token: Token) -> None:
-            probe = subject.probe(token)
+            probe = checked.probe(token)
             if hurried and (cells := early_cells(probe, side)):
                 token.report(cells)
             for key in keys:
@@ -123,7 +123,7 @@ class Feed(QObject):
             self.grid.show_cells(self.grid.groups, self._cells())
 
     def _add(self, page: Page) -> None:
-        assert self.subject is not None
+        assert self.checked is not None
         if page.batched != self._batched:
             self._batched, self._outdated = page.batched, {}
         is_first = not any(each.cells for each in self._pages.values())
@@ -138,7 +138,7 @@ class Feed(QObject):
             self.grid.fit_to(page.cells)
         if is_first:
             self.schema = page.schema
-        self._bridge.report_failures(self.subject.snapshot, self.subject.target, page.failures)
+        self._bridge.report_failures(self.checked.snapshot, self.checked.target, page.failures)
         self._forget_distant(page.key)
         if self._total == 0:
             self.grid.show_message(

@@ -8,8 +8,8 @@ from heapq import nlargest
 from PySide6.QtCore import QPointF, QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QFontMetrics, QPainter, QPen
 
-from feedline.inspection.pictures import Picture, class_colour
-from feedline.inspection.rendering import Field, file_name
+from feedline.inspection.views.pictures import Picture, class_colour
+from feedline.inspection.views.rendering import Field, file_name
 from feedline_studio import theme
 from feedline_studio.preview.cells import Cell
 
@@ -188,7 +188,7 @@ class Texts(Style):
         return y
 
 
-class Table(Style):
+class TableStyle(Style):
     def __init__(self, cells: Sequence[Cell], metrics: QFontMetrics) -> None:
         super().__init__(cells, metrics)
         texts: dict[str, list[str]] = {}
@@ -236,7 +236,7 @@ def style_for(cells: Sequence[Cell], metrics: QFontMetrics, side: int, headed: b
     looks = {cell.sample.look for cell in cells if cell.sample.failure is None}
     if "pictures" in looks or not looks:
         return Tiles(cells, metrics, side, headed)
-    return Texts(cells, metrics) if "text" in looks else Table(cells, metrics)
+    return Texts(cells, metrics) if "text" in looks else TableStyle(cells, metrics)
 
 
 def draw_boxes(painter: QPainter, area: QRectF, picture: Picture) -> None:

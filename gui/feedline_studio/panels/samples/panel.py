@@ -16,7 +16,7 @@ from feedline_studio.editing.session import Session
 from feedline_studio.panels.base import Panel
 from feedline_studio.panels.samples import closer_looks
 from feedline_studio.panels.samples.bar import Bar
-from feedline_studio.panels.samples.feed import Feed, Subject
+from feedline_studio.panels.samples.feed import CheckedPipeline, Feed
 from feedline_studio.panels.samples.grid import Grid
 from feedline_studio.panels.samples.schema_view import SchemaView
 from feedline_studio.panels.samples.zoom import ZoomView
@@ -105,16 +105,16 @@ class SamplesPanel(Panel):
                 grid.show_message(_NOTHING if target is None else _HELD)
             self._describe()
             return
-        old = self.feed.subject
+        old = self.feed.checked
         if old is not None and old.target.node != target.node and self.bar.live.isChecked():
             self.bar.grid.setChecked(True)
-        self._show(Subject(self.bridge.snapshot, target, self.bar.order.currentIndex() == 1))
+        self._show(CheckedPipeline(self.bridge.snapshot, target, self.bar.order.currentIndex() == 1))
 
-    def _show(self, subject: Subject) -> None:
+    def _show(self, checked: CheckedPipeline) -> None:
         self._made_side = self._side
         if not self.grid.groups:
             self.grid.show_message("Loading…")
-        self.feed.show(subject, self._side)
+        self.feed.show(checked, self._side)
         self._describe()
         self._label_b.setText(f"B  {self.node_title}, as it is now")
         self._show_view()
@@ -124,10 +124,10 @@ class SamplesPanel(Panel):
     def _reload(self) -> None:
         """The same versions of the document, in another order or size."""
         spread = self.bar.order.currentIndex() == 1
-        if (pinned := self.pinned_feed.subject) is not None:
-            self.pinned_feed.show(Subject(pinned.snapshot, pinned.target, spread), self._side)
-        if (subject := self.feed.subject) is not None:
-            self._show(Subject(subject.snapshot, subject.target, spread))
+        if (pinned := self.pinned_feed.checked) is not None:
+            self.pinned_feed.show(CheckedPipeline(pinned.snapshot, pinned.target, spread), self._side)
+        if (checked := self.feed.checked) is not None:
+            self._show(CheckedPipeline(checked.snapshot, checked.target, spread))
 
     def _resize(self, side: int) -> None:
         for grid in (self.pinned_grid, self.grid, self.closer_grid, self.live_grid):
@@ -156,14 +156,14 @@ class SamplesPanel(Panel):
         self.bar.count.setText(f"{count}  loading…" if self.feed.waiting else count)
 
     def _fail(self, error: FeedlineError) -> None:
-        if (subject := self.feed.subject) is not None:
-            self.bridge.report_error(subject.snapshot, subject.target, error)
-            self.grid.show_message(*subject.snapshot.explain(subject.target, error))
+        if (checked := self.feed.checked) is not None:
+            self.bridge.report_error(checked.snapshot, checked.target, error)
+            self.grid.show_message(*checked.snapshot.explain(checked.target, error))
         self._describe()
 
     def _fail_pinned(self, error: FeedlineError) -> None:
-        if (subject := self.pinned_feed.subject) is not None:
-            self.pinned_grid.show_message(*subject.snapshot.explain(subject.target, error))
+        if (checked := self.pinned_feed.checked) is not None:
+            self.pinned_grid.show_message(*checked.snapshot.explain(checked.target, error))
 
     def _say_stopped(self) -> None:
         for feed in (self.feed, self.pinned_feed):
@@ -175,16 +175,16 @@ class SamplesPanel(Panel):
     # Compare
 
     def _compare(self, comparing: bool) -> None:
-        subject = self.feed.subject
-        if comparing and subject is None:
+        checked = self.feed.checked
+        if comparing and checked is None:
             self.bar.compare.setChecked(False)
             return
         self._side_a.setVisible(comparing)
         self._label_b.setVisible(comparing)
-        if comparing and subject is not None:
+        if comparing and checked is not None:
             self._both.setSizes([1000, 1000])
             self._label_a.setText(f"A  {self.node_title}, as pinned")
-            self.pinned_feed.show(subject, self._side)
+            self.pinned_feed.show(checked, self._side)
             self.bar.grid.click()
         else:
             self.pinned_feed.clear()
@@ -196,13 +196,13 @@ class SamplesPanel(Panel):
     # Trace and Variations
 
     def _show_view(self) -> None:
-        bar, subject = self.bar, self.feed.subject
+        bar, checked = self.bar, self.feed.checked
         closer = bar.trace.isChecked() or bar.variations.isChecked()
         self._views.setCurrentWidget(
             self.closer_grid if closer else self.live_grid if bar.live.isChecked() else self._both
         )
         self._ask_for_live_samples()
-        if not closer or subject is None:
+        if not closer or checked is None:
             self.bridge.cancel("closer-look")
             return
         look = closer_looks.traced if bar.trace.isChecked() else closer_looks.varied
@@ -211,10 +211,10 @@ class SamplesPanel(Panel):
             self.closer_grid.show_message("Loading…")
         self.bridge.submit(
             "closer-look",
-            lambda _, token: look(subject, address, side, token),
+            lambda _, token: look(checked, address, side, token),
             lambda result: self.closer_grid.show_all(*result),
             on_error=lambda error: self.closer_grid.show_message(
-                *subject.snapshot.explain(subject.target, error)
+                *checked.snapshot.explain(checked.target, error)
             ),
         )
 
@@ -261,14 +261,14 @@ class SamplesPanel(Panel):
             self._load_zoom()
 
     def _load_zoom(self) -> None:
-        zoom, subject, address = self.zoom, self._zoomed.subject, self._zoomed.grid.current or (0, 0)
-        if zoom is not None and subject is not None:
-            title = f"{subject.snapshot.title(subject.target.node)}: sample {address[1]}"
+        zoom, checked, address = self.zoom, self._zoomed.checked, self._zoomed.grid.current or (0, 0)
+        if zoom is not None and checked is not None:
+            title = f"{checked.snapshot.title(checked.target.node)}: sample {address[1]}"
             self.bridge.submit(
                 "zoom",
-                lambda _, token: closer_looks.closeup(subject, address, token),
+                lambda _, token: closer_looks.closeup(checked, address, token),
                 lambda closeup: zoom.show_closeup(closeup, title),
-                on_error=lambda error: zoom.show_problem(subject.snapshot.explain(subject.target, error)[0]),
+                on_error=lambda error: zoom.show_problem(checked.snapshot.explain(checked.target, error)[0]),
             )
 
     # During a run

@@ -19,8 +19,8 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from feedline.inspection.pictures import Picture
-from feedline.inspection.rendering import MAX_TEXT, Sample, values_text
+from feedline.inspection.views.pictures import Picture
+from feedline.inspection.views.rendering import MAX_TEXT, Sample, values_text
 from feedline_studio import plain, theme
 from feedline_studio.panels.samples.grid import describe
 from feedline_studio.panels.samples.painting import draw_boxes

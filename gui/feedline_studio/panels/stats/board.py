@@ -8,7 +8,7 @@ from PySide6.QtCore import QEvent, QRect, Qt, QTimer
 from PySide6.QtGui import QHelpEvent, QImage, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QAbstractScrollArea, QToolTip
 
-from feedline.inspection.statistics_cards import Card
+from feedline.inspection.statistics.cards import Card
 from feedline_studio import plain, theme
 from feedline_studio.panels.stats.painting import Plot, description, least_width, paint_card, plot_of
 from feedline_studio.preview.bridge import Bridge

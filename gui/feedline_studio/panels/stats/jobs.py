@@ -10,12 +10,12 @@ from dataclasses import dataclass, replace
 from feedline._wording import counted
 from feedline.data import Chunk, Schema
 from feedline.errors import DataError
-from feedline.inspection.profile import rows_in
-from feedline.inspection.sampling import pad_values
-from feedline.inspection.statistics import MOST_COLUMNS, Statistics
-from feedline.inspection.statistics_cards import Card, cards, non_finite
-from feedline.inspection.statistics_normalize import Moments, Placement, moments, placement
-from feedline.inspection.statistics_scan import Cap, Coverage, Scan, pieces_of
+from feedline.inspection.preview.sampling import pad_values
+from feedline.inspection.profiling.profile import rows_in
+from feedline.inspection.statistics.cards import Card, cards, non_finite
+from feedline.inspection.statistics.normalize import Moments, Placement, moments, placement
+from feedline.inspection.statistics.scan import Cap, Coverage, Scan, pieces_of
+from feedline.inspection.statistics.summaries import MOST_COLUMNS, Statistics
 from feedline_studio.preview.requests import Token
 from feedline_studio.preview.snapshot import Snapshot, Target
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from PySide6.QtCore import QRect, QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QImage, QPainter
 
-from feedline.inspection.statistics_cards import Card, Series, number
+from feedline.inspection.statistics.cards import Card, Series, number
 from feedline_studio import theme
 
 _PAD, _LINE, _LEGEND = 9, 17, 150

@@ -7,8 +7,8 @@ from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QHBoxLayout, QSizePolicy, QToolButton, QVBoxLayout
 
 from feedline.errors import FeedlineError
-from feedline.inspection.statistics_cards import number
-from feedline.inspection.statistics_normalize import NORMALIZE, Placement
+from feedline.inspection.statistics.cards import number
+from feedline.inspection.statistics.normalize import NORMALIZE, Placement
 from feedline_studio import plain, theme
 from feedline_studio.editing.session import Session
 from feedline_studio.panels.base import Panel

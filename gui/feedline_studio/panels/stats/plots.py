@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from PySide6.QtGui import QImage
 
-from feedline.inspection.statistics_cards import number
+from feedline.inspection.statistics.cards import number
 from feedline_studio.panels.stats.painting import Plot
 
 _DPI = 96

@@ -6,9 +6,9 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QMenu, QToolButton
 
-from feedline.document import edits
-from feedline.document.catalog import new_node, node_type, node_types
-from feedline.document.model import IN, PASSES, Document, Wire
+from feedline.document.model import edits
+from feedline.document.model.catalog import new_node, node_type, node_types
+from feedline.document.model.graph import IN, PASSES, Document, Wire
 from feedline.ops.params import UNSET
 from feedline_studio.panels.inspector import notation
 from feedline_studio.panels.inspector.fields import Context, TextField

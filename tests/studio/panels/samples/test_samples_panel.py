@@ -7,7 +7,7 @@ from PySide6.QtGui import QWheelEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from feedline_studio.panels.samples.painting import Table, Texts
+from feedline_studio.panels.samples.painting import TableStyle, Texts
 from feedline_studio.panels.samples.panel import SamplesPanel
 from support.previews import classification, drawn, editor_parts, photo_folder, source_of
 
@@ -91,7 +91,7 @@ def test_a_long_table_loads_as_it_scrolls_and_forgets_what_is_far(editor, tmp_pa
     np.savez(tmp_path / "t.npz", a=np.arange(10**6), b=np.arange(10**6) / 4)
     editor.load(drawn(source_of("arrays", tmp_path / "t.npz"), "output"))
     grid = editor.panel.grid
-    assert isinstance(grid._style, Table) and len(grid.cells) <= 48
+    assert isinstance(grid._style, TableStyle) and len(grid.cells) <= 48
     for _ in range(45):
         wheel(grid.viewport(), -5)
         editor.until(lambda: all(at in grid.cells for at in grid.in_view()))
@@ -198,7 +198,7 @@ def test_the_slider_sets_the_thumbnail_size(editor, photos):
     assert editor.panel.grid.rect_of((0, 0)).width() > before
 
 
-def test_a_bad_row_is_a_tombstone_among_the_rest_and_names_its_node_downstream(editor, tmp_path):
+def test_a_bad_row_is_a_failed_cell_among_the_rest_and_names_its_node_downstream(editor, tmp_path):
     folder = photo_folder(tmp_path / "photos")
     (folder / "ant" / "006.jpg").write_bytes(b"junk")
     editor.load(drawn(source_of("image_folder", folder), "Decode", ("batch", {"batch_size": 8}), "output"))

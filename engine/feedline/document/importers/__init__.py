@@ -1,0 +1,1 @@
+"""From pipelines that were made elsewhere to documents."""

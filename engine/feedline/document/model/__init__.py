@@ -1,0 +1,1 @@
+"""The graph, its node types and its edits."""

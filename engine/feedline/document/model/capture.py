@@ -1,0 +1,292 @@
+"""From a live function to source text that gives it again in another process."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import dis
+import functools
+import inspect
+import linecache
+import math
+import reprlib
+import site
+import sys
+import textwrap
+from collections.abc import Iterator
+from pathlib import PurePath
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from feedline.document.model.code import StoredFunction
+from feedline.errors import DocumentError
+from feedline.limits import MAX_NESTING
+from feedline.ops.function import takes_rng
+
+_MAX_LITERAL_ITEMS = 100_000
+
+
+def source_of(function: Any) -> str:
+    """An import, or a definition with all that it uses. Raises a DocumentError where neither will do."""
+    if isinstance(function, StoredFunction):
+        return function.source
+    try:
+        return _source(function, _Capture(copies_own_code=True))
+    except DocumentError:
+        return _source(function, _Capture(copies_own_code=False))
+
+
+def source_of_rows(rows: Any) -> str:
+    """A function that gives a list of plain rows."""
+    capture = _Capture(copies_own_code=False)
+    return capture.text(f"lambda: {capture.expression(rows)}")
+
+
+def _source(function: Any, capture: _Capture) -> str:
+    result = capture.expression(function)
+    if takes_rng(function) and not takes_rng(StoredFunction(capture.text(result))):
+        # Whether a function draws must be plain from the text, which is read before it is trusted.
+        result = f"lambda *values, rng: {result}(*values, rng=rng)"
+    return capture.text(result)
+
+
+def _refusal(problem: str) -> DocumentError:
+    return DocumentError(
+        f"its function cannot be saved, because {problem}. "
+        "Define it at the top of an installed module, or let it use only plain values, modules and functions."
+    )
+
+
+class _Capture:
+    """Collects the imports and definitions that a function needs.
+
+    A module beside the user's script cannot be imported from elsewhere, so it is best to copy its functions.
+    """
+
+    def __init__(self, copies_own_code: bool) -> None:
+        self._copies_own_code = copies_own_code
+        self._imports: list[str] = []
+        self._blocks: list[str] = []
+        self._bound: dict[str, Any] = {}
+        self._last_defined = ""
+
+    def text(self, result: str) -> str:
+        blocks = ["\n".join(self._imports)] * bool(self._imports) + self._blocks
+        gives_result = result == self._last_defined if self._blocks else blocks == [self._sole_import(result)]
+        return "\n\n\n".join(blocks + [result] * (not gives_result)) + "\n"
+
+    def _sole_import(self, name: str) -> str:
+        return next((line for line in self._imports if line.endswith(f" import {name}")), "")
+
+    def _is_new(self, name: str, value: Any) -> bool:
+        if name not in self._bound:
+            self._bound[name] = value
+            return True
+        if self._bound[name] is not value:
+            raise _refusal(f"it uses two different things named {name}")
+        return False
+
+    def bind(self, name: str, value: Any) -> None:
+        """Make `name` stand for `value`."""
+        if isinstance(value, ModuleType):
+            if value.__name__ == "__main__":
+                raise _refusal("it uses the main script as a module")
+            if self._is_new(name, value):
+                self._imports.append(f"import {value.__name__}" + f" as {name}" * (name != value.__name__))
+        elif name not in self._bound or self._bound[name] is not value:
+            written = self.expression(value)
+            if written != name and self._is_new(name, value):
+                self._blocks.append(f"{name} = {written}")
+                self._last_defined = name
+
+    def expression(self, value: Any, depth: int = 0) -> str:
+        """Python text for a value, after binding the names that the text uses."""
+        if depth > MAX_NESTING:
+            raise _refusal("a value that it uses is nested too deeply")
+        inner = functools.partial(self.expression, depth=depth + 1)
+        kind = type(value)
+        if value is None or kind in (bool, int, str, bytes, range):
+            return repr(value)
+        if kind is float:
+            return repr(value) if math.isfinite(value) else f"float({str(value)!r})"
+        if kind in (list, tuple, set, frozenset):
+            items = list(map(inner, value))
+            listed = f"[{', '.join(sorted(items) if kind in (set, frozenset) else items)}]"
+            if kind is tuple:
+                return f"({listed[1:-1]}{',' * (len(items) == 1)})"
+            return listed if kind is list else f"{kind.__name__}({listed})"
+        if kind is dict:
+            return "{" + ", ".join(f"{inner(key)}: {inner(item)}" for key, item in value.items()) + "}"
+        if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biufUS":
+            if value.size > _MAX_LITERAL_ITEMS:
+                raise _refusal(f"it uses an array of more than {_MAX_LITERAL_ITEMS} values")
+            self.bind("np", np)
+            array = f"np.array({inner(value.tolist())}, {str(value.dtype)!r})"
+            array += f".reshape({value.shape})" * (value.size == 0)
+            return array + "[()]" * isinstance(value, np.generic)
+        if isinstance(value, np.dtype):
+            return f"{inner(np.dtype)}({str(value)!r})"
+        if isinstance(value, PurePath):
+            self.bind("pathlib", sys.modules["pathlib"])
+            return f"pathlib.Path({str(value)!r})"
+        if kind is functools.partial:
+            named = (f"{key}={inner(item)}" for key, item in value.keywords.items())
+            return f"{inner(kind)}({', '.join([inner(value.func), *map(inner, value.args), *named])})"
+        if self._copies_own_code and isinstance(value, FunctionType) and not _is_library(value):
+            return self._defined(value)
+        return self._imported(value) or self._defined(value)
+
+    def _imported(self, value: Any) -> str | None:
+        module = getattr(value, "__module__", None) or ("numpy" if isinstance(value, np.ufunc) else "")
+        path = getattr(value, "__qualname__", None) or getattr(value, "__name__", "")
+        if not isinstance(module, str) or not isinstance(path, str) or not _is_installed(module):
+            return None
+        found: Any = sys.modules[module]
+        for part in path.split("."):
+            found = getattr(found, part, None)
+        if found is None or (found is not value and not (inspect.isroutine(value) and found == value)):
+            return None
+        name = path.partition(".")[0]
+        if module != "builtins" and self._is_new(name, getattr(sys.modules[module], name)):
+            self._imports.append(f"from {module} import {name}")
+        return path
+
+    def _defined(self, function: Any) -> str:
+        if not isinstance(function, FunctionType):
+            raise _refusal(f"it is or uses {reprlib.repr(function)}")
+        if hasattr(function, "__wrapped__"):
+            raise _refusal(f"{function.__name__} is wrapped by a decorator")
+        tree = _syntax_of(function)
+        if isinstance(tree, ast.FunctionDef) and not self._is_new(tree.name, function):
+            return tree.name
+        if any(isinstance(each, ast.Nonlocal | ast.Global) for each in ast.walk(tree)):
+            raise _refusal(f"{function.__name__} changes a variable outside itself")
+        for name, value in _outer_values(function):
+            self.bind(name, value)
+            if isinstance(value, ModuleType) and value.__name__ == name:
+                self._import_submodules(name, function.__code__)
+        text = self._standalone(tree, function)
+        if isinstance(tree, ast.Lambda):
+            return text
+        self._blocks.append(text)
+        self._last_defined = tree.name
+        return tree.name
+
+    def _import_submodules(self, package: str, code: CodeType) -> None:
+        """`import PIL` alone would not give `PIL.Image`."""
+        for attribute in (name for each in _codes(code) for name in each.co_names):
+            line = f"import {package}.{attribute}"
+            if f"{package}.{attribute}" in sys.modules and line not in self._imports:
+                self._imports.append(line)
+
+    def _standalone(self, tree: ast.FunctionDef | ast.Lambda, function: FunctionType) -> str:
+        """The text as written, unless its heading needs names that are gone: then defaults become values."""
+        arguments = tree.args
+        every = [
+            *arguments.posonlyargs,
+            *arguments.args,
+            *arguments.kwonlyargs,
+            arguments.vararg,
+            arguments.kwarg,
+        ]
+        heading = [*arguments.defaults, *arguments.kw_defaults, *(each.annotation for each in every if each)]
+        if isinstance(tree, ast.FunctionDef):
+            heading += [tree.returns, *tree.decorator_list]
+            if all(each is None or isinstance(each, ast.Constant) for each in heading):
+                lines = linecache.getlines(function.__code__.co_filename)[tree.lineno - 1 : tree.end_lineno]
+                written = textwrap.dedent("".join(lines)).rstrip()
+                if _means(written, tree):
+                    return written
+            tree.returns, tree.decorator_list = None, []
+        for each in filter(None, every):
+            each.annotation = None
+
+        def as_tree(value: Any) -> ast.expr:
+            return ast.parse(self.expression(value), mode="eval").body
+
+        named = function.__kwdefaults__ or {}
+        arguments.defaults = [as_tree(value) for value in function.__defaults__ or ()]
+        arguments.kw_defaults = [
+            as_tree(named[a.arg]) if a.arg in named else None for a in arguments.kwonlyargs
+        ]
+        return ast.unparse(tree)
+
+
+def _means(text: str, tree: ast.stmt) -> bool:
+    """Dedenting changes a string that spans lines."""
+    try:
+        return ast.dump(ast.parse(text).body[0]) == ast.dump(tree)
+    except SyntaxError:
+        return False
+
+
+def _is_library(function: FunctionType) -> bool:
+    roots = (sys.prefix, sys.base_prefix, site.getusersitepackages(), PurePath(__file__).parents[1])
+    file = function.__code__.co_filename
+    return file.startswith("<frozen") or any(PurePath(file).is_relative_to(str(root)) for root in roots)
+
+
+def _is_installed(name: str) -> bool:
+    """Whether importing this name gives the module, as it does not for a script or a notebook."""
+    top = name.partition(".")[0]
+    if name not in sys.modules or top in ("__main__", "__mp_main__"):
+        return False
+    return any(
+        finder.find_spec(top, None) for finder in sys.meta_path if "pytest" not in type(finder).__module__
+    )
+
+
+def _codes(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _codes(constant)
+
+
+def _outer_values(function: FunctionType) -> Iterator[tuple[str, Any]]:
+    try:
+        cells = [cell.cell_contents for cell in function.__closure__ or ()]
+    except ValueError:
+        raise _refusal(f"{function.__name__} uses a variable that has no value yet") from None
+    yield from zip(function.__code__.co_freevars, cells, strict=True)
+    steps = (step for code in _codes(function.__code__) for step in dis.get_instructions(code))
+    for name in dict.fromkeys(step.argval for step in steps if step.opname == "LOAD_GLOBAL"):
+        if name in function.__globals__:
+            yield name, function.__globals__[name]
+        elif not hasattr(builtins, name):
+            raise _refusal(f"it uses the name {name}, which has no value")
+
+
+def _syntax_of(function: FunctionType) -> ast.FunctionDef | ast.Lambda:
+    """Its def or lambda in its file. Among lambdas on one line, the positions in its code tell which."""
+    code = function.__code__
+    try:
+        module = ast.parse("".join(linecache.getlines(code.co_filename, function.__globals__)))
+    except SyntaxError:
+        module = ast.Module([], [])
+    spans = [
+        (line, start) for line, _, start, end in code.co_positions() if line and start is not None and end
+    ]
+    found: list[ast.FunctionDef | ast.Lambda] = []
+    for each in ast.walk(module):
+        if isinstance(each, ast.FunctionDef) and each.name == code.co_name:
+            if min([each.lineno, *(part.lineno for part in each.decorator_list)]) == code.co_firstlineno:
+                found.append(each)
+        elif isinstance(each, ast.Lambda) and (code.co_name, code.co_firstlineno) == (
+            "<lambda>",
+            each.lineno,
+        ):
+            body = each.body
+            first, last = (body.lineno, body.col_offset), (body.end_lineno or 0, body.end_col_offset or 0)
+            if any(first <= span < last for span in spans) and all(each_span < last for each_span in spans):
+                found.append(each)
+    if len(found) > 1:  # a lambda within a lambda
+        names = list(code.co_varnames[: code.co_argcount])
+        found = [
+            each for each in found if [a.arg for a in (*each.args.posonlyargs, *each.args.args)] == names
+        ]
+    if len(found) != 1:
+        raise _refusal(f"the source of {function.__name__} cannot be found")
+    return found[0]

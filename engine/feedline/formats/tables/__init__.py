@@ -1,0 +1,1 @@
+"""CSV, JSON Lines, Parquet and plain text."""

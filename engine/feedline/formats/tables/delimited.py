@@ -1,0 +1,175 @@
+"""CSV: cutting lines into rows, and rows into cells.
+
+Rows are checked here before pyarrow splits them, because it cannot say on which line a bad row is, leave a
+gap for it, or notice a quote that is never closed.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import repeat
+
+import pyarrow as pa
+import pyarrow.csv
+
+from feedline._wording import counted
+from feedline.formats.tables.lines import Block, too_long
+from feedline.limits import MAX_LINE_CHARACTERS
+
+_BAD_QUOTE = (
+    "a cell starts with a quote that is not closed where the cell ends. Double the quotes inside a quoted "
+    "cell or, if the file does not quote its cells, set quote=''."
+)
+
+
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str
+    quote: str
+    tidy: bool
+    """Spaces around cells, and empty cells past the last column, do not count."""
+
+    @cached_property
+    def _padding(self) -> str:
+        return " \t\xa0".replace(self.delimiter, "") if self.tidy else ""
+
+    @cached_property
+    def _syntax(self) -> dict[str, str]:
+        quote = re.escape(self.quote) or "(?!)"
+        delimiter, pad = re.escape(self.delimiter), f"[{self._padding}]" if self._padding else "(?!)"
+        inside = f"(?:[^{quote}]++|{quote}{quote})*+" if self.quote else ""
+        quoted, bare = f"{quote}{inside}{quote}", rf"(?!{quote})[^{delimiter}\r\n]*+"
+        cell = f"(?:{pad})*+(?:{quoted}(?:{pad})*+|{bare})"
+        return {
+            "cell": f"({cell})(?:{delimiter}|$)",
+            "closed": rf"(?:{cell}{delimiter})*+{cell}[\r\n]*",
+            "open": f"(?:{cell}{delimiter})*+(?:{pad})*+{quote}{inside}",
+            "clean": f"(?:{quoted}|(?!{pad}){bare}(?<!{pad}))" if self._padding else f"(?:{quoted}|{bare})",
+        }
+
+    def rows(self, blocks: Iterable[Block]) -> Iterator[Block]:
+        """Join the lines that a quoted cell spans."""
+        closed, opened = (re.compile(self._syntax[name]).fullmatch for name in ("closed", "open"))
+        held: list[tuple[int, str, str]] = []
+        size = 0
+        for block in blocks:
+            if not held and not (self.quote and self.quote in "".join(block.texts)):
+                yield block
+                continue
+            rows: list[tuple[int, str, str]] = []
+            for row, (number, line) in enumerate(zip(block.lines, block.texts, strict=True)):
+                fault = block.faults.get(row, "")
+                # A line that goes on with a quoted cell reads like one that starts with a quote.
+                seen = self.quote + line if held else line
+                if not held and (self.quote not in line or closed(line)):
+                    rows.append((number, line, fault))
+                    continue
+                size = size + len(line) if held else len(line)
+                held.append((number, line, fault))
+                if size > MAX_LINE_CHARACTERS:
+                    raise too_long(block.path, held[0][0])
+                if closed(seen):
+                    numbers, lines, faults = zip(*held, strict=True)
+                    rows.append((numbers[0], "".join(lines), max(faults)))
+                    held = []
+                elif not opened(seen):
+                    rows += self._one_by_one(held)
+                    held = []
+            yield _block(block, rows)
+        if held:
+            yield _block(block, self._one_by_one(held))
+
+    def _one_by_one(self, lines: list[tuple[int, str, str]]) -> list[tuple[int, str, str]]:
+        """A stray quote spoils its own line, not those that it seemed to take in."""
+        closed = re.compile(self._syntax["closed"]).fullmatch
+        return [
+            (number, line, fault or ("" if closed(line) else _BAD_QUOTE)) for number, line, fault in lines
+        ]
+
+    def raw_cells(self, row: str) -> list[str]:
+        """The cells of a row that `rows` found no fault with, still in their quotes."""
+        row = row.rstrip("\r\n")
+        if not self.quote or self.quote not in row:
+            cells = row.split(self.delimiter)
+        else:
+            cells = re.findall(self._syntax["cell"], row + self.delimiter)[:-1]
+        return [cell.strip(self._padding) for cell in cells]
+
+    def cells(self, row: str) -> list[str]:
+        quote = self.quote
+        return [
+            cell[1:-1].replace(quote * 2, quote) if quote and cell.startswith(quote) else cell
+            for cell in self.raw_cells(row)
+        ]
+
+    def checked(self, block: Block, width: int) -> Block:
+        """Without empty rows, and with every good row made of exactly `width` cells."""
+        if not block.faults and self._is_plain(block.texts, width):
+            return block
+        cell, delimiter = self._syntax["clean"], re.escape(self.delimiter)
+        is_clean = re.compile(rf"(?:{cell}{delimiter}){{{width - 1}}}{cell}[\r\n]*").fullmatch
+        nothing = "\r\n" + (self._padding + self.delimiter + self.quote * (width > 1) if self.tidy else "")
+        kept = [row for row, text in enumerate(block.texts) if text.strip(nothing)]
+        block = block.only(kept)
+        for row, text in enumerate(block.texts):
+            if row in block.faults or is_clean(text):
+                continue
+            cells = self.raw_cells(text)
+            while self.tidy and len(cells) > width and cells[-1] in ("", self.quote * 2):
+                cells.pop()
+            block.texts[row] = self.delimiter.join(cells) + "\n"
+            if len(cells) != width:
+                block.faults[row] = (
+                    f"this row has {counted(len(cells), 'cell')}, but the table has "
+                    f"{counted(width, 'column')}. A cell that holds {self.delimiter!r} needs quotes; "
+                    "if that is not the file's delimiter, set delimiter."
+                )
+        return block
+
+    def _is_plain(self, rows: list[str], width: int) -> bool:
+        """A quick way to see that `checked` would change nothing."""
+        text, delimiter = "\n" + "".join(rows) + "\n", self.delimiter
+        marks = [self.quote, "\r", f"\n{delimiter * (width - 1)}\n"]
+        for pad in self._padding:
+            if pad in text:
+                marks += [pad + delimiter, delimiter + pad, pad + "\n", "\n" + pad]
+        text = text[:-1] if text.endswith("\n\n") else text
+        if any(mark and mark in text for mark in marks):
+            return False
+        return set(map(str.count, rows, repeat(delimiter))) == {width - 1}
+
+    def split(self, block: Block, width: int, wanted: Sequence[int]) -> list[pa.Array]:
+        """These columns of a checked block, as text. Bad rows are empty."""
+        blank = self.delimiter * (width - 1) + "\n"
+        rows = block.texts
+        if block.faults:
+            rows = [blank if row in block.faults else text for row, text in enumerate(rows)]
+        names = [str(position) for position in range(width)]
+        # After a first line, pyarrow does not take a cell's first character for a byte-order mark.
+        data = (blank + "".join(rows)).encode()
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(data),
+            pyarrow.csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
+            pyarrow.csv.ParseOptions(
+                delimiter=self.delimiter,
+                quote_char=self.quote or False,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.large_string()),
+                include_columns=[names[position] for position in wanted],
+            ),
+        )
+        return [table[names[position]].combine_chunks()[1:] for position in wanted]
+
+
+def _block(like: Block, rows: list[tuple[int, str, str]]) -> Block:
+    numbers = [number for number, _, _ in rows]
+    unbroken = rows and numbers[-1] - numbers[0] == len(rows) - 1
+    faults = {row: fault for row, (_, _, fault) in enumerate(rows) if fault}
+    lines = range(numbers[0], numbers[-1] + 1) if unbroken else numbers
+    return Block(like.path, lines, [text for _, text, _ in rows], faults)

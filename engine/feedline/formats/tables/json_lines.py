@@ -1,0 +1,142 @@
+"""JSON Lines: the type of a file's objects, and blocks of lines as Arrow arrays."""
+
+from __future__ import annotations
+
+import json
+import reprlib
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.json
+
+from feedline.errors import DataError
+from feedline.formats.tables.arrow_columns import Leaf
+from feedline.formats.tables.lines import Block
+from feedline.limits import MAX_NESTING
+
+_MAX_KEYS = 10_000
+_SCALARS = {str: pa.string(), bool: pa.bool_(), int: pa.int64(), float: pa.float64()}
+_WORDS = {str: "text", bool: "true or false", int: "whole numbers", float: "numbers"}
+_PYTHON_TYPES = {kind: python for python, kind in _SCALARS.items()}
+
+
+def objects(block: Block) -> list[dict[str, Any]]:
+    """The object on each line. A bad line gives an empty one, and is added to the block's faults."""
+    found: list[dict[str, Any]] = []
+    for row, text in enumerate(block.texts):
+        try:
+            value = json.loads(text)
+            fault = "" if isinstance(value, dict) else "this line is not a JSON object."
+        except (ValueError, RecursionError) as error:
+            known = isinstance(error, json.JSONDecodeError)
+            cause = f"{error.msg}, at character {error.pos + 1}" if known else "too deep or too long"  # type: ignore[union-attr]
+            fault = f"this line is not valid JSON ({cause})."
+        if fault:
+            advice = "Each line must be one whole {...}, with no array around them and no comma after."
+            block.faults.setdefault(row, f"{fault} {advice}")
+        found.append({} if row in block.faults else value)
+    return found
+
+
+def infer_type(
+    values: Sequence[Any],
+    declared: Mapping[str, pa.DataType | None],
+    keys: tuple[str, ...] = (),
+    depth: int = 0,
+) -> pa.DataType:
+    """The type of most of these values, with the `declared` types at the leaves of those names.
+
+    A key that most objects lack is left out, unless it is among the `declared`.
+    """
+    if depth > MAX_NESTING:
+        raise DataError(f"its values are nested more than {MAX_NESTING} deep. Flatten them.")
+    kinds = Counter(float if type(value) is int else type(value) for value in values if value is not None)
+    kind = max(kinds, key=kinds.__getitem__, default=str)
+    if kind is dict:
+        members: dict[str, list[Any]] = {}
+        for value in values:
+            for key, member in value.items() if isinstance(value, dict) else ():
+                members.setdefault(key.encode(errors="replace").decode(), []).append(member)
+        named = {".".join(name.split(".")[: len(keys) + 1]) for name in declared} | set(declared)
+        members = {
+            key: found
+            for key, found in members.items()
+            if 2 * len(found) >= kinds[dict] or ".".join((*keys, key)) in named
+        }
+        if len(members) > _MAX_KEYS:
+            raise DataError(f"its objects have more than {_MAX_KEYS:,} keys. Use lists for such values.")
+        return pa.struct(
+            [(k, infer_type(found, declared, (*keys, k), depth + 1)) for k, found in members.items()]
+        )
+    if kind is list:
+        items = [item for value in values if isinstance(value, list) for item in value]
+        return pa.list_(infer_type(items, declared, keys, depth + 1))
+    if kind is float and float not in map(type, values):
+        kind = int
+    return declared.get(".".join(keys)) or _SCALARS[kind]
+
+
+def parse_at_once(block: Block, kind: pa.StructType) -> pa.Table | None:
+    """The block as a table, or None unless every line is an object of this type."""
+    if block.faults or not all(text[0] == "{" and text.endswith(("}\n", "}")) for text in block.texts):
+        return None
+    data = "".join(block.texts).encode()
+    try:
+        table = pyarrow.json.read_json(
+            pa.BufferReader(data),
+            pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1),
+            pyarrow.json.ParseOptions(explicit_schema=pa.schema(kind), unexpected_field_behavior="ignore"),
+        )
+        table.validate(full=True)
+    except pa.ArrowException:
+        return None
+    return table if len(table) == len(block.texts) else None
+
+
+def parse_leaf(rows: list[dict[str, Any]], leaf: Leaf, declared: bool) -> tuple[pa.Array, dict[int, str]]:
+    """One column, and why its bad cells are bad. A declared column comes as text, whatever its values are."""
+    kind = pa.string() if declared else leaf.type
+    wanted = _PYTHON_TYPES[kind]
+
+    def pick(value: Any, keys: tuple[str, ...], lists: int) -> Any:
+        if value is None:
+            return None
+        if isinstance(value, dict) and keys:
+            return pick(value.get(keys[0]), keys[1:], lists)
+        if isinstance(value, list) and lists:
+            return [pick(item, keys, lists - 1) for item in value]
+        if keys or lists or isinstance(value, list | dict):
+            raise ValueError(
+                f"{reprlib.repr(value)}, which is not nested like its other values. Fix this line."
+            )
+        if declared and not isinstance(value, str):
+            return json.dumps(value)
+        if isinstance(value, str) and wanted is str:
+            return value.encode().decode()  # an escape may have made half a surrogate pair
+        if type(value) is int and wanted is float and abs(value) < 1e308:
+            return float(value)
+        too_large = isinstance(value, int) and not -(2**63) <= value < 2**63
+        if too_large or type(value) is not wanted:
+            other = "float64" if isinstance(value, float) and wanted is int else "str"
+            raise ValueError(
+                f"{reprlib.repr(value)}, but its other values are {_WORDS[wanted]}"
+                f"{' of 64 bits' * too_large}. "
+                f"Declare its type, as in types={{{leaf.name!r}: {other!r}}}."
+            )
+        return value
+
+    values, faults = [], {}
+    for row, found in enumerate(rows):
+        try:
+            values.append(pick(found, leaf.keys, len(leaf.dims)))
+        except ValueError as error:
+            values.append(None)
+            cause = (
+                "half of a \\u surrogate pair. Fix this line." if isinstance(error, UnicodeError) else error
+            )
+            faults[row] = f"the column {leaf.name!r} holds {cause}"
+    for _ in leaf.dims:
+        kind = pa.list_(kind)
+    return pa.array(values, kind), faults

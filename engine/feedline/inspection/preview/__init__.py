@@ -1,0 +1,1 @@
+"""The rows at any node, and where each came from."""

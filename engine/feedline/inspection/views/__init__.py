@@ -1,0 +1,1 @@
+"""Rows as something to look at."""

@@ -1,0 +1,1 @@
+"""Dividing one pipeline's work among processes."""

@@ -1,0 +1,111 @@
+"""Dividing a pipeline among distributed ranks, and among a DataLoader's workers."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from math import prod
+
+from feedline.ops.function import Python
+from feedline.passes.order import default_passes, switched
+from feedline.passes.pipeline import Pipeline
+from feedline.plan import (
+    Batch,
+    Filter,
+    Map,
+    Node,
+    PaddedBatch,
+    Repeat,
+    Shard,
+    Skip,
+    Source,
+    Take,
+    walk,
+)
+from feedline.plan.batching import Batching
+from feedline.plan.mapping import FunctionNode
+from feedline.plan.node import chain, rewrite
+from feedline.plan.samplers import DistributedSampler
+from feedline.plan.source import Records
+from feedline.plan.streams import settle_streams
+from feedline.plan.windows import Window
+
+_SINKING = ("hoist_filters", "push_down", "defer_reads")
+
+
+def divisible(pipeline: Pipeline) -> Pipeline:
+    """The same rows, with no device, from a plan in which a choice of rows moves ahead of the work on them.
+
+    Functions count as pure here: whoever divides a pipeline wants each process to call them on its own rows.
+    """
+    plan = pipeline.without_device().plan
+    passes = default_passes() if pipeline.passes is None else pipeline.passes
+    missing = [name for name in _SINKING if all(each.kind != name for each in passes)]
+    return replace(
+        pipeline, plan=rewrite(settle_streams(plan), _as_pure), passes=switched(passes, missing, ())
+    )
+
+
+def _as_pure(node: Node) -> Node:
+    if isinstance(node, Filter):
+        return node.replace(pure=True)
+    if not isinstance(node, Map):
+        return node
+    return node.replace(
+        steps=[
+            replace(step, transform=step.transform.replace(pure=True))
+            if isinstance(step.transform, Python)
+            else step
+            for step in node.steps
+        ]
+    )
+
+
+def for_rank(pipeline: Pipeline, ranks: int, rank: int) -> Pipeline:
+    """With a shard ahead of the last batching, filtering and repeating, unless it has a shard of its own."""
+    if ranks == 1 or any(isinstance(node, Shard | DistributedSampler) for node in walk(pipeline.plan)):
+        return pipeline
+    below, above = split_tail(_counting_rows(pipeline), Batching, Repeat, FunctionNode)
+    return pipeline.over(chain(below, [Shard(ranks, rank), *above]))
+
+
+def for_worker(pipeline: Pipeline, start: int, workers: int, worker: int) -> Pipeline | None:
+    """Every n-th item from number `start + worker`, or None if finding them would take reading the others."""
+    if pipeline.options.on_error == "skip":  # a bad row shifts all batches after it
+        return None
+    below, above, run = _unbatched(_counting_rows(pipeline))
+    result = pipeline.over(chain(below, [Window(start * run, None, run, workers, worker), *above]))
+    reads_all = any(isinstance(node, Map | Source | Records) for node in ahead_of_windows(result))
+    return None if reads_all else result
+
+
+def ahead_of_windows(pipeline: Pipeline) -> list[Node]:
+    """The nodes that, even after the passes, work on the rows of all parts."""
+    windows = (node for node in walk(pipeline.optimized()) if isinstance(node, Window))
+    return [node for window in windows for node in walk(window.input)]
+
+
+def _counting_rows(pipeline: Pipeline) -> Node:
+    """A take or skip of batches becomes one of rows, ahead of the batching."""
+
+    def lowered(node: Node) -> Node:
+        if not isinstance(node, Take | Skip) or node.count == -1:
+            return node
+        below, above, run = _unbatched(node.input)
+        return chain(below, [node.replace(count=node.count * run), *above])
+
+    return pipeline.plan if pipeline.options.on_error == "skip" else rewrite(pipeline.plan, lowered)
+
+
+def split_tail(plan: Node, *kinds: type[Node]) -> tuple[Node, list[Node]]:
+    """What lies before the last nodes that are row-wise or of these kinds, and those nodes in order."""
+    above = []
+    while plan.row_wise or isinstance(plan, kinds):
+        above.append(plan)
+        plan = plan.input
+    return plan, above[::-1]
+
+
+def _unbatched(plan: Node) -> tuple[Node, list[Node], int]:
+    """`split_tail` of its batching, and how many rows go into one item."""
+    below, above = split_tail(plan, Batch, PaddedBatch)
+    return below, above, prod(node.batch_size for node in above if isinstance(node, Batch | PaddedBatch))

@@ -1,0 +1,250 @@
+"""Cutting an epoch into consecutive ranges of rows, each of which a process can make without the others."""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+from typing import TypeAlias
+
+from feedline.data import Row
+from feedline.errors import DataError, PlanError
+from feedline.passes.pipeline import Pipeline
+from feedline.plan import (
+    ENDLESS,
+    Batch,
+    Cache,
+    Concat,
+    Map,
+    Node,
+    PaddedBatch,
+    Repeat,
+    Shard,
+    Skip,
+    Source,
+    StreamReader,
+    Take,
+    Zip,
+    walk,
+)
+from feedline.plan.batching import Batching
+from feedline.plan.mapping import FunctionNode
+from feedline.plan.node import chain, rewrite
+from feedline.plan.source import Reading
+from feedline.plan.windows import FixedWindow, LastRepetition, Window
+from feedline.runtime import probing
+from feedline.runtime.partition.ranks import ahead_of_windows, divisible, split_tail
+from feedline.runtime.skips import SkipLog, SkippedRow
+from feedline.runtime.tree import ExecutionTree
+
+_BY_POSITION = Batch, PaddedBatch, Take, Skip, Shard, Repeat, Zip, Concat
+"""Ops whose number of rows follows from that of their inputs."""
+_FEWEST_ROWS = 16
+"""In a job that counts. A pass with only bad rows is an error, which a tiny one could be by chance."""
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A range of an epoch's rows: those of these pipelines, one after another."""
+
+    pipelines: Sequence[Pipeline]
+    epoch: int
+    size: int
+
+    def rows(self) -> Iterator[Row]:
+        given = 0
+        for pipeline in self.pipelines:
+            with ExecutionTree(pipeline, 1, self.epoch) as tree:
+                for chunk in tree.chunks():
+                    given += len(chunk)
+                    yield from map(chunk.row, range(len(chunk)))
+        if given != self.size:
+            raise DataError(
+                f"a part of the pipeline gave {given} rows where {self.size} were counted. Check that every "
+                "machine sees the same files, that functions are deterministic and that no batch fails."
+            )
+
+
+@dataclass(frozen=True)
+class Count:
+    """A job that counts a pipeline's rows: all of them, or only the good ones."""
+
+    pipeline: Pipeline
+    epoch: int
+    only_good: bool
+
+    def run(self) -> tuple[int, list[SkippedRow]]:
+        rows, log = 0, SkipLog()
+        with ExecutionTree(self.pipeline, 1, self.epoch, keep_failures=True, skip_log=log) as tree:
+            for chunk in tree.chunks():
+                failures = chunk.failures().values() if self.only_good else ()
+                rows += len(chunk) - len(failures)
+                for failure in failures:
+                    log.add(failure)
+        return rows, log.rows()
+
+
+RunCounts: TypeAlias = Callable[[list[Count]], list[tuple[int, list[SkippedRow]]]]
+
+
+class RowRanges:
+    """Where a filter or a bad row decides which row lands where, up to `parts` jobs first count what is left.
+
+    Positions are "good" where they leave out bad rows, as a batch and the output do. All else counts them.
+    """
+
+    def __init__(self, pipeline: Pipeline, epoch: int, run_counts: RunCounts, parts: int) -> None:
+        self._pipeline = _splittable(pipeline, epoch)
+        self._epoch, self._run_counts, self._parts = epoch, run_counts, parts
+        self._skips = pipeline.options.on_error == "skip"
+        self._tables: dict[tuple[int, bool], tuple[list[int], list[int]]] = {}
+        self._sizes: dict[int, int] = {}
+        self._skipped: dict[SkippedRow, None] = {}
+        self.size = self._size(self._pipeline.plan, self._skips)
+        self.skipped = list(self._skipped)
+        budget = pipeline.options.max_skipped
+        if self.skipped and (not self.size if budget is None else len(self.skipped) > budget):
+            last = self.skipped[-1]
+            remark = "Nothing is left after skipping" if budget is None else f"max_skipped is {budget}"
+            reason = f"{last.reason} ({len(self.skipped)} rows are bad. {remark}.)"
+            raise DataError(reason, node=last.node, origin=last.origin, place=last.place)
+
+    def piece(self, start: int, stop: int) -> Piece:
+        stop = min(stop, self.size)
+        plans = self._cut(self._pipeline.plan, start, stop, self._skips, several=True) if start < stop else []
+        return Piece([self._checked(plan) for plan in plans], self._epoch, max(stop - start, 0))
+
+    def _size(self, node: Node, good: bool) -> int:
+        node, good = self._deciding(node, good)
+        if good or isinstance(node, FunctionNode):
+            return self._table(node, good)[1][-1]
+        if isinstance(node, Batch | PaddedBatch):
+            rows = self._size(node.input, self._skips)
+            return rows // node.batch_size if node.drop_remainder else -(-rows // node.batch_size)
+        if isinstance(node, Skip):
+            return max(self._size(node.input, False) - node.count, 0)
+        if isinstance(node, Take):
+            if node.input.size == ENDLESS and node.count != -1:
+                return node.count
+            rows = self._size(node.input, False)
+            return rows if node.count == -1 else min(rows, node.count)
+        if isinstance(node, Repeat) and node.count != -1 and self._repeats_batches(node):
+            return node.count * self._size(node.input, False)
+        if id(node) not in self._sizes:
+            self._sizes[id(node)] = self._whole_size(node)
+        return self._sizes[id(node)]
+
+    def _whole_size(self, node: Node) -> int:
+        """Of a node that can only be cut from outside."""
+        size = probing.size(self._pipeline.over(node))
+        if size == ENDLESS:
+            raise _refusal(node, "its rows never end. Give it a count, or put a take right after it")
+        self._checked(Window().over(node))
+        if size is None:
+            untransformed, _ = split_tail(self._pipeline.over(node).optimized())
+            job = Count(Pipeline(untransformed, self._pipeline.options, ()), self._epoch, only_good=False)
+            (size,) = self._counted([job])
+        return size
+
+    def _cut(self, node: Node, start: int, stop: int, good: bool, several: bool = False) -> list[Node]:
+        """Plans that give these rows of a node, one after another. It is a single one unless `several`."""
+        deciding, good = self._deciding(node, good)
+        if deciding is not node:
+            above = split_tail(node)[1]
+            return [chain(plan, above) for plan in self._cut(deciding, start, stop, good, several)]
+        if good or isinstance(node, FunctionNode):
+            edges, counts = self._table(node, good)
+            first, last = bisect_right(counts, start) - 1, min(bisect_left(counts, stop), len(edges) - 1)
+            first = min(first, last)
+            plan = self._segment(node, edges[first], edges[last])
+            return [FixedWindow(start - counts[first], stop - counts[first], good).over(plan)]
+        if isinstance(node, Batch | PaddedBatch):
+            size = node.batch_size
+            return [node.over(*self._cut(node.input, start * size, stop * size, self._skips))]
+        if isinstance(node, Skip):
+            return self._cut(node.input, start + node.count, stop + node.count, False, several)
+        if isinstance(node, Take):
+            stop = stop if node.count == -1 else min(stop, node.count)
+            return self._cut(node.input, start, stop, False, several)
+        if several and self._repeats_batches(node):
+            each = self._size(node.input, False)
+            return [
+                LastRepetition(number + 1).over(plan)
+                for number in range(start // each, -(-stop // each))
+                for plan in self._cut(
+                    node.input, max(start - number * each, 0), min(stop - number * each, each), False, True
+                )
+            ]
+        return [Window(start, stop).over(node)]
+
+    def _deciding(self, node: Node, good: bool) -> tuple[Node, bool]:
+        """The last node that decides where rows land, and whether bad rows can still come out of it."""
+        below, _ = split_tail(node)
+        if good and not isinstance(split_tail(node, Take, Skip, Repeat)[0], Batching):
+            return node, True
+        return below, False
+
+    def _repeats_batches(self, node: Node) -> bool:
+        """Whether it is a repeat that no pass can move ahead of the work, with repetitions of one length."""
+        if not isinstance(node, Repeat) or self._skips:
+            return False
+        size, ahead = probing.size(self._pipeline.over(node.input)), list(walk(node.input))
+        by_position = all(not each.changes_count or isinstance(each, _BY_POSITION) for each in ahead)
+        is_even = by_position if size is None else size != ENDLESS
+        return is_even and any(isinstance(each, Batching) for each in ahead)
+
+    def _table(self, node: Node, good: bool) -> tuple[list[int], list[int]]:
+        """Positions ahead of the last filters, and how many rows come out of the node before each."""
+        if (id(node), good) not in self._tables:
+            rows = self._size(split_tail(node, FunctionNode)[0], False)
+            parts = max(min(self._parts, rows // _FEWEST_ROWS), 1)
+            edges = [rows * part // parts for part in range(parts + 1)]
+            jobs = [
+                Count(self._checked(self._segment(node, *ends)), self._epoch, good)
+                for ends in pairwise(edges)
+            ]
+            self._tables[id(node), good] = edges, list(accumulate(self._counted(jobs), initial=0))
+        return self._tables[id(node), good]
+
+    def _segment(self, node: Node, start: int, stop: int) -> Node:
+        below, above = split_tail(node, FunctionNode)
+        return chain(self._cut(below, start, stop, False)[0], above)
+
+    def _counted(self, jobs: list[Count]) -> list[int]:
+        results = self._run_counts(jobs)
+        self._skipped.update((row, None) for _, skipped in results for row in skipped)
+        return [rows for rows, _ in results]
+
+    def _checked(self, plan: Node) -> Pipeline:
+        pipeline = self._pipeline.over(plan)
+        ahead = ahead_of_windows(pipeline)
+        for node in ahead:
+            steps = node.steps if isinstance(node, Map) else ()
+            if isinstance(node, Batching) or not all(isinstance(step.transform, Reading) for step in steps):
+                raise _refusal(
+                    next(each for each in reversed(ahead) if not each.row_wise),
+                    f"where it puts a row depends on all rows before, so every task would repeat the work "
+                    f"of {steps[-1].name if steps else node.kind}. Move it ahead of that, or leave it to the "
+                    "pipeline that reads the result",
+                )
+        return pipeline
+
+
+def _splittable(pipeline: Pipeline, epoch: int) -> Pipeline:
+    """Without the caches that change no draw: no task would read one twice."""
+    pipeline = divisible(pipeline)
+    repeats = any(isinstance(node, Repeat) for node in walk(pipeline.plan))
+
+    def simplified(node: Node) -> Node:
+        if isinstance(node, Source) and node.kind == "generator" and isinstance(node.reader, StreamReader):
+            raise _refusal(node, "tasks cannot share a Python generator. Write its rows to a file first")
+        if isinstance(node, Cache) and not ((epoch or repeats) and any(n.is_random for n in walk(node))):
+            return node.input
+        return node
+
+    return pipeline.over(rewrite(pipeline.plan, simplified))
+
+
+def _refusal(node: Node, reason: str) -> PlanError:
+    return PlanError(f"the pipeline cannot be split here: {reason}.", node=node.kind, origin=node.origin)

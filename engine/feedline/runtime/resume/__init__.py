@@ -1,0 +1,1 @@
+"""Resume states, and telling whether one belongs to a pipeline."""

@@ -1,0 +1,240 @@
+"""Digests of plans: a loose one tells pipelines apart, and a strict one tells when a cache is stale."""
+
+from __future__ import annotations
+
+import copyreg
+import dis
+import hashlib
+import sys
+import sysconfig
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from enum import Enum
+from functools import cache, cached_property, partial
+from itertools import count
+from pathlib import Path
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from feedline.ops import Op
+from feedline.plan import Cache, DeviceQueue, Map, Node, Source, Split, Step, walk
+from feedline.plan.source import Unread
+from feedline.storage.versions import file_version
+
+_HOW_NOT_WHAT = ("pure", "processes")
+_LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+_SAMPLES = 64
+_CACHED_FUNCTION: Any = type(cache(len))
+
+
+class Fingerprint:
+    """`strict` reads all that could change a row: every file's size and time, whole arrays, functions' state.
+
+    Otherwise it must outlast a moved folder, a new process and a new release, so it takes file names, samples
+    of arrays and the parameters that differ from their defaults. Functions go into a digest of their own,
+    `code`, since their bytecode holds for one version of Python.
+    """
+
+    def __init__(self, plan: Node, strict: bool) -> None:
+        self._strict = strict
+        self._data, self._code = hashlib.sha256(), hashlib.sha256()
+        self._seen: dict[int, Any] = {}
+        self._arrays: dict[int, tuple[Any, str]] = {}
+        self.has_code = False
+        numbers: dict[int, int] = {}
+        fresh = count()
+        for node in walk(plan):
+            inputs = [numbers[id(child)] for child in node.inputs]
+            # Joining or dividing maps, or adding a device, does not renumber what follows.
+            is_link = isinstance(node, Map | DeviceQueue)
+            numbers[id(node)] = inputs[0] if is_link else next(fresh)
+            for part in self._node(node, inputs):
+                self._data.update(part.encode("utf-8", "backslashreplace") + b"\0")
+
+    @property
+    def data(self) -> str:
+        return self._data.hexdigest()[:32]
+
+    @property
+    def code(self) -> str:
+        return self._code.hexdigest()[:32]
+
+    def _node(self, node: Node, inputs: list[int]) -> Iterator[str]:
+        if isinstance(node, Map):
+            for step in node.steps:
+                yield from self._value(step)
+        elif isinstance(node, Cache):
+            yield node.kind
+        elif not isinstance(node, DeviceQueue):
+            yield from self._value((node, inputs, node.part if isinstance(node, Split) else 0))
+        if isinstance(source := node.source if isinstance(node, Unread) else node, Source):
+            yield f"{source.size} {list(source.schema)}"
+            files = source.reader.files()
+            for file in files if self._strict else files[:: len(files) // _SAMPLES + 1]:
+                yield self._file(file)
+
+    def _file(self, file: str | Path) -> str:
+        version = file_version(file)
+        return f"{file} {version}" if self._strict else f"{Path(file).name} {version.split()[0]}"
+
+    def _value(self, value: Any, depth: int = 0) -> Iterator[str]:
+        nested = partial(self._value, depth=depth + 1)
+        if isinstance(value, Enum):
+            yield repr(value.value)
+        elif isinstance(value, str | bytes | int | float | complex | np.generic | range | None):
+            yield repr(value.item() if isinstance(value, np.generic) else value)
+        elif isinstance(value, Path):
+            yield self._file(value) if self._strict and value.is_file() else str(value) * self._strict
+        elif isinstance(value, np.ndarray):
+            if id(value) not in self._arrays:
+                self._arrays[id(value)] = value, " ".join(self._array(value))
+            yield self._arrays[id(value)][1]
+        elif depth > 50 or id(value) in self._seen:
+            yield "again"
+        else:
+            self._seen[id(value)] = value
+            try:
+                for item in self._contents(value):
+                    yield from nested(item)
+                yield "end"
+            finally:
+                if isinstance(
+                    value, Op | Step | tuple | list | Mapping
+                ):  # sharing one of these changes nothing
+                    del self._seen[id(value)]
+
+    def _array(self, array: np.ndarray[Any, Any]) -> Iterator[str]:
+        yield f"{array.dtype} {array.shape}"
+        if not self._strict and array.ndim:
+            array = array[:: len(array) // _SAMPLES + 1]
+        if array.dtype.hasobject:
+            yield from self._value(array.tolist(), 1)
+        else:
+            yield hashlib.sha256(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data).hexdigest()
+
+    def _contents(self, value: Any) -> list[Any]:
+        if isinstance(value, Step):
+            return [value.transform, value.columns, value.written, value.parts]
+        if isinstance(value, Op):
+            arguments = {k: v for k, v in sorted(value.arguments().items()) if k not in _HOW_NOT_WHAT}
+            ours = type(value).__module__.startswith("feedline.")
+            return [value.kind, arguments, *(() if ours else self._behaviour(type(value)))]
+        if isinstance(value, Mapping):
+            return list(value.items())
+        if isinstance(value, list | tuple):
+            return list(
+                value if self._strict or isinstance(value, tuple) else value[:: len(value) // _SAMPLES + 1]
+            )
+        if isinstance(value, set | frozenset):
+            return sorted(map(repr, value))
+        # Imported late: it brings in the generic transforms, which most pipelines start without.
+        from feedline.transforms.text.vocab import Vocabulary, vocabulary_to_json
+
+        if isinstance(value, Vocabulary):
+            return [vocabulary_to_json(value)]
+        if hasattr(value, "to_json"):  # such as a pandas table that a function refers to
+            with suppress(TypeError):
+                return [value.to_json()]
+        return self._behaviour(value)
+
+    def _behaviour(self, value: Any) -> list[Any]:
+        """A function, a class or an object of the user's: digested as code."""
+        self.has_code = True
+        for part in self._value(self._workings(value), 1):
+            self._code.update(part.encode("utf-8", "backslashreplace") + b"\0")
+        return ["code"]
+
+    def _workings(self, value: Any) -> list[Any]:
+        if isinstance(value, partial):
+            return [value.func, value.args, value.keywords]
+        if isinstance(value, MethodType):
+            return [value.__func__, value.__self__]
+        if isinstance(value, CodeType):
+            return [value.co_code, value.co_names, value.co_consts]
+        if isinstance(value, ModuleType):
+            file = getattr(value, "__file__", None)
+            return [value.__name__, Path(file) if file and self._strict and not _is_library(value) else None]
+        if isinstance(value, BuiltinFunctionType):  # such as the `get` of a dict
+            owners = [] if isinstance(value.__self__, ModuleType | None) else [value.__self__]
+            return [value.__name__, *self._settled(owners)]
+        if isinstance(value, np.ufunc) or (
+            isinstance(value, type | FunctionType) and _is_from_library(value)
+        ):
+            return [value.__name__]
+        if isinstance(value, type):
+            return list(map(self._members, value.__mro__))
+        if isinstance(value, FunctionType):
+            return [value.__code__, self._settled([*(value.__defaults__ or ()), *_captured(value)], int)]
+        if isinstance(value, property):
+            return [value.fget]
+        if isinstance(value, cached_property):
+            return [value.func]
+        if isinstance(value, staticmethod | classmethod | _CACHED_FUNCTION):
+            return [value.__wrapped__]
+        return [type(value), self._settled(_state_of(value))]
+
+    def _members(self, kind: type) -> list[Any]:
+        with_values = self._strict and not _is_from_library(kind)
+        return [
+            member
+            for name, member in vars(kind).items()
+            if isinstance(member, FunctionType) or (with_values and not name.startswith("__"))
+        ]
+
+    def _settled(self, values: list[Any], also: type = str) -> list[Any]:
+        """A loose digest leaves out what may change while the pipeline runs, such as a list of calls."""
+        return [
+            v for v in values if self._strict or isinstance(v, (str, float, tuple, FunctionType, Op, also))
+        ]
+
+
+def _is_library(module: ModuleType | None) -> bool:
+    if module is None or module.__name__ == "__main__":
+        return False
+    file = getattr(module, "__file__", None)
+    return file is None or file.startswith(_LIBRARIES) or module.__name__.partition(".")[0] == "feedline"
+
+
+def _is_from_library(value: type | FunctionType) -> bool:
+    return _is_library(sys.modules.get(value.__module__))
+
+
+def _captured(function: FunctionType) -> list[Any]:
+    """The values that a function reads from outside itself. Those that it assigns to are its counters."""
+    codes, values = [function.__code__], dict(function.__kwdefaults__ or {})
+    for code in codes:
+        codes += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
+    steps = [step for code in codes for step in dis.get_instructions(code)]
+    # Not `co_names`, in which `x.mean()` looks like a use of a global named `mean`.
+    read = (step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME"))
+    values |= {name: function.__globals__[name] for name in read if name in function.__globals__}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # not yet assigned
+            values[name] = cell.cell_contents
+    assigned = {step.argval for step in steps if step.opname in ("STORE_DEREF", "STORE_GLOBAL")}
+    found = [value for name, value in values.items() if name not in assigned]
+    attributes = {step.argval for step in steps if step.opname in ("LOAD_ATTR", "LOAD_METHOD")}
+    attributes -= {step.argval for step in steps if step.opname == "STORE_ATTR"}
+    opened = set()
+    for module in found:  # it grows, so `package.config.SIZE` is followed to its end
+        if isinstance(module, ModuleType) and not _is_library(module) and module not in opened:
+            opened.add(module)
+            found += [vars(module)[name] for name in sorted(attributes) if name in vars(module)]
+    return found
+
+
+def _state_of(value: Any) -> list[Any]:
+    with suppress(Exception):
+        reduce = copyreg.dispatch_table.get(type(value))  # as for a compiled pattern
+        reduced: Any = reduce(value) if reduce else value.__reduce_ex__(4)
+        if isinstance(reduced, str):
+            return [reduced]
+        items = reduced[3] if len(reduced) > 3 else None  # as of a deque
+        return [*reduced[1], *_flat(reduced[2:3]), *(items or ())]
+    return list(getattr(value, "__dict__", {}).values())
+
+
+def _flat(states: tuple[Any, ...]) -> list[Any]:
+    return [item for state in states for item in (state.values() if isinstance(state, dict) else [state])]

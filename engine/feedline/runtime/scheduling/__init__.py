@@ -1,0 +1,1 @@
+"""Threads, processes, queues and memory."""

@@ -1,0 +1,110 @@
+"""Handing work to the pool and getting it back in order, sized by what it is measured to cost."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import nullcontext
+from typing import TypeAlias
+
+from feedline.data import Chunk
+from feedline.runtime.context import Context
+from feedline.runtime.monitor import NodeStats
+from feedline.runtime.scheduling.pool import Task
+
+Job: TypeAlias = Callable[[], Chunk]
+
+_UNTUNED_ROWS = 16
+_TASK_SECONDS = 0.02
+"""Long enough to hide the cost of a task, and short enough to keep the end of a pass balanced."""
+_TASK_BYTES = 2**23
+"""Smaller chunks hand the GIL over more often. Larger ones leave holes in the heap, which keeps growing."""
+_INLINE_SECONDS = 0.0001
+"""Work quicker than this costs less than waking a thread."""
+
+
+class Stage:
+    """One operator's use of the pool. It lasts across passes, so what it has learned is kept."""
+
+    def __init__(self, context: Context, stats: Sequence[NodeStats] = (), may_block: bool = False) -> None:
+        self.rows = 1
+        """How many rows the next job should have."""
+        self.reuses_memory = False
+        """Its results lie in the arena and leave no holes, so its jobs may be larger."""
+        self._context = context
+        self._stats = stats
+        self._may_block = may_block
+        self._window = 2 * context.pool.size
+        self._seconds_per_row = float("inf")
+        self._inline = False
+
+    def ordered(self, jobs: Iterable[Job | Chunk]) -> Iterator[Chunk]:
+        """The jobs' results in order. An error from `jobs` itself comes after the results before it.
+
+        A chunk among the jobs is a result that is ready.
+        """
+        pending: deque[Task[Chunk]] = deque()
+        jobs, error = iter(jobs), None
+        try:
+            while True:
+                self._context.check_stop()
+                try:
+                    job = next(jobs)
+                except StopIteration:
+                    break
+                except Exception as raised:
+                    error = raised
+                    break
+                pending.append(self._start(job))
+                del job
+                while pending and (len(pending) >= self._window or pending[0].done):
+                    yield self._finish(pending)
+            while pending:
+                yield self._finish(pending)
+        finally:
+            for unwanted in pending:
+                unwanted.cancel()
+        if error is not None:
+            raise error
+
+    def rows_within(self, batch: int) -> int:
+        """Rows for a job, such that those in flight stop short of a whole batch that they would open."""
+        flight = self.rows * self._window
+        if self.rows >= batch or flight < batch:
+            return self.rows
+        return max((flight - flight % batch - 1) // self._window, 1)
+
+    def _start(self, job: Job | Chunk) -> Task[Chunk]:
+        task = Task((lambda: job) if isinstance(job, Chunk) else job)
+        if self._inline or isinstance(job, Chunk):
+            task.run()
+        else:
+            self._context.pool.submit(task)
+        return task
+
+    def _finish(self, pending: deque[Task[Chunk]]) -> Chunk:
+        context = self._context
+        for stats in self._stats:
+            stats.queue_fill = sum(task.done for task in pending) / self._window
+        task = pending.popleft()
+        with nullcontext() if context.monitor is None else context.monitor.own_time():
+            chunk = task.result(context.check_stop)
+        if len(chunk):
+            # Waiting for the GIL or a CPU is no reason for smaller jobs, which would only wait more often.
+            self._learn(chunk, task.seconds if self._may_block else max(task.cpu_seconds, task.seconds / 8))
+        return chunk
+
+    def _learn(self, chunk: Chunk, seconds: float) -> None:
+        context, rows = self._context, len(chunk)
+        if not context.tuned:
+            self.rows = min(2 * self.rows, _UNTUNED_ROWS)
+            return
+        latest = seconds / rows
+        self._seconds_per_row = min(latest, (self._seconds_per_row + latest) / 2)
+        row_bytes = max(chunk.slice(0, 4).nbytes / min(rows, 4), 1)
+        share = context.memory / 4
+        most_bytes = min(_TASK_BYTES * (2 if self.reuses_memory else 1), share / (2 * context.pool.size))
+        wanted = min(_TASK_SECONDS / max(self._seconds_per_row, 1e-9), most_bytes / row_bytes)
+        self.rows = max(1, int(min(wanted, max(self.rows, 16 * rows))))
+        self._window = max(2, min(2 * context.pool.size, int(share / (self.rows * row_bytes))))
+        self._inline = not self._may_block and seconds < _INLINE_SECONDS
