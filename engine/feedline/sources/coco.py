@@ -19,6 +19,7 @@ from feedline.ops import PathLike, param
 from feedline.plan.source import Columns, IndexedReader, Source
 from feedline.sources._files import files_in
 from feedline.sources._lines import ENCODING_HELP
+from feedline.sources._paths import PATH_SPEC, PATHS_HELP
 from feedline.storage.whole_file import read_whole
 
 _LARGEST_ID = 100_000
@@ -53,6 +54,7 @@ class Coco(Source, kind="coco"):
         "The categories in the order to number them, so that several files agree.", default=(), kw_only=True
     )
     encoding: str = param(ENCODING_HELP, default="utf-8-sig", kw_only=True)
+    paths: bool = param(PATHS_HELP, default=False, kw_only=True)
 
     def validate(self) -> None:
         check_encoding(self.encoding)
@@ -92,6 +94,8 @@ class _Reader(IndexedReader):
         }
         if source.masks:
             specs["mask"] = TensorSpec(self._mask_dtype, (-1, -1), "mask", "HW")
+        if source.paths:
+            specs["path"] = PATH_SPEC
         self.schema = Schema(specs)
 
     def read(self, indices: Array, columns: Sequence[str]) -> Columns:
@@ -101,6 +105,8 @@ class _Reader(IndexedReader):
     def _cell(self, picture: Picture, name: str) -> Array | Failure:
         if name == "image":
             return read_whole(str(self._folder / picture.file_name), "The annotations list it. Check images.")
+        if name == "path":
+            return np.array(picture.file_name, object)
         if picture.fault:
             return self._failure(picture, picture.fault)
         if name == "boxes":

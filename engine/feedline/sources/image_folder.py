@@ -16,6 +16,7 @@ from feedline.errors import DataError, PlanError
 from feedline.formats.images.names import IMAGE_SUFFIXES
 from feedline.ops import PathLike, param
 from feedline.plan.source import Columns, IndexedReader, Source
+from feedline.sources._paths import PATH_SPEC, PATHS_HELP, path_column
 from feedline.storage.whole_file import read_whole
 
 HIDDEN = (".", "__MACOSX", "@eaDir")
@@ -51,6 +52,7 @@ class ImageFolder(Source, kind="image_folder"):
     )
     recursive: bool = param("Also read the folders within a class's folder.", default=True, kw_only=True)
     labels: bool = param("Take subfolders as classes. Off, there are no labels.", default=True, kw_only=True)
+    paths: bool = param(PATHS_HELP, default=False, kw_only=True)
 
     def validate(self) -> None:
         if self.classes and len(set(self.classes)) < len(self.classes):
@@ -73,7 +75,7 @@ class ImageFolder(Source, kind="image_folder"):
     def open(self) -> IndexedReader:
         root = Path(self.path)
         if root.is_file():
-            return _Reader(root.parent, [_Group("", [root.name])], self._mask_index(), [], None)
+            return _Reader(root.parent, [_Group("", [root.name])], self._mask_index(), [], None, self.paths)
         suffixes = tuple("." + ending.lstrip("*.").lower() for ending in self.extensions)
         lister = _Lister(root, suffixes or IMAGE_SUFFIXES, None if self.masks is None else Path(self.masks))
         loose, folders = lister.scan("")
@@ -100,7 +102,7 @@ class ImageFolder(Source, kind="image_folder"):
         if not (filed if labelled else filed + len(loose)):
             raise DataError(self._nothing_found(folders), place=str(root))
         names = _class_names(numbers) if labelled else None
-        return _Reader(root, groups, self._mask_index(), sorted(lister.ignored), names)
+        return _Reader(root, groups, self._mask_index(), sorted(lister.ignored), names, self.paths)
 
     def _numbers(self, folders: Sequence[str]) -> dict[str, int]:
         if self.classes and isinstance(self.classes, Mapping):
@@ -264,6 +266,7 @@ class _Reader(IndexedReader):
         masks: _Masks | None,
         ignored: Sequence[str],
         class_names: tuple[str, ...] | None,
+        paths: bool,
     ) -> None:
         self._root = str(root).rstrip(os.sep) + os.sep
         self.groups = groups
@@ -280,6 +283,8 @@ class _Reader(IndexedReader):
             columns["mask"] = _BYTES.replace(role="mask")
         if class_names is not None:
             columns["label"] = TensorSpec(np.dtype(np.int32), (), "label", class_names=class_names or None)
+        if paths:
+            columns["path"] = PATH_SPEC
         self.schema = Schema(columns)
 
     def read(self, indices: Array, columns: Sequence[str]) -> Columns:
@@ -290,6 +295,9 @@ class _Reader(IndexedReader):
             found["image"] = [read_whole(path, _ADVICE) for path in paths]
         if "mask" in columns and self._masks is not None:
             found["mask"] = [self._masks.read(*name) for name in self._names(indices, groups)]
+        if "path" in columns:
+            names = self._names(indices, groups)
+            found["path"] = path_column(prefix.replace(os.sep, "/") + name for prefix, name in names)
         return {name: found[name] for name in columns}
 
     def _names(self, indices: Array, groups: Array) -> list[tuple[str, str]]:

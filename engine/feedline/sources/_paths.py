@@ -1,0 +1,16 @@
+"""The column "path", which every source with a file per row offers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from feedline.data import Array, TensorSpec
+
+PATHS_HELP = 'Add the column "path": each row\'s file, relative to the folder of the data, with "/".'
+PATH_SPEC = TensorSpec(np.dtype(str), ())
+
+
+def path_column(relative_paths: Iterable[str]) -> Array:
+    return np.array(list(relative_paths), object)
