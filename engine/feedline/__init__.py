@@ -10,6 +10,7 @@ from feedline.dataset import Dataset
 from feedline.entry import concat, load, mix, source_function, zip
 from feedline.errors import (
     DataError,
+    DataWarning,
     DocumentError,
     FeedlineError,
     MissingExtraError,
@@ -42,6 +43,7 @@ _SOURCES = (
 
 __all__ = [
     "DataError",
+    "DataWarning",
     "Dataset",
     "DistributedSampler",
     "DocumentError",

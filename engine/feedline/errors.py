@@ -1,4 +1,4 @@
-"""Every error that Feedline raises on purpose."""
+"""Every error and warning that Feedline raises on purpose."""
 
 from __future__ import annotations
 
@@ -47,6 +47,10 @@ class StateError(FeedlineError):
 
 class UnknownLengthError(FeedlineError, TypeError):
     """The length is endless or would take a scan. As a TypeError it lets `list(ds)` work."""
+
+
+class DataWarning(UserWarning):
+    """Data was passed over, or may not mean what the pipeline takes it to mean."""
 
 
 class MissingExtraError(FeedlineError, ImportError):

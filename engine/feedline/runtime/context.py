@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from feedline.data import Array
 from feedline.data.chunk import SOURCE
+from feedline.notices import Notice
 from feedline.plan import Source
 from feedline.plan.options import Options
 from feedline.runtime.monitor import Monitor
@@ -21,6 +22,12 @@ if TYPE_CHECKING:
 
 class Stopped(BaseException):
     """The tree was closed. It is no Exception, so that it passes the handlers of row errors."""
+
+
+def source_notice(source: Source) -> Notice | None:
+    """All that a source has to say of what it passed over."""
+    said = " ".join(getattr(source.reader, "notices", ()))
+    return Notice(said, source.kind, source.origin) if said else None
 
 
 class Context:
@@ -88,6 +95,8 @@ class Context:
 
     def add_source(self, source: Source) -> int:
         self.sources.append(source)
+        if notice := source_notice(source):
+            self.skip_log.notices.add(notice.message, notice)
         return len(self.sources) - 1
 
     def place(self, tags: Array) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 from feedline.data import Chunk, Failure
 from feedline.errors import DataError
 from feedline.limits import MAX_BAD_ROWS_IN_A_ROW
+from feedline.notices import Notices
 from feedline.plan.options import Options
 
 
@@ -26,10 +27,11 @@ class SkippedRow:
 
 
 class SkipLog:
-    """Each bad row once, however many epochs meet it."""
+    """Each bad row once, however many epochs meet it, and what else the run has to say."""
 
     def __init__(self) -> None:
         self._rows: dict[SkippedRow, None] = {}
+        self.notices = Notices()
 
     def add(self, failure: Failure) -> None:
         self._rows[SkippedRow(failure.node, failure.place, failure.reason, failure.origin)] = None

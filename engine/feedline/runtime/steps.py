@@ -12,6 +12,7 @@ import numpy as np
 
 from feedline.data import Array, Chunk, Column, Failure, Schema
 from feedline.data.columns import cell, cells
+from feedline.notices import RUNNING_NODE
 from feedline.ops import Call, Transform
 from feedline.ops.compose import Container
 from feedline.ops.function import Python
@@ -115,6 +116,7 @@ def _run(
         transform = context.processes.stand_in(transform, context)
     call = _call(step, schema, chunk, context, iteration, whole_chunks=whole_chunks, out=out)
     columns = [chunk.columns[name] for name in step.columns]
+    outer = RUNNING_NODE.set((step.name, step.origin))
     try:
         if context.files_read is not None:
             context.files_read.update(
@@ -124,6 +126,8 @@ def _run(
     except Exception as error:
         if len(chunk) == 1:
             return [[failure_from(error)] for _ in step.written]
+    finally:
+        RUNNING_NODE.reset(outer)
     # Which rows fail must not depend on which share a chunk.
     rows = [
         _run(step, schema, chunk.slice(r, r + 1), context, iteration, False, None) for r in range(len(chunk))

@@ -12,6 +12,7 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any, Self
 
 from feedline.data import Chunk
+from feedline.notices import COLLECTING
 from feedline.ops.stopping import STOP_WANTED
 from feedline.passes.pipeline import Pipeline
 from feedline.plan import DeviceQueue, EpochControl, walk
@@ -91,7 +92,7 @@ class ExecutionTree:
         self._driver = threading.Thread(
             target=_drive, args=(items, self._channel, self.context), name="feedline-tree", daemon=True
         )
-        self._ended = False
+        self._ended, self._warns = False, not keep_failures
         self._process = os.getpid()
 
     @property
@@ -107,6 +108,8 @@ class ExecutionTree:
         if self._driver.ident is None:
             self._driver.start()
         item = self._channel.get()
+        if self._warns:
+            self.context.skip_log.notices.warn()
         if isinstance(item, BaseException):
             self.close()
             try:
@@ -146,6 +149,7 @@ class ExecutionTree:
 
 def _drive(items: Generator[Chunk | Marker, None, None], channel: Channel, context: Context) -> None:
     STOP_WANTED.set(lambda: context.stopped)
+    COLLECTING.set(context.skip_log.notices)
     with suppress(Stopped), closing(items):
         try:
             for item in items:

@@ -18,6 +18,7 @@ from feedline.inspection.preview.evaluator import Evaluator, PreviewContext, wit
 from feedline.inspection.preview.lineage import member_tags
 from feedline.inspection.preview.spreading import spread as spread_over
 from feedline.inspection.views.rendering import Sample, members, render
+from feedline.notices import COLLECTING, Notice
 from feedline.ops.stopping import STOP_WANTED
 from feedline.passes.order import pass_named
 from feedline.passes.pipeline import Pipeline
@@ -27,6 +28,7 @@ from feedline.plan.batching import Padding
 from feedline.plan.node import rewrite
 from feedline.plan.streams import settle_streams
 from feedline.plan.vocabulary import VocabularyBuilder
+from feedline.runtime.context import source_notice
 from feedline.runtime.iteration import Iteration
 from feedline.runtime.scheduling.pool import usable_cpus
 
@@ -107,7 +109,8 @@ class Probe:
         options = self.pipeline.options
         workers = min(options.workers or usable_cpus(), _MOST_WORKERS)
         context = PreviewContext(self.plan, options.replace(workers=workers), self._processes)
-        outer = STOP_WANTED.set(lambda: context.stopped)
+        notices = context.skip_log.notices
+        outer, collecting = STOP_WANTED.set(lambda: context.stopped), COLLECTING.set(notices)
         try:
             with (
                 closing(Evaluator(self.plan, context, self.cache)) as evaluator,
@@ -116,6 +119,27 @@ class Probe:
                 yield evaluator
         finally:
             STOP_WANTED.reset(outer)
+            COLLECTING.reset(collecting)
+            for key, notice in list(notices.found.items()):  # cached rows will not give them again
+                kept = self._notice_keys.get(notice.origin, ("notices", self.key))
+                self.cache.put(kept, {key: notice, **(self.cache.get(kept) or {})})
+
+    def notices(self) -> list[Notice]:
+        """What its sources passed over, and what its ops have said of the rows made so far."""
+        sources = (source_notice(node) for node in walk(self.pipeline.plan) if isinstance(node, Source))
+        kept = (self.cache.get(key) or {} for key in (*self._notice_keys.values(), ("notices", self.key)))
+        return list(dict.fromkeys([*filter(None, sources), *(n for each in kept for n in each.values())]))
+
+    @cached_property
+    def _notice_keys(self) -> dict[str, Hashable]:
+        """Where each document node's notices are cached."""
+        keys = content_keys(self.plan)
+        return {
+            part.origin: ("notices", keys[id(node)])
+            for node in walk(self.plan)
+            for part in (node.steps if isinstance(node, Map) else [node])
+            if part.origin
+        }
 
     def chunks(self, start: int, stop: int) -> list[Chunk]:
         """The rows from `start` up to `stop`, or to the end, by column."""

@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from contextvars import copy_context
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Generic, TypeVar
@@ -33,6 +34,7 @@ def usable_cpus() -> int:
 class Task(Generic[T]):
     def __init__(self, work: Callable[[], T]) -> None:
         self._work: Callable[[], T] | None = work
+        self._variables = copy_context()  # so that the work sees a stop, and can give notices
         self._pending = threading.Lock()
         self._pending.acquire()
         self._error: BaseException | None = None
@@ -50,7 +52,7 @@ class Task(Generic[T]):
         start, cpu_start = time.perf_counter(), time.thread_time()
         try:
             if work is not None:
-                self._result = work()
+                self._result = self._variables.run(work)
         except BaseException as error:
             self._error = error
         self.seconds, self.cpu_seconds = time.perf_counter() - start, time.thread_time() - cpu_start
