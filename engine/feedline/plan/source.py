@@ -32,7 +32,9 @@ class Reader(ABC):
     count: int | None = None
     """The number of rows, if it is known without a scan."""
     ignored: Sequence[str] = ()
-    """Files that were found and left out."""
+    """What was found and left out: files, keys or members."""
+    notices: Sequence[str] = ()
+    """Sentences about what was left out or merged and may be missed. They become one warning a run."""
 
     def locate(self, index: int) -> str:
         """Where a row comes from, for messages."""
