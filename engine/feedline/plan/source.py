@@ -16,6 +16,7 @@ from feedline.data.columns import stacked, to_column
 from feedline.errors import DataError, FeedlineError
 from feedline.ops import Call, Transform, param
 from feedline.plan.node import Node, inferred
+from feedline.storage import Location
 
 Columns: TypeAlias = dict[str, Column]
 INDEX_COLUMN = "#index"
@@ -40,7 +41,7 @@ class Reader(ABC):
         """Where a row comes from, for messages."""
         return f"row {index}"
 
-    def files(self) -> Sequence[str | Path]:
+    def files(self) -> Sequence[str | Path | Location]:
         """Every file that the rows depend on."""
         return ()
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from feedline.data import Array, Failure
 from feedline.limits import MAX_RECORD_BYTES
+from feedline.storage.faults import POINTER, POINTER_BYTES, is_pointer
 
 _FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 
@@ -33,4 +34,6 @@ def read_whole(path: str, advice: str) -> Array | Failure:
             os.close(file)
     except (OSError, ValueError) as error:  # the latter for a NUL in the name
         return Failure(f"the file cannot be read: {getattr(error, 'strerror', error)}. {advice}", path)
+    if size in POINTER_BYTES and is_pointer(content):
+        return Failure(POINTER, path)
     return np.frombuffer(content, np.uint8)

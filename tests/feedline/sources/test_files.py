@@ -1,7 +1,7 @@
 import pytest
 
 from feedline import DataError
-from feedline.sources._files import expand
+from feedline.storage.finding import expand
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ from pathlib import Path, PurePath
 from feedline.document.model.catalog import node_type
 from feedline.document.model.graph import Document
 from feedline.document.model.values import map_strings
+from feedline.storage.urls import is_url
 
 
 def folder_of(file: str | os.PathLike[str]) -> Path:
@@ -17,11 +18,15 @@ def folder_of(file: str | os.PathLike[str]) -> Path:
 
 
 def absolute(path: str, folder: Path) -> str:
+    if is_url(path):
+        return path
     return os.path.normpath(folder / os.path.expanduser(path))  # noqa: PTH111 (Path's raises for unknown users)
 
 
 def relative(path: str, file: str | os.PathLike[str]) -> str:
     """With forward slashes. It stays absolute only where no relative path leads there, as across drives."""
+    if is_url(path):
+        return path
     folder = folder_of(file)
     try:
         # The data may have been named through the same link as the file, which is the shorter way.

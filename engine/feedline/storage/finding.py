@@ -1,0 +1,61 @@
+"""Finding the files that a source's `paths` parameter stands for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TypeAlias
+
+from feedline.errors import DataError
+from feedline.storage.location import Location
+from feedline.storage.patterns import matches, spelled_out
+
+Paths: TypeAlias = str | Path | Location | Sequence[str | Path | Location]
+
+
+def expand(paths: Paths, suffixes: tuple[str, ...] = ()) -> list[Location]:
+    """The files, pinned, in the order given. A glob pattern or a folder gives its files in sorted order.
+
+    Of a folder, only files with one of the lower-case `suffixes` count, if there are any suffixes.
+    """
+    return [file.pinned() for path in named(paths) for file in _expand_one(path, suffixes)]
+
+
+def named(paths: Paths) -> list[Location]:
+    """What the parameter names, with `{000..127}` and `{a,b}` spelled out. Folders and globs stay."""
+    given = [paths] if isinstance(paths, str | Path | Location) else paths
+    if not given:
+        raise DataError("the list of files is empty. Give at least one file.")
+    return [each for path in given for each in spelled_out(Location(path))]
+
+
+def files_in(folder: Path | Location, suffixes: tuple[str, ...] = ()) -> list[Location]:
+    """The files right inside a folder that are not hidden and have one of the suffixes, sorted."""
+    return files_named(folder, lambda name: name.lower().endswith(suffixes or ""))
+
+
+def files_named(folder: Path | Location, wanted: Callable[[str], object]) -> list[Location]:
+    place = Location(folder)
+    return [place / name for name in sorted(place.listing().files) if name[0] != "." and wanted(name)]
+
+
+def is_flat(folder: Path | Location) -> bool:
+    """Whether it holds no folders. Beside them, an archive is more likely a leftover than the data."""
+    return all(name[0] == "." for name in Location(folder).listing().folders)
+
+
+def _expand_one(path: Location, suffixes: tuple[str, ...]) -> list[Location]:
+    if path.is_dir():
+        found = files_in(path, suffixes)
+        kind = " or ".join(suffixes) + " " if suffixes else ""
+        reason = f"this folder holds no {kind}files. Choose another folder, or name the files."
+    elif path.exists():
+        return [path]
+    elif any(mark in str(path) for mark in "*?["):
+        found = matches(path)
+        reason = "no file matches this pattern. Check the path."
+    else:
+        found, reason = [], "there is no such file or folder. Check the path."
+    if not found:
+        raise DataError(reason, place=str(path))
+    return found

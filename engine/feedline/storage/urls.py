@@ -1,0 +1,55 @@
+"""Telling a URL from a path, and keeping its secrets out of messages."""
+
+from __future__ import annotations
+
+import re
+
+from feedline.errors import PlanError
+
+PROTOCOLS = ("http", "https", "s3", "gs", "hf")
+"""The only ones allowed. Some of fsspec's others, and its chains such as `zip::s3://`, run code or write."""
+_URL = re.compile(r"(?:[a-z]\w+::)*[a-z][a-z0-9+.-]+://", re.IGNORECASE)
+_IN_TEXT = re.compile(r"(https?://)(?:[^\s/]*@)?([^\s?'\"]*)(?:\?[^\s'\"]*)?", re.IGNORECASE)
+
+
+class Url(str):
+    """The stored form of a path parameter that holds a URL."""
+
+    __slots__ = ()
+
+
+def is_url(value: object) -> bool:
+    return isinstance(value, str) and "://" in value and _URL.match(value) is not None
+
+
+def split(url: str) -> tuple[str, str, str, str]:
+    """Its protocol, its host or bucket, its path and its query. Outside HTTP a `?` is a wildcard."""
+    protocol, _, rest = url.partition("://")
+    protocol, query = protocol.lower(), ""
+    if protocol in ("http", "https"):
+        rest, _, query = rest.partition("#")[0].partition("?")
+    host, _, path = rest.partition("/")
+    return protocol, host, path, query
+
+
+def without_secrets(text: str) -> str:
+    """A URL, or a message with URLs in it, less their queries and passwords."""
+    if is_url(text):
+        protocol, host, path, _ = split(text)
+        return f"{protocol}://{host.rpartition('@')[2]}{'/' * bool(path)}{path}"
+    return _IN_TEXT.sub(r"\1\2", text)
+
+
+def checked(url: str) -> Url:
+    protocol, host, path, _ = split(url)
+    if protocol not in PROTOCOLS or (protocol not in ("http", "https") and "::" in host + path):
+        starts = ", ".join(f"{each}://" for each in PROTOCOLS)
+        raise PlanError(f"a URL must be a single one that starts with one of {starts}, not {protocol}://.")
+    if "@" in host:
+        raise PlanError(
+            "a URL must not hold a user name or password, since documents and scripts would keep it. "
+            "Put those for HTTP in ~/.netrc, and others where that service's own tools look for them."
+        )
+    if not host:
+        raise PlanError(f"the URL names no host or bucket after {protocol}://.")
+    return Url(url)
