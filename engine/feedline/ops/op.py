@@ -12,6 +12,7 @@ from typing import Any, ClassVar, Self, dataclass_transform, get_type_hints
 
 from feedline.errors import FeedlineError, PlanError
 from feedline.ops.params import UNSET, Param, param
+from feedline.storage.urls import Url, without_secrets
 
 DECLARED: dict[str, type[Op]] = {}
 """Every op imported so far, by kind. `feedline.registry` imports them all."""
@@ -147,6 +148,8 @@ def brief(value: Any) -> str:
         return repr(value.value)
     if isinstance(value, Path):
         return repr(value.name)
+    if isinstance(value, Url):
+        return repr(without_secrets(value).rstrip("/").rpartition("/")[2])
     if isinstance(value, tuple):
         return "[" + ", ".join([*map(brief, value[:6]), *["..."] * (len(value) > 6)]) + "]"
     if isinstance(value, Mapping):

@@ -15,9 +15,10 @@ from typing import Any, Literal, TypeAlias, Union, get_args, get_origin
 import numpy as np
 
 from feedline.errors import PlanError
+from feedline.storage import Location, urls
 
 PathLike: TypeAlias = str | Path
-"""As an annotation, a file or folder. It is stored as an absolute Path."""
+"""As an annotation, a file or folder. It is stored as an absolute Path, or as text if it is a URL."""
 
 Editor = Literal["file", "folder", "column", "dtype", "multiline"]
 UNSET: Any = type("Unset", (), {"__repr__": lambda self: "UNSET"})()
@@ -147,6 +148,10 @@ def _convert_to(value: Any, kind: Any, origin: Any, arguments: tuple[Any, ...]) 
         if type(value) is int or (kind is float and type(value) is float):
             return kind(value)
     elif kind is Path:
+        if isinstance(value, Location):
+            value = value.address
+        if urls.is_url(value):
+            return urls.checked(value)
         if isinstance(value, os.PathLike) or (isinstance(value, str) and value and "\0" not in value):
             return Path(os.path.abspath(Path(value).expanduser()))  # noqa: PTH100 (resolve() would follow links)
     elif origin is Literal:

@@ -21,6 +21,8 @@ import numpy as np
 from feedline.ops import Op
 from feedline.plan import Cache, DeviceQueue, Map, Node, Source, Split, Step, walk
 from feedline.plan.source import Unread
+from feedline.storage import Location
+from feedline.storage.urls import Url, without_secrets
 from feedline.storage.versions import file_version
 
 _HOW_NOT_WHAT = ("pure", "processes")
@@ -75,14 +77,16 @@ class Fingerprint:
             for file in files if self._strict else files[:: len(files) // _SAMPLES + 1]:
                 yield self._file(file)
 
-    def _file(self, file: str | Path) -> str:
+    def _file(self, file: str | Path | Location) -> str:
         version = file_version(file)
-        return f"{file} {version}" if self._strict else f"{Path(file).name} {version.split()[0]}"
+        return f"{file} {version}" if self._strict else f"{Location(file).name} {version.split()[0]}"
 
     def _value(self, value: Any, depth: int = 0) -> Iterator[str]:
         nested = partial(self._value, depth=depth + 1)
         if isinstance(value, Enum):
             yield repr(value.value)
+        elif isinstance(value, Url):  # like a path: a copy elsewhere, or signed again, is the same data
+            yield without_secrets(value) * self._strict
         elif isinstance(value, str | bytes | int | float | complex | np.generic | range | None):
             yield repr(value.item() if isinstance(value, np.generic) else value)
         elif isinstance(value, Path):
