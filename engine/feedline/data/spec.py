@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
+from feedline.data.skeleton import Skeleton
 from feedline.errors import PlanError
 
-Role = Literal["encoded_image", "image", "mask", "boxes", "label", "text", "tokens"]
+Role: TypeAlias = str
+"""The name of a role in `feedline.roles`, such as image, boxes or label."""
+BoxFormat = Literal["xyxy", "xywh", "cxcywh", "xyxy_fraction", "xywh_fraction", "cxcywh_fraction"]
 TEXT: np.dtype[Any] = np.dtype(str)
 
 
@@ -41,6 +44,17 @@ class TensorSpec:
     """How many leading dimensions were added by batching."""
     ragged: bool = False
     """The value is a TensorList, whose length is the first dimension."""
+    pad_value: int | float | None = None
+    """What a padded batch fills it with, unless told otherwise."""
+    ignore_value: int | None = None
+    """The value that is no class. A mask's new border gets it."""
+    sample_rate: int | None = None
+    """For a sound: samples per second."""
+    box_format: BoxFormat | None = None
+    """None is x1, y1, x2, y2 in pixels."""
+    skeleton: Skeleton | None = None
+    details: tuple[tuple[str, Any], ...] = ()
+    """Whatever else its role needs, as names and hashable values. Files keep the numbers and text."""
 
     def __post_init__(self) -> None:
         if self.dtype is not None:
@@ -50,6 +64,17 @@ class TensorSpec:
 
     def replace(self, **changes: Any) -> TensorSpec:
         return replace(self, **changes)
+
+    def detail(self, name: str, default: Any = None) -> Any:
+        return dict(self.details).get(name, default)
+
+    def with_details(self, **details: Any) -> TensorSpec:
+        return replace(self, details=tuple(sorted({**dict(self.details), **details}.items())))
+
+    def meaning(self) -> TensorSpec:
+        """What its values stand for, without how they are stored: as much as code of a user's may keep."""
+        unknown = dict.fromkeys(("dtype", "shape", "layout", "channels", "value_range", "normalized"))
+        return self.replace(ragged=False, **unknown)
 
     @property
     def is_fixed(self) -> bool:
@@ -63,9 +88,40 @@ class TensorSpec:
     def __str__(self) -> str:
         dtype = "?" if self.dtype is None else "str" if self.is_text else self.dtype.name
         shape = "?" if self.shape is None else ", ".join(map(str, self.shape))
-        notes = [self.role, self.layout, self.channels]
+        notes = [self.role, self.layout, self.channels, self.box_format]
+        notes += [f"{self.sample_rate} Hz" if self.sample_rate else None]
+        notes += [None if self.ignore_value is None else f"ignore {self.ignore_value}"]
         notes += ["normalized" if self.normalized else None, "ragged" if self.ragged else None]
         return " ".join([f"{dtype}[{shape}]", *(note for note in notes if note)])
+
+
+def _plain_details(pairs: Iterable[tuple[str, Any]]) -> tuple[tuple[str, Any], ...]:
+    return tuple((str(name), value) for name, value in pairs if isinstance(value, int | float | str))
+
+
+_FROM_JSON: dict[str, Any] = {
+    "pad_value": lambda value: value if isinstance(value, int) else float(value),
+    "ignore_value": int,
+    "sample_rate": int,
+    "box_format": lambda name: {each: each for each in get_args(BoxFormat)}[name],
+    "skeleton": lambda parts: Skeleton.of(**parts),
+    "details": _plain_details,
+}
+
+
+def role_facts_to_json(spec: TensorSpec) -> dict[str, Any]:
+    """What a spec carries for its role, for a file to keep."""
+    facts = {name: getattr(spec, name) for name in _FROM_JSON}
+    facts |= {"skeleton": spec.skeleton and vars(spec.skeleton), "details": _plain_details(spec.details)}
+    return {name: value for name, value in facts.items() if value not in (None, ())}
+
+
+def role_facts_from_json(described: Mapping[str, Any]) -> dict[str, Any]:
+    """As arguments of TensorSpec. A file may hold anything, so each is converted or refused."""
+    try:
+        return {name: convert(described[name]) for name, convert in _FROM_JSON.items() if name in described}
+    except PlanError as error:
+        raise ValueError(error.reason) from None
 
 
 def common_shape(a: tuple[int, ...] | None, b: tuple[int, ...] | None) -> tuple[int, ...] | None:

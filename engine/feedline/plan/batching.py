@@ -12,6 +12,7 @@ from feedline.data import Schema, TensorSpec
 from feedline.errors import PlanError
 from feedline.ops import param
 from feedline.plan.node import ENDLESS, Node
+from feedline.roles import role_of
 
 _DROP_HELP = "Leave out a last batch that is not full."
 
@@ -62,13 +63,14 @@ class Batch(_EvenBatching, kind="batch"):
     def infer_schema(self) -> Schema:
         schema = super().infer_schema()
         schema.require(self.ragged)
-        has_boxes = bool(schema.with_role("boxes"))
+        has_objects = any(role_of(spec).drops_objects for spec in schema.values())
 
         def is_ragged(name: str, spec: TensorSpec) -> bool:
+            role = role_of(spec)
             if spec.shape is None:
-                varies = has_boxes and spec.role in ("boxes", "label")
+                varies = (role.annotates or (has_objects and role.is_label)) and role.is_list
             else:
-                varies = spec.role in ("boxes", "label", "tokens") and -1 in spec.shape[spec.batch_dims :]
+                varies = role.is_list and -1 in spec.shape[spec.batch_dims :]
             return varies or name in self.ragged
 
         return Schema(
@@ -78,7 +80,8 @@ class Batch(_EvenBatching, kind="batch"):
 
 class Padding(Batching, internal=True):
     pad_value: bool | int | float | str | Mapping[str, bool | int | float | str] | None = param(
-        "What to pad with: one value, or one per column. Empty for 0 and the empty string.",
+        "What to pad with: one value, or one per column. "
+        "Empty for the column's own, or else 0 and the empty string.",
         default=None,
         kw_only=True,
     )
@@ -89,10 +92,14 @@ class Padding(Batching, internal=True):
     )
 
     def value_for(self, name: str, dtype: np.dtype[Any]) -> Any:
-        """One value for all serves the columns of its own kind, text or numbers."""
+        """One value for all serves the columns of its own kind, text or numbers. The rest ask their role."""
+        is_text = dtype.kind in "OU"
         if isinstance(self.pad_value, Mapping):
-            return self.pad_value.get(name)
-        return self.pad_value if isinstance(self.pad_value, str) == (dtype.kind in "OU") else None
+            given = self.pad_value.get(name)
+        else:
+            given = self.pad_value if isinstance(self.pad_value, str) == is_text else None
+        spec = self.input.schema.get(name, TensorSpec())
+        return given if given is not None or is_text else role_of(spec).pad_value(spec)
 
     @property
     def measured(self) -> list[str]:

@@ -6,6 +6,8 @@ from feedline.data import Schema
 from feedline.ops import Transform
 from feedline.ops.compose import Container
 from feedline.plan import Step
+from feedline.roles import role_of
+from feedline.roles.annotations import annotation_columns
 
 
 def carries_annotations(transform: Transform) -> bool:
@@ -16,20 +18,10 @@ def carries_annotations(transform: Transform) -> bool:
 
 
 def automatic_columns(transform: Transform, schema: Schema) -> tuple[str, ...]:
-    """The first column whose role it accepts, and the boxes, box labels and mask that move with it."""
+    """The first column whose role it accepts, and the annotations that move with it."""
     first = Step(transform).resolved(schema).columns
-    if not first or schema[first[0]].role not in ("image", "encoded_image"):
+    if not first or not role_of(schema[first[0]]).is_image:
         return first
     if not carries_annotations(transform):
         return (*first, *schema.with_role("label")[:1]) if "label" in transform.accepts else first
-    boxes = schema.with_role("boxes")[:1]
-    per_box = [name for name in schema.with_role("label") if boxes and _is_per_box(schema, name)]
-    return (*first, *boxes, *per_box, *schema.with_role("mask"))
-
-
-def _is_per_box(schema: Schema, name: str) -> bool:
-    """An image's own label is one value, or a one-hot vector of fixed length."""
-    spec, boxes = schema[name], schema[schema.with_role("boxes")[0]]
-    if spec.shape is None or boxes.shape is None:
-        return spec.shape is None or -1 in spec.shape[spec.batch_dims :]
-    return spec.shape[: spec.batch_dims + 1] == boxes.shape[:-1]
+    return (*first, *annotation_columns(schema))

@@ -11,6 +11,7 @@ from feedline.data import Array, Column, Role, TensorList, TensorSpec, Value
 from feedline.errors import DataError, PlanError
 from feedline.ops import Call, Dice, Draws, RandomTransform, Transform
 from feedline.ops.transform import draws_by_row
+from feedline.roles import role_of
 from feedline.transforms.vision.images import (
     Part,
     each_image,
@@ -23,7 +24,8 @@ from feedline.transforms.vision.images import (
     size_of,
     with_size,
 )
-from feedline.transforms.vision.moves import Move, moved
+from feedline.transforms.vision.moves import Move, Moves, moved
+from feedline.transforms.vision.objects import may_be_per_object, move_annotations, with_fewer_objects
 
 Size: TypeAlias = int | tuple[int, int]
 
@@ -69,22 +71,22 @@ class GeometricTransform(Transform, internal=True):
         parts = parts_of(specs)
         if "image" not in parts and "mask" not in parts:
             raise PlanError(no_image(specs))
-        drops = self.loses_boxes and ("boxes" in parts or None in parts)
-        return [self._infer(part, spec, drops) for part, spec in zip(parts, specs, strict=True)]
+        given, specs = specs, _with_parts(specs, parts)
+        drops = self.loses_boxes and (None in parts or any(role_of(spec).drops_objects for spec in specs))
+        size = self.size_after(*size_of(specs[parts.index("image" if "image" in parts else "mask")]))
+        listed = zip(parts, specs, given, strict=True)
+        return [self._infer(part, spec, size, drops).replace(role=own.role) for part, spec, own in listed]
 
-    def _infer(self, part: Part | None, spec: TensorSpec, drops: bool) -> TensorSpec:
+    def _infer(self, part: Part | None, spec: TensorSpec, size: tuple[int, int], drops: bool) -> TensorSpec:
         shape = item_shape(spec)
         if part is None:
             return spec.replace(shape=None if spec.shape is None else (-1,) * len(spec.shape))
-        if part == "boxes":
+        if part in ("boxes", "annotation"):
             if spec.batch_dims:
-                raise PlanError("it cannot move the boxes of a whole batch. Move it before the batch.")
-            if shape is not None and (len(shape) != 2 or shape[1] not in (4, -1)):
-                raise PlanError(_BOXES_SHAPE.format(shape))
-            dtype = None if spec.dtype is None else _box_dtype(spec.dtype)
-            return spec.replace(dtype=dtype, shape=(-1 if drops or shape is None else shape[0], 4))
-        if part == "other":
-            return spec.replace(shape=(-1, *shape[1:])) if drops and shape and _may_be_per_box(spec) else spec
+                raise PlanError(f"it cannot move the {spec.role} of a whole batch. Move it before the batch.")
+            spec = role_of(spec).moved_spec(spec, *size)
+        if part not in ("image", "mask"):
+            return with_fewer_objects(spec) if drops else spec
         if problem := not_an_image(spec):
             raise PlanError(problem)
         if part == "mask" and shape is not None and len(shape) == 3 and shape[2] != 1 and not spec.layout:
@@ -99,7 +101,7 @@ class GeometricTransform(Transform, internal=True):
         results = list(values)
         results[first] = self._moved(values[first], specs[first], draw, parts[first] == "mask")
         size = size_of(specs[first], values[first])
-        per_box = [n for n, part in enumerate(parts) if part == "other" and _may_be_per_box(specs[n])]
+        per_box = [n for n, part in enumerate(parts) if part == "other" and may_be_per_object(specs[n])]
         for n, (part, value, spec) in enumerate(zip(parts, values, specs, strict=True)):
             if n == first or part not in ("image", "mask"):
                 continue
@@ -110,47 +112,23 @@ class GeometricTransform(Transform, internal=True):
             results[n] = self._moved(value, spec, draw, part == "mask")
             if size_of(spec, value) != size and (part == "mask" or isinstance(self, RandomPlacement)):
                 raise _unequal_sizes(size, size_of(spec, value), part)
-        if "boxes" in parts:
-            boxes = [n for n, part in enumerate(parts) if part == "boxes"]
-            self._move_boxes(results, boxes, per_box, self.moves(*size, draw))
+        if annotations := [n for n, part in enumerate(parts) if part in ("boxes", "annotation")]:
+            motion = Moves(size, self.moves(*size, draw), self.loses_boxes)
+            move_annotations(results, _with_parts(specs, parts), annotations, per_box, motion)
         return results
 
     def _moved(self, value: Value, spec: TensorSpec, draw: Draws, is_mask: bool) -> Value:
+        outside = spec.ignore_value or 0
         return each_image(
-            value, spec, lambda each: moved(each, self.moves(len(each), each.shape[1], draw), is_mask)
+            value,
+            spec,
+            lambda each: moved(each, self.moves(len(each), each.shape[1], draw), is_mask, outside),
         )
 
     def _moved_masks(self, masks: Array, draw: Draws, moved_image: Array, image_spec: TensorSpec) -> Value:
         if not len(masks):
             return np.empty((0, *size_of(image_spec, moved_image)), masks.dtype)
         return self._moved(masks, TensorSpec(batch_dims=1), draw, is_mask=True)
-
-    def _move_boxes(
-        self, row: list[Any], columns: Sequence[int], per_box: Sequence[int], moves: Sequence[Move]
-    ) -> None:
-        """Each column of boxes loses its own. Labels go with the first one that is as long as they are."""
-        waiting = [n for n in per_box if isinstance(row[n], TensorList) or row[n].ndim]
-        for column in columns:
-            given = row[column]
-            if isinstance(given, TensorList) or (given.shape[1:] != (4,) and given.size):
-                raise DataError(_BOXES_SHAPE.format(item_shape(TensorSpec(), given)))
-            boxes, keep = given.reshape(-1, 4).astype(np.float64), np.ones(len(given), bool)
-            for move in moves:
-                boxes = move.boxes(boxes)
-                if self.loses_boxes:
-                    boxes = boxes.clip(0, [move.width, move.height] * 2)
-            boxes = boxes.astype(_box_dtype(given.dtype))
-            if self.loses_boxes and moves:
-                keep = (boxes[:, 2:] > boxes[:, :2]).all(axis=1)
-            row[column] = boxes[keep]
-            for n in [n for n in waiting if len(row[n]) == len(keep)]:
-                row[n] = row[n][keep]
-                waiting.remove(n)
-        if waiting and self.loses_boxes:
-            raise DataError(
-                f"there are {len(keep)} boxes, but a column listed with them has {len(row[waiting[0]])} "
-                "entries. List only columns that have one entry per box."
-            )
 
     def apply_chunk(self, columns: Sequence[Column], draws: Draws, call: Call) -> list[Column] | None:
         images, spec = columns[0], call.specs[0]
@@ -192,7 +170,12 @@ class RandomPlacement(GeometricTransform, RandomTransform, internal=True):
         return self.draw_within(dice, *image_sizes(columns, specs))
 
 
-_BOXES_SHAPE = "boxes must have the shape (n, 4), as x1, y1, x2, y2 in pixels, not {}."
+def _with_parts(specs: Sequence[TensorSpec], parts: Sequence[Part | None]) -> list[TensorSpec]:
+    """A column that was taken for boxes moves as they do."""
+    return [
+        s.replace(role="boxes") if p == "boxes" and not s.role else s
+        for s, p in zip(specs, parts, strict=True)
+    ]
 
 
 def _unequal_sizes(image: tuple[int, int], other: tuple[int, int], part: str) -> DataError:
@@ -203,14 +186,6 @@ def _unequal_sizes(image: tuple[int, int], other: tuple[int, int], part: str) ->
         f"the image is {image[0]} x {image[1]}, but the {part} listed with it is {other[0]} x {other[1]}. "
         + advice
     )
-
-
-def _box_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    return dtype if dtype == np.float64 else np.dtype(np.float32)
-
-
-def _may_be_per_box(spec: TensorSpec) -> bool:
-    return spec.role != "tokens" and not spec.batch_dims
 
 
 def _is_mask_per_box(value: Value, spec: TensorSpec, size: tuple[int, int]) -> bool:

@@ -12,16 +12,17 @@ import numpy as np
 from feedline.data import Array, Column, TensorList, TensorSpec, Value
 from feedline.errors import DataError, PlanError
 from feedline.ops import Draws, Transform
+from feedline.roles import role_of
+from feedline.roles.boxes import Boxes
 
 # The engine's pool fills the cores already; OpenCV's own threads would only fight it for them.
 cv2.setNumThreads(0)
 
 Layout: TypeAlias = Literal["HWC", "CHW", "HW"]
-Part: TypeAlias = Literal["image", "mask", "boxes", "other"]
+Part: TypeAlias = Literal["image", "mask", "boxes", "annotation", "other"]
 Shape: TypeAlias = tuple[int, ...]
 
 _CHANNEL_COUNTS = (1, 3, 4)
-_PARTS: dict[str, Part] = {"image": "image", "encoded_image": "image", "mask": "mask", "boxes": "boxes"}
 _ADD_DECODE = "Add Decode first."
 
 
@@ -110,7 +111,7 @@ def not_an_image(spec: TensorSpec, value: Value | None = None) -> str:
     if dtype is not None and dtype.kind in "OU":
         return "it needs an image, but the column holds text. For file names, add ReadFile and Decode first."
     is_bytes = dtype is not None and (dtype.kind == "S" or (dtype == np.uint8 and len(shape or ()) == 1))
-    if is_bytes or (value is None and spec.role == "encoded_image"):
+    if is_bytes or (value is None and role_of(spec).is_file):
         return f"it needs pixels, but the column holds the bytes of a file. {_ADD_DECODE}"
     if shape is not None and len(shape) < 2:
         return f"it needs an image, but the column has the shape {shape}. Choose the image's column."
@@ -124,7 +125,7 @@ def parts_of(specs: Sequence[TensorSpec], values: Sequence[Any] | None = None) -
 
     With no column of the role "image", the first one that has no role is the image.
     """
-    parts = [None if spec.role is None else _PARTS.get(spec.role, "other") for spec in specs]
+    parts = [_part_of(spec) for spec in specs]
     if None not in parts:
         return parts
     if "image" not in parts:
@@ -136,6 +137,15 @@ def parts_of(specs: Sequence[TensorSpec], values: Sequence[Any] | None = None) -
         parts[n] = _not_pixels(specs[n], row[n], size)
     with_boxes = "boxes" in parts or any(item_shape(*each) is None for each in zip(specs, row, strict=True))
     return [part or _kind_of_pixels(specs[n], row[n], size, with_boxes) for n, part in enumerate(parts)]
+
+
+def _part_of(spec: TensorSpec) -> Part | None:
+    if spec.role is None:
+        return None
+    role = role_of(spec)
+    if role.is_image or role.is_mask:
+        return "image" if role.is_image else "mask"
+    return "boxes" if isinstance(role, Boxes) else "annotation" if role.annotates else "other"
 
 
 def _not_pixels(spec: TensorSpec, value: Value | None, image_size: tuple[int, int]) -> Part | None:

@@ -43,17 +43,25 @@ class Move:
     height: int
     width: int
 
-    def pixels(self, image: Array, is_mask: bool) -> Array:
-        """One HW or HWC image, moved. The result may be a view of it."""
+    def pixels(self, image: Array, is_mask: bool, outside: int = 0) -> Array:
+        """One HW or HWC image, moved. The result may be a view of it. A mask's new pixels hold `outside`."""
         return image
 
     def stack(self, images: Array) -> Array | None:
         """Many images at once, as NHWC, or None if that is no quicker."""
         return None
 
+    def points(self, xy: Array) -> Array:
+        """Where points of the shape (..., 2) land."""
+        return xy
+
     def boxes(self, boxes: Array) -> Array:
         """The boxes, moved but not clipped."""
-        return boxes
+        return self.points(boxes.reshape(-1, 2, 2)).reshape(-1, 4)
+
+    @property
+    def mirrors(self) -> bool:
+        return False
 
     def rows_needed(self, rows: int, source_height: int) -> int:
         """How many of the source's top rows the result's top `rows` depend on."""
@@ -65,14 +73,14 @@ class Cut(Move):
     top: int
     left: int
 
-    def pixels(self, image: Array, is_mask: bool) -> Array:
+    def pixels(self, image: Array, is_mask: bool, outside: int = 0) -> Array:
         return image[self.top : self.top + self.height, self.left : self.left + self.width]
 
     def stack(self, images: Array) -> Array:
         return images[:, self.top : self.top + self.height, self.left : self.left + self.width]
 
-    def boxes(self, boxes: Array) -> Array:
-        return np.asarray(boxes - np.array([self.left, self.top] * 2))
+    def points(self, xy: Array) -> Array:
+        return np.asarray(xy - (self.left, self.top))
 
     def rows_needed(self, rows: int, source_height: int) -> int:
         return self.top + rows
@@ -87,8 +95,8 @@ class Extend(Move):
     fill: Fill = 0
     border: Border = Border.CONSTANT
 
-    def pixels(self, image: Array, is_mask: bool) -> Array:
-        extended = self._extended(np.atleast_3d(image)[None], 0 if is_mask else self.fill)
+    def pixels(self, image: Array, is_mask: bool, outside: int = 0) -> Array:
+        extended = self._extended(np.atleast_3d(image)[None], outside if is_mask else self.fill)
         return extended.reshape(self.height, self.width, *image.shape[2:])
 
     def stack(self, images: Array) -> Array:
@@ -109,8 +117,8 @@ class Extend(Move):
         result[:, self.top : bottom, self.left : right] = images
         return result
 
-    def boxes(self, boxes: Array) -> Array:
-        return np.asarray(boxes + np.array([self.left, self.top] * 2))
+    def points(self, xy: Array) -> Array:
+        return np.add(xy, (self.left, self.top))
 
     def rows_needed(self, rows: int, source_height: int) -> int:
         is_constant = self.border is Border.CONSTANT
@@ -123,7 +131,7 @@ class Scale(Move):
     source_width: int
     interpolation: Inter
 
-    def pixels(self, image: Array, is_mask: bool) -> Array:
+    def pixels(self, image: Array, is_mask: bool, outside: int = 0) -> Array:
         require_within_limit(self.height, self.width)
         flag = cv2.INTER_NEAREST if is_mask else _RESIZE_FLAGS.get(self.interpolation)
         if flag is None:
@@ -146,8 +154,8 @@ class Scale(Move):
             return resized(image)
         return _by_plane(image, resized, np.uint8 if image.dtype == np.uint8 else np.float32)
 
-    def boxes(self, boxes: Array) -> Array:
-        return np.asarray(boxes * ([self.width / self.source_width, self.height / self.source_height] * 2))
+    def points(self, xy: Array) -> Array:
+        return np.asarray(xy * (self.width / self.source_width, self.height / self.source_height))
 
     def rows_needed(self, rows: int, source_height: int) -> int:
         if self.interpolation not in _RESIZE_FLAGS:
@@ -159,7 +167,7 @@ class Scale(Move):
 class Mirror(Move):
     horizontal: bool
 
-    def pixels(self, image: Array, is_mask: bool) -> Array:
+    def pixels(self, image: Array, is_mask: bool, outside: int = 0) -> Array:
         if not self.horizontal:
             return image[::-1]
         if _suits_opencv(image):
@@ -171,6 +179,15 @@ class Mirror(Move):
             return images[:, ::-1]
         one_tall_image = images.reshape(-1, *images.shape[2 : 3 if images.shape[3] == 1 else 4])
         return self.pixels(one_tall_image, False).reshape(images.shape)
+
+    @property
+    def mirrors(self) -> bool:
+        return True
+
+    def points(self, xy: Array) -> Array:
+        mirrored, axis = xy.copy(), 0 if self.horizontal else 1
+        mirrored[..., axis] = (self.width, self.height)[axis] - xy[..., axis]
+        return mirrored
 
     def boxes(self, boxes: Array) -> Array:
         edges, extent = ([0, 2], self.width) if self.horizontal else ([1, 3], self.height)
@@ -187,7 +204,7 @@ class Warp(Move):
     interpolation: Inter
     fill: Fill = 0
 
-    def pixels(self, image: Array, is_mask: bool) -> Array:
+    def pixels(self, image: Array, is_mask: bool, outside: int = 0) -> Array:
         require_within_limit(self.height, self.width)
         if (side := max(self.height, self.width, *image.shape[:2])) > _MAX_WARPED_SIDE:
             raise DataError(
@@ -202,20 +219,73 @@ class Warp(Move):
                 return cv2.warpAffine(pixels, self.matrix[:2], size, flags=flags, borderValue=fill)
             return cv2.warpPerspective(pixels, self.matrix, size, flags=flags, borderValue=fill)
 
-        return _by_opencv(image, warped, 0 if is_mask else self.fill)
+        return _by_opencv(image, warped, outside if is_mask else self.fill)
+
+    @property
+    def mirrors(self) -> bool:
+        return bool(np.linalg.det(self.matrix) < 0)
+
+    def points(self, xy: Array) -> Array:
+        moved = (xy - 0.5) @ self.matrix[:, :2].T + self.matrix[:, 2]
+        return np.asarray(moved[..., :2] / np.maximum(moved[..., 2:], 1e-9) + 0.5)  # past the horizon is far
 
     def boxes(self, boxes: Array) -> Array:
         """The upright box around each moved one."""
-        corners = boxes[:, [[0, 1], [2, 1], [2, 3], [0, 3]]] - 0.5
-        moved = corners @ self.matrix[:, :2].T + self.matrix[:, 2]
-        points = moved[..., :2] / np.maximum(moved[..., 2:], 1e-9) + 0.5  # past the horizon is far outside
+        points = self.points(boxes[:, [[0, 1], [2, 1], [2, 3], [0, 3]]])
         return np.concatenate([points.min(axis=1), points.max(axis=1)], axis=1)
 
 
-def moved(image: Array, moves: Sequence[Move], is_mask: bool = False) -> Array:
+@dataclass(frozen=True)
+class Moves:
+    """Moves in turn, as the `feedline.roles.Motion` that a role is given."""
+
+    size_before: tuple[int, int]
+    steps: Sequence[Move]
+    may_crop: bool = False
+
+    @property
+    def size_after(self) -> tuple[int, int]:
+        return (self.steps[-1].height, self.steps[-1].width) if self.steps else self.size_before
+
+    @property
+    def mirrors(self) -> bool:
+        return sum(move.mirrors for move in self.steps) % 2 == 1
+
+    @property
+    def crops(self) -> bool:
+        return self.may_crop and bool(self.steps)
+
+    def points(self, xy: Array) -> Array:
+        xy = np.asarray(xy, np.float64)
+        for move in self.steps:
+            xy = move.points(xy)
+        return xy
+
+    def shows(self, xy: Array) -> Array:
+        xy = np.asarray(xy, np.float64)
+        shown = np.ones(xy.shape[:-1], bool)
+        for move in self.steps if self.may_crop else ():
+            xy = move.points(xy)
+            if isinstance(move, Cut | Warp):
+                shown &= ((xy >= 0) & (xy < (move.width, move.height))).all(axis=-1)
+        return shown
+
+    def boxes(self, corners: Array) -> Array:
+        corners = np.asarray(corners, np.float64)
+        for move in self.steps:
+            corners = move.boxes(corners)
+            if self.may_crop:
+                corners = corners.clip(0, [move.width, move.height] * 2)
+        return corners
+
+    def classes(self, pixels: Array, outside: int = 0) -> Array:
+        return moved(pixels, self.steps, True, outside)
+
+
+def moved(image: Array, moves: Sequence[Move], is_mask: bool = False, outside: int = 0) -> Array:
     """The result is contiguous, and may be a view of the image."""
     for move in moves:
-        image = move.pixels(image, is_mask)
+        image = move.pixels(image, is_mask, outside)
     return np.ascontiguousarray(image)
 
 
