@@ -6,8 +6,8 @@ import pkgutil
 from functools import cache
 from importlib import import_module
 
+from feedline._plugins import load_plugins
 from feedline.ops.op import DECLARED, Op
-from feedline.ops.plugins import load_plugins
 
 _PACKAGES = ("feedline.ops", "feedline.plan", "feedline.sources", "feedline.transforms", "feedline.passes")
 

@@ -20,7 +20,7 @@ from feedline.storage import Location, urls
 PathLike: TypeAlias = str | Path
 """As an annotation, a file or folder. It is stored as an absolute Path, or as text if it is a URL."""
 
-Editor = Literal["file", "folder", "column", "dtype", "multiline"]
+Editor = Literal["file", "folder", "column", "dtype", "role", "multiline"]
 UNSET: Any = type("Unset", (), {"__repr__": lambda self: "UNSET"})()
 
 

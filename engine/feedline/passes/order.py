@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from importlib import import_module
 
+from feedline._plugins import load_plugins
 from feedline.errors import PlanError
 from feedline.ops.op import DECLARED
-from feedline.ops.plugins import load_plugins
 from feedline.passes.base import Pass
 
 # Each is declared in the module of its name. Those marked approximate are off until asked for.

@@ -14,6 +14,7 @@ from feedline.ops.compose import infer_outputs
 from feedline.ops.function import PROCESSES_HELP, PURE_HELP, takes_rng
 from feedline.plan.node import ENDLESS, Node, RandomNode, inferred
 from feedline.plan.source import INDEX_COLUMN, RECORD_COLUMNS, Indices, Parse, Read, Records, Source
+from feedline.roles import role_names, role_of
 
 T = TypeVar("T")
 
@@ -221,7 +222,12 @@ class WithRoles(Node, kind="with_roles"):
 
     category = "Columns"
     row_wise = True
-    roles: Mapping[str, Role | None] = param("The role of each column.", initial={}, editor="column")
+    roles: Mapping[str, Role | None] = param("The role of each column.", initial={}, editor="role")
+
+    def validate(self) -> None:
+        for role in self.roles.values():
+            if role_of(TensorSpec(role=role)).name != role:
+                raise PlanError(f"there is no role {role!r}. The roles are: {', '.join(role_names())}.")
 
     def infer_schema(self) -> Schema:
         schema = self.input.schema
