@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QMenu, QPushButton, QVBoxLayout, QWidget
 
@@ -14,6 +14,7 @@ from feedline.document.model.graph import Document
 from feedline.document.model.values import nested_op
 from feedline.ops import Op
 from feedline.ops.params import UNSET, Param
+from feedline.roles import role_names
 from feedline_studio import plain, theme
 from feedline_studio.panels.inspector import notation
 from feedline_studio.panels.inspector.fields import Context, Field, TextField, small_button
@@ -56,7 +57,9 @@ class DictField(_Entries):
     def __init__(self, param: Param, make_field: Callable[[Param], Field]) -> None:
         super().__init__(param, "Add an entry")
         keys, values = get_args(notation.members(param)[0])
-        self._key = Param("key", keys, editor="column" if param.editor == "column" else None)
+        self._key = Param("key", keys, editor="column" if param.editor in ("column", "role") else None)
+        if param.editor == "role":
+            values = Literal[tuple(role_names())] | None
         self._item = Param("value", values, minimum=param.minimum, maximum=param.maximum)
         self._make_field = make_field
         self._schema: Schema | None = None
