@@ -91,6 +91,12 @@ class Dataset:
             nodes.Filter(function, _names(columns), pure=pure, processes=processes, stream=stream)
         )
 
+    def apply(self, op: nodes.Node) -> Dataset:
+        """Add a dataset op that has no method here, such as a plugin's."""
+        if not isinstance(op, nodes.Node) or op.input_count != 1:
+            raise PlanError(f"it takes a dataset op, not {op!r}. Transforms go in map.", node="apply")
+        return self._then(op)
+
     def project(self, columns: str | Sequence[str]) -> Dataset:
         """Keep only these columns, in this order."""
         return self._then(nodes.Project(_names(columns)))

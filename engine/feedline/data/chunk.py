@@ -22,6 +22,9 @@ SOURCE = 2
 INDEX = 3
 """The row's index in that source."""
 
+MEMBERS = "#members"
+"""In previews, a column of rows made of others: for each member, its position in the input, then its tags."""
+
 
 class Chunk:
     """`tags` says which row each one is. `cursors` says where to resume so as to go on after it."""

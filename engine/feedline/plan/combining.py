@@ -12,17 +12,31 @@ from feedline.data import Schema, TensorSpec
 from feedline.data.spec import common_shape
 from feedline.errors import PlanError
 from feedline.ops import param
-from feedline.plan.node import ENDLESS, Node, RandomNode
+from feedline.plan.mapping import Project
+from feedline.plan.node import ENDLESS, Node, PassesColumnsOn, RandomNode
+from feedline.plan.row_maps import EndToEnd, Interleaved, RowMap, SideBySide
 
 
-class Combining(Node, internal=True):
+class Combining(PassesColumnsOn, internal=True):
     category = "Combine"
     input_count = None
     changes_count = True
 
 
+class _RowsOfEach(Combining, internal=True):
+    def pruned(self, inputs: Sequence[Node], wanted: set[str]) -> Node:
+        kept = [name for name in self.schema if name in wanted]
+        return self.over(
+            *(each if list(each.schema) == kept else Project(kept).over(each) for each in inputs)
+        )
+
+
 class Zip(Combining, kind="zip"):
     """Join the columns of several datasets row by row, until the shortest ends."""
+
+    @property
+    def row_map(self) -> RowMap:
+        return SideBySide(len(self.inputs))
 
     def infer_schema(self) -> Schema:
         return Schema(column for child in self.inputs for column in child.schema.items())
@@ -34,8 +48,12 @@ class Zip(Combining, kind="zip"):
         return min((size for size in sizes if size is not None and size != ENDLESS), default=ENDLESS)
 
 
-class Concat(Combining, kind="concat"):
+class Concat(_RowsOfEach, kind="concat"):
     """The rows of several datasets, one dataset after another."""
+
+    @property
+    def row_map(self) -> RowMap:
+        return EndToEnd()
 
     def infer_schema(self) -> Schema:
         return _shared_schema(self.inputs)
@@ -44,7 +62,7 @@ class Concat(Combining, kind="concat"):
         return _total_size(self.inputs)
 
 
-class Mix(Combining, RandomNode, kind="mix"):
+class Mix(_RowsOfEach, RandomNode, kind="mix"):
     """Draw each row from one of several datasets, chosen at random by weight."""
 
     reorders = True
@@ -56,6 +74,10 @@ class Mix(Combining, RandomNode, kind="mix"):
     def validate(self) -> None:
         if self.weights and not 0 < sum(self.weights) < math.inf:
             raise PlanError("weights must be finite, and at least one above 0.")
+
+    @property
+    def row_map(self) -> RowMap:
+        return Interleaved(len(self.inputs))
 
     @property
     def shares(self) -> Sequence[float]:

@@ -8,10 +8,11 @@ from typing import Any
 from feedline.errors import PlanError
 from feedline.ops import PathLike, param
 from feedline.ops.dice import key_of
-from feedline.plan.node import ENDLESS, Node, walk
+from feedline.plan.node import ENDLESS, Node, PassesColumnsOn, walk
+from feedline.plan.row_maps import Repeated, RowMap
 
 
-class Repeat(Node, kind="repeat"):
+class Repeat(PassesColumnsOn, kind="repeat"):
     """Go through the rows several times in each epoch, with new random draws each time."""
 
     category = "Rows"
@@ -21,6 +22,14 @@ class Repeat(Node, kind="repeat"):
     def validate(self) -> None:
         if self.count == 0:
             raise PlanError("count must be at least 1, or -1 for no end.")
+
+    @property
+    def row_map(self) -> RowMap:
+        return Repeated()
+
+    @property
+    def does_nothing(self) -> bool:
+        return self.count == 1
 
     @cached_property
     def height(self) -> int:

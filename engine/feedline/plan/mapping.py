@@ -12,7 +12,8 @@ from feedline.errors import FeedlineError, PlanError
 from feedline.ops import Transform, param
 from feedline.ops.compose import infer_outputs
 from feedline.ops.function import PROCESSES_HELP, PURE_HELP, takes_rng
-from feedline.plan.node import ENDLESS, Node, RandomNode, inferred
+from feedline.plan.node import ENDLESS, Node, PassesColumnsOn, RandomNode, inferred
+from feedline.plan.row_maps import Kept, OneToMany, RowMap
 from feedline.plan.source import INDEX_COLUMN, RECORD_COLUMNS, Indices, Parse, Read, Records, Source
 from feedline.roles import role_names, role_of
 
@@ -133,6 +134,29 @@ class Map(Node, kind="map", internal=True):
     def infer_schema(self) -> Schema:
         return self.bound_steps[-1][2] if self.steps else self.input.schema
 
+    @property
+    def does_nothing(self) -> bool:
+        return not self.steps
+
+    def needed_columns(self, wanted: set[str]) -> set[str]:
+        return self._live_steps(wanted)[1]
+
+    def pruned(self, inputs: Sequence[Node], wanted: set[str]) -> Node:
+        steps = self._live_steps(wanted)[0]
+        if len(steps) == len(self.steps):
+            return self.over(*inputs)
+        return self.replace(steps=steps, into_batch=0).over(*inputs) if steps else inputs[0]
+
+    def _live_steps(self, wanted: set[str]) -> tuple[list[Step], set[str]]:
+        """The steps to keep, and the columns needed before them."""
+        live: list[Step] = []
+        for given, (step, _, _) in zip(self.steps[::-1], self.bound_steps[::-1], strict=True):
+            # Without a step that renames, its old columns would stay and might clash with later names.
+            if wanted & set(step.written) or not step.transform.is_pure or step.written != step.columns:
+                live.append(given)
+                wanted = wanted - set(step.written) | set(step.columns)
+        return live[::-1], wanted
+
     def __repr__(self) -> str:
         return f"map({'; '.join(map(repr, self.steps))})"
 
@@ -165,6 +189,13 @@ class FunctionNode(RandomNode, internal=True):
 class Filter(FunctionNode, kind="filter"):
     """Keep the rows for which your function returns True."""
 
+    @property
+    def row_map(self) -> RowMap:
+        return Kept()
+
+    def needed_columns(self, wanted: set[str]) -> set[str]:
+        return wanted | set(self.reads)
+
     def infer_schema(self) -> Schema:
         self.input.schema.require(self.columns)
         return self.input.schema
@@ -182,6 +213,10 @@ class FlatMap(FunctionNode, kind="flat_map"):
     )
 
     @property
+    def row_map(self) -> RowMap:
+        return OneToMany()
+
+    @property
     def written(self) -> tuple[str, ...]:
         return tuple(self.output_columns) or self.reads
 
@@ -190,7 +225,7 @@ class FlatMap(FunctionNode, kind="flat_map"):
         return Schema(placed(self.input.schema, self.reads, self.written, [TensorSpec()] * len(self.written)))
 
 
-class Project(Node, kind="project"):
+class Project(PassesColumnsOn, kind="project"):
     """Keep only these columns, in this order."""
 
     category = "Columns"
@@ -201,8 +236,23 @@ class Project(Node, kind="project"):
         if not self.columns:
             raise PlanError("choose at least one column to keep.")
 
+    @property
+    def does_nothing(self) -> bool:
+        return list(self.schema) == list(self.input.schema)
+
+    def pruned(self, inputs: Sequence[Node], wanted: set[str]) -> Node:
+        kept = [name for name in self.columns if name in wanted]
+        return (self if len(kept) == len(self.columns) else self.replace(columns=kept)).over(*inputs)
+
     def infer_schema(self) -> Schema:
         return Schema(zip(self.columns, self.input.schema.require(self.columns), strict=True))
+
+
+def _for_columns_left(node: Node, setting: str, child: Node) -> Node:
+    """Over a pruned input, and with a setting by column name that names only the columns left."""
+    given = getattr(node, setting)
+    left = {name: value for name, value in given.items() if name in child.schema}
+    return (node if len(left) == len(given) else node.replace(**{setting: left})).over(child)
 
 
 class Rename(Node, kind="rename"):
@@ -212,12 +262,22 @@ class Rename(Node, kind="rename"):
     row_wise = True
     names: Mapping[str, str] = param("The new name for each old one.", initial={}, editor="column")
 
+    @property
+    def does_nothing(self) -> bool:
+        return list(self.schema) == list(self.input.schema)
+
+    def needed_columns(self, wanted: set[str]) -> set[str]:
+        return {name for name in self.input.schema if self.names.get(name, name) in wanted}
+
+    def pruned(self, inputs: Sequence[Node], wanted: set[str]) -> Node:
+        return _for_columns_left(self, "names", inputs[0])
+
     def infer_schema(self) -> Schema:
         self.input.schema.require(self.names)
         return Schema((self.names.get(name, name), spec) for name, spec in self.input.schema.items())
 
 
-class WithRoles(Node, kind="with_roles"):
+class WithRoles(PassesColumnsOn, kind="with_roles"):
     """Say what columns hold, so that previews, checks and geometry treat them rightly."""
 
     category = "Columns"
@@ -228,6 +288,9 @@ class WithRoles(Node, kind="with_roles"):
         for role in self.roles.values():
             if role_of(TensorSpec(role=role)).name != role:
                 raise PlanError(f"there is no role {role!r}. The roles are: {', '.join(role_names())}.")
+
+    def pruned(self, inputs: Sequence[Node], wanted: set[str]) -> Node:
+        return _for_columns_left(self, "roles", inputs[0])
 
     def infer_schema(self) -> Schema:
         schema = self.input.schema

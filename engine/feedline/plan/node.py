@@ -11,9 +11,8 @@ from feedline.data import Schema
 from feedline.errors import FeedlineError
 from feedline.ops import Op, param
 from feedline.ops.dice import STREAM_HELP
-
-ENDLESS = -1
-"""The size of a node whose rows never end."""
+from feedline.plan.row_maps import ENDLESS as ENDLESS
+from feedline.plan.row_maps import OneToOne, RowMap
 
 T = TypeVar("T")
 
@@ -54,6 +53,24 @@ class Node(Op, internal=True):
     def is_pure(self) -> bool:
         """Whether passes may change which rows it sees, how often and in what order."""
         return True
+
+    @property
+    def does_nothing(self) -> bool:
+        """Whether it gives its input as it is, so that a pass may remove it."""
+        return False
+
+    @property
+    def row_map(self) -> RowMap:
+        """How its rows follow from its inputs'."""
+        return RowMap() if self.changes_count or self.reorders else OneToOne()
+
+    def needed_columns(self, wanted: set[str]) -> set[str]:
+        """The columns of its inputs that it needs in order to give these."""
+        return {name for child in self.inputs for name in child.schema}
+
+    def pruned(self, inputs: Sequence[Node], wanted: set[str]) -> Node:
+        """This op over inputs that may lack the columns which it does not need."""
+        return self.over(*inputs)
 
     def over(self, *inputs: Node) -> Self:
         """This op on other inputs."""
@@ -100,6 +117,13 @@ class Node(Op, internal=True):
 
     def __hash__(self) -> int:
         return hash(type(self))
+
+
+class PassesColumnsOn(Node, internal=True):
+    """It looks into no column, so it needs only those that are wanted of it."""
+
+    def needed_columns(self, wanted: set[str]) -> set[str]:
+        return wanted
 
 
 class RandomNode(Node, internal=True):

@@ -17,10 +17,11 @@ from feedline.ops.dice import key_of
 from feedline.plan.batching import Batching
 from feedline.plan.combining import Concat, Zip
 from feedline.plan.control import Repeat
-from feedline.plan.node import ENDLESS, Node, RandomNode, walk
+from feedline.plan.node import ENDLESS, Node, PassesColumnsOn, RandomNode, walk
+from feedline.plan.row_maps import Chosen, EveryNth, RowMap, Span
 
 
-class Selection(Node, internal=True):
+class Selection(PassesColumnsOn, internal=True):
     category = "Rows"
     changes_count = True
 
@@ -31,6 +32,10 @@ class Selection(Node, internal=True):
     def label_column(self) -> str | None:
         """The column whose values decide the choice."""
         return None
+
+    @property
+    def row_map(self) -> RowMap:
+        return Chosen()
 
     @property
     def renews_identities(self) -> bool:
@@ -69,11 +74,16 @@ class Take(Selection, kind="take"):
 
     count: int = param("How many rows to keep, or -1 for all.", initial=100, minimum=-1)
 
+    @property
+    def row_map(self) -> RowMap:
+        return Span(count=None if self.count == -1 else self.count)
+
+    @property
+    def does_nothing(self) -> bool:
+        return self.count == -1
+
     def infer_size(self) -> int | None:
-        size = self.input.size
-        if self.count == -1 or (size is None and self.count):
-            return size
-        return self.count if size in (None, ENDLESS) else min(self.count, size or 0)
+        return self.row_map.size(self.input.size)
 
 
 class Skip(Selection, kind="skip"):
@@ -81,9 +91,16 @@ class Skip(Selection, kind="skip"):
 
     count: int = param("How many rows to leave out.", initial=100, minimum=0)
 
+    @property
+    def row_map(self) -> RowMap:
+        return Span(start=self.count)
+
+    @property
+    def does_nothing(self) -> bool:
+        return self.count == 0
+
     def infer_size(self) -> int | None:
-        size = self.input.size
-        return size if size is None or size == ENDLESS else max(size - self.count, 0)
+        return self.row_map.size(self.input.size)
 
 
 class Shard(Selection, kind="shard"):
@@ -112,6 +129,14 @@ class Shard(Selection, kind="shard"):
     def infer_size(self) -> int | None:
         size = self.finite_input_size() if self.contiguous else self.input.size
         return size if size is None or size == ENDLESS else self.share_of(size)
+
+    @property
+    def row_map(self) -> RowMap:
+        return EveryNth()
+
+    @property
+    def does_nothing(self) -> bool:
+        return self.count == 1 and not self.mark
 
     def share_of(self, rows: int) -> int:
         whole, rest = divmod(rows, self.count)

@@ -2,53 +2,21 @@
 
 from __future__ import annotations
 
+import pkgutil
+from functools import cache
+from importlib import import_module
 from typing import Any
 
 from feedline import plan as nodes
 from feedline.errors import PlanError
 from feedline.limits import MAX_PLAN_DEPTH
-from feedline.passes.remove_no_ops import does_nothing
-from feedline.plan.deferring import ReadReferences, RowReference
-from feedline.plan.samplers import Sampler
 from feedline.plan.source import Indices, Records
 from feedline.plan.vocabulary import VocabularyBuilder
-from feedline.plan.windows import FixedWindow, LastRepetition, Window
+from feedline.runtime import operators
 from feedline.runtime.context import Context
-from feedline.runtime.operators import batching, combining, control, functions, mapping, selecting, shuffling
-from feedline.runtime.operators.base import Operator
-from feedline.runtime.operators.deferring import ReadReferencesOperator, RowReferenceOperator
+from feedline.runtime.operators import mapping
+from feedline.runtime.operators.base import OPERATORS, Operator
 from feedline.runtime.operators.sources import IndicesOperator, RecordsOperator, StreamOperator
-from feedline.runtime.operators.windows import FixedWindowOperator, LastRepetitionOperator, WindowOperator
-
-_OPERATORS: dict[type[nodes.Node], type[Operator[Any]]] = {
-    Indices: IndicesOperator,
-    Records: RecordsOperator,
-    nodes.Source: StreamOperator,
-    RowReference: RowReferenceOperator,
-    ReadReferences: ReadReferencesOperator,
-    nodes.Map: mapping.MapOperator,
-    nodes.Project: mapping.ProjectOperator,
-    nodes.Rename: mapping.RenameOperator,
-    nodes.WithRoles: mapping.Unchanged,
-    nodes.Filter: functions.FilterOperator,
-    nodes.FlatMap: functions.FlatMapOperator,
-    nodes.Shuffle: shuffling.ShuffleOperator,
-    Sampler: shuffling.SamplerOperator,
-    nodes.Take: selecting.TakeOperator,
-    nodes.Skip: selecting.SkipOperator,
-    nodes.Shard: selecting.ShardOperator,
-    nodes.Split: selecting.SplitOperator,
-    nodes.Batch: batching.BatchOperator,
-    nodes.PaddedBatch: batching.PaddedBatchOperator,
-    nodes.BucketByLength: batching.BucketOperator,
-    nodes.Repeat: control.RepeatOperator,
-    nodes.Zip: combining.ZipOperator,
-    nodes.Concat: combining.ConcatOperator,
-    nodes.Mix: combining.MixOperator,
-    Window: WindowOperator,
-    FixedWindow: FixedWindowOperator,
-    LastRepetition: LastRepetitionOperator,
-}
 
 
 def build_operator(node: nodes.Node, context: Context, depth: int = 0) -> Operator[nodes.Node]:
@@ -65,15 +33,25 @@ def build_operator(node: nodes.Node, context: Context, depth: int = 0) -> Operat
 
 
 def operator_class(node: nodes.Node) -> type[Operator[Any]]:
-    if does_nothing(node):
+    if node.does_nothing:
         return mapping.Unchanged
-    if isinstance(node, nodes.Shard) and node.contiguous:
-        return selecting.BlockShardOperator
-    if isinstance(node, nodes.Cache):
-        from feedline.runtime.operators.cache import CacheOperator
-
-        return CacheOperator
+    _declare_operators()
     for base in type(node).__mro__:
-        if base in _OPERATORS:
-            return _OPERATORS[base]
-    raise PlanError("it cannot run in this place.", node=node.kind, origin=node.origin)
+        for operator in OPERATORS.get(base, ()):
+            if operator.suits(node):
+                return operator
+    ours = type(node).__module__.startswith("feedline.")
+    reason = "it cannot run in this place." if ours else "a dataset op must be a Grouping or a Repacking."
+    raise PlanError(reason, node=node.kind, origin=node.origin)
+
+
+@cache
+def _declare_operators() -> None:
+    for module in pkgutil.iter_modules(operators.__path__, f"{operators.__name__}."):
+        import_module(module.name)
+    for node, operator in (
+        (Indices, IndicesOperator),
+        (Records, RecordsOperator),
+        (nodes.Source, StreamOperator),
+    ):
+        OPERATORS.setdefault(node, [operator])

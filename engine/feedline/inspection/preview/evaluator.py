@@ -14,15 +14,15 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 
 from feedline.data import Array, Chunk, Schema, TensorSpec
-from feedline.data.chunk import SOURCE
+from feedline.data.chunk import MEMBERS, SOURCE
 from feedline.inspection.preview.cache import ResultCache, content_keys, serial_number
 from feedline.inspection.preview.spreading import Thinned, thinned
 from feedline.ops import param
 from feedline.passes.pipeline import Pipeline
-from feedline.plan import Batch, Cache, Concat, Node, PaddedBatch, Repeat, Skip, Source, Take, Zip, walk
+from feedline.plan import Cache, Node, Source, walk
 from feedline.plan.batching import Batching
 from feedline.plan.options import Options
-from feedline.plan.selecting import Selection
+from feedline.plan.row_maps import Chosen, SideBySide
 from feedline.plan.source import Indices, Unread
 from feedline.runtime.building import build_operator, operator_class
 from feedline.runtime.context import Context
@@ -32,8 +32,6 @@ from feedline.runtime.operators.base import Cursor, Operator, counting
 if TYPE_CHECKING:
     from feedline.runtime.scheduling.processes import ProcessPool
 
-MEMBERS = "#members"
-"""A column that batchings add here: for each row in a batch, its position in the input, then its tags."""
 _FIRST_PIECE = 16
 _PIECE_BYTES = 2**24
 _MAX_DEPTH = 60
@@ -79,7 +77,9 @@ class Evaluator:
             )
             self._random[id(node)] = node.is_random or any(map(self._random.__getitem__, below))
             widths = [self.tag_widths[each] - SOURCE for each in below] or [2]
-            self.tag_widths[id(node)] = SOURCE + (sum(widths) if isinstance(node, Zip) else max(widths))
+            self.tag_widths[id(node)] = SOURCE + (sum if isinstance(node.row_map, SideBySide) else max)(
+                widths
+            )
 
     def close(self) -> None:
         """Work that was started ahead gets a moment to end, since stopping it costs a warm process."""
@@ -103,7 +103,7 @@ class Evaluator:
 
     def runs_whole(self, node: Node) -> bool:
         """Whether it runs as one tree with all that lies upstream, whose rows are then not cached."""
-        needs_all = isinstance(node, Selection) and not isinstance(node, Take | Skip)
+        needs_all = isinstance(node.row_map, Chosen)
         return not node.inputs or needs_all or (self._depths[id(node)] > _MAX_DEPTH and not node.row_wise)
 
     def rows(self, node: Node, iteration: Iteration, start: int, stop: int) -> list[Chunk]:
@@ -209,7 +209,7 @@ class Evaluator:
                 (first + len(chunk), chunk.cursors[-1].tolist()) if chunk and fits else (0, None)
             )
         operator = self._tree(node) if whole else self._operator(node, stop - position)
-        return position, cast(Chunks, operator.chunks(iteration, cursor))
+        return position, cast(Chunks, operator.chunks(iteration, cursor and cursor[: operator.width]))
 
     def _tree(self, node: Node) -> Operator[Node]:
         return build_operator(Pipeline(node, self.context.options).optimized(), self.context)
@@ -220,40 +220,30 @@ class Evaluator:
         yield from () if kept is None else [kept]
 
     def _operator(self, node: Node, wanted: int) -> Operator[Node]:
-        if isinstance(node, Batch | PaddedBatch):
-            wanted *= node.batch_size
-        is_batching = isinstance(node, Batching)
-        inputs = [_Supplied(child, self, wanted, is_batching) for child in node.inputs]
-        if is_batching:
+        first, stop = node.row_map.input_range(0, wanted) or (0, wanted)
+        inputs = [_Supplied(child, self, stop - first, node.row_map.has_members) for child in node.inputs]
+        if isinstance(node, Batching):  # it stacks the members as it does any column
             spec = TensorSpec(np.dtype(np.int64), (1 + inputs[0].tag_width,))
             node = node.over(_Declared(Schema({**node.input.schema, MEMBERS: spec}), node.input.size))
         return operator_class(node)(node, inputs, self.context)
 
     def _cursor_at(self, node: Node, start: int) -> Cursor | None:
         """Where arithmetic tells how to begin at a row. Each supplied input's cursor is a position in it."""
-        sizes = [child.size or 0 for child in node.inputs]
         if not start or isinstance(node, Source):
             return None
-        if isinstance(node, Indices | Zip):
-            return [start] * max(len(sizes), 1)
-        if isinstance(node, Take) and node.count > 0:
-            return [start, start]
-        if isinstance(node, Skip) and node.count:
-            return [node.count + start, 1]
-        if isinstance(node, Batch | PaddedBatch) and self.context.options.on_error == "raise":
-            return [start * node.batch_size]
-        if min(sizes, default=0) <= 0 or any(map(self._may_shrink, node.inputs)):
+        if isinstance(node, Indices):
+            return [start]
+        if self._drops_rows(node):
             return None
-        if isinstance(node, Repeat) and node.count != 1:
-            return list(divmod(start, sizes[0]))[::-1]
-        if isinstance(node, Concat) and len(sizes) > 1:
-            number = min(int(np.searchsorted(np.cumsum(sizes), start, side="right")), len(sizes) - 1)
-            return [start - sum(sizes[:number]), number]
-        return None
+        sizes = [
+            0 if any(map(self._drops_rows, walk(each))) else max(each.size or 0, 0) for each in node.inputs
+        ]
+        return node.row_map.cursor_at(start, sizes)
 
-    def _may_shrink(self, node: Node) -> bool:
-        """Whether its size is only an upper bound."""
-        return self.context.options.on_error == "skip" and any(isinstance(n, Batching) for n in walk(node))
+    def _drops_rows(self, node: Node) -> bool:
+        """Whether bad rows end there, so that positions shift and sizes are only upper bounds."""
+        options = self.context.options
+        return (options.on_error == "skip" or options.max_skipped is not None) and node.row_map.has_members
 
 
 def without_members(chunk: Chunk) -> Chunk:

@@ -7,17 +7,20 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from feedline.data import Array, Chunk
-from feedline.data.chunk import SOURCE, SOURCE_ROW_ID
+from feedline.data.chunk import MEMBERS, SOURCE, SOURCE_ROW_ID
 from feedline.data.columns import cell
-from feedline.inspection.preview.evaluator import MEMBERS, Evaluator
+from feedline.inspection.preview.evaluator import Evaluator
 from feedline.inspection.preview.spreading import Thinned, is_indices
 from feedline.inspection.views.rendering import members
-from feedline.plan import Cache, Concat, FlatMap, Mix, Node, Repeat, Source, Zip, walk
+from feedline.plan import Cache, Node, Repeat, Source, walk
 from feedline.plan.batching import Batching
+from feedline.plan.row_maps import Interleaved, OneToMany, OneToOne, SideBySide
 from feedline.plan.selecting import Selection
 from feedline.plan.source import Records
 from feedline.runtime.iteration import Iteration
-from feedline.runtime.operators.base import Cursor
+
+_MOST_MEMBERS = 16
+"""That a trace follows of one row. A block of text can hold hundreds of documents."""
 
 
 @dataclass(eq=False)
@@ -52,7 +55,12 @@ def member_tags(evaluator: Evaluator, node: Node, iteration: Iteration, position
     if hops and MEMBERS in hops[0].row.columns:
         tags: Array = cell(hops[0].row.columns[MEMBERS], 0)[:, 1:]
         return tags
-    if not hops or evaluator.runs_whole(node) or isinstance(node, FlatMap | Thinned):
+    if (
+        not hops
+        or evaluator.runs_whole(node)
+        or isinstance(node, Thinned)
+        or isinstance(node.row_map, OneToMany)
+    ):
         return None
     earlier = _inputs(evaluator, hops[0])
     return (
@@ -68,37 +76,40 @@ def _hop(evaluator: Evaluator, node: Node, iteration: Iteration, position: int, 
 
 
 def _inputs(evaluator: Evaluator, hop: Hop) -> list[Hop]:
-    node, iteration = hop.node, hop.iteration
-    if node.row_wise or isinstance(node, Cache | Zip):
-        iteration = Iteration() if isinstance(node, Cache) else iteration
-        return [
-            found
-            for child in node.inputs
-            for found in _hop(evaluator, child, iteration, hop.position, hop.item)
-        ]
-    if evaluator.runs_whole(node) or isinstance(node, Thinned):
+    node, rows = hop.node, hop.node.row_map
+    if evaluator.runs_whole(node) and not isinstance(rows, OneToOne | SideBySide):
         return _searched(evaluator, hop)
+    if rows.has_members:
+        return _members(evaluator, hop)
+    if (earlier := rows.came_from(hop.position, hop.row.cursors[0].tolist())) is None:
+        return _searched(evaluator, hop)
+    hops = []
+    for each in earlier[: len(node.inputs)]:
+        iteration = Iteration() if isinstance(node, Cache) else hop.iteration
+        if each.repetition and isinstance(node, Repeat):
+            iteration = iteration.within(node.repetition_key(each.repetition))
+        hops += _hop(evaluator, node.inputs[each.input], iteration, each.position, hop.item)
+    if isinstance(rows, Interleaved):
+        return [found for found in hops if _has_sources_of(hop.row, found.row)][:1]
+    return hops
+
+
+def _has_sources_of(row: Chunk, earlier: Chunk) -> bool:
+    sources = earlier.tags[0, SOURCE:]
+    return np.array_equal(sources, row.tags[0, SOURCE : SOURCE + len(sources)])
+
+
+def _members(evaluator: Evaluator, hop: Hop) -> list[Hop]:
+    """In a batch, the sample's own row. In any other row made of several, all of them."""
+    node, item = hop.node, hop.item
+    positions = cell(hop.row.columns[MEMBERS], 0)[:, 0].tolist()
     if isinstance(node, Batching):
-        positions = cell(hop.row.columns[MEMBERS], 0)[:, 0].tolist()
         values = {name: cell(hop.row.columns[name], 0) for name in node.schema}
         inner = max(sum(1 for _ in members(values, node.schema)) // len(positions), 1)
-        outer, item = divmod(hop.item, inner)
-        return _hop(evaluator, node.input, iteration, positions[min(outer, len(positions) - 1)], item)
-    cursor: Cursor = hop.row.cursors[0].tolist()
-    if isinstance(node, Repeat) and len(cursor) > 1 and cursor[-1]:
-        iteration = iteration.within(node.repetition_key(cursor[-1]))
-    if isinstance(node, Concat):
-        return _hop(evaluator, node.inputs[cursor[-1]], iteration, cursor[0] - 1, hop.item)
-    for number, child in enumerate(node.inputs):
-        for found in _hop(
-            evaluator, child, iteration, cursor[number] - (not isinstance(node, FlatMap)), hop.item
-        ):
-            sources = found.row.tags[0, SOURCE:]
-            if not isinstance(node, Mix) or np.array_equal(
-                sources, hop.row.tags[0, SOURCE : SOURCE + len(sources)]
-            ):
-                return [found]
-    return []
+        outer, item = divmod(item, inner)
+        positions = [positions[min(outer, len(positions) - 1)]]
+    distinct = list(dict.fromkeys(positions))[:_MOST_MEMBERS]
+    return [found for at in distinct for found in _hop(evaluator, node.input, hop.iteration, at, item)]
 
 
 def _searched(evaluator: Evaluator, hop: Hop) -> list[Hop]:

@@ -22,7 +22,6 @@ from feedline.notices import COLLECTING, Notice
 from feedline.ops.stopping import STOP_WANTED
 from feedline.passes.order import pass_named
 from feedline.passes.pipeline import Pipeline
-from feedline.passes.remove_no_ops import does_nothing
 from feedline.plan import Batch, Cache, DeviceQueue, IndexedReader, Map, Node, Project, Repeat, Source, walk
 from feedline.plan.batching import Padding
 from feedline.plan.node import rewrite
@@ -253,7 +252,7 @@ def _simplified(node: Node) -> Node:
     if isinstance(node, Cache):  # a preview must neither wait for a cache to fill nor write one
         freezes = any(each.is_random for each in walk(node))
         return Cache(origin=node.origin).over(node.input) if freezes else node.input
-    return node.input if isinstance(node, DeviceQueue) or (does_nothing(node) and not node.row_wise) else node
+    return node.input if isinstance(node, DeviceQueue) or (node.does_nothing and not node.row_wise) else node
 
 
 def _by_index(node: Node) -> Node:

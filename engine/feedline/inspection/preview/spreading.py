@@ -11,8 +11,6 @@ import numpy as np
 from feedline.data import Array, Chunk
 from feedline.data import columns as col
 from feedline.plan import ENDLESS, Cache, Concat, Mix, Node, Repeat, Shuffle, Take, Zip, walk
-from feedline.plan.batching import Batching
-from feedline.plan.mapping import FunctionNode
 from feedline.plan.node import chain
 from feedline.plan.samplers import Sampler
 from feedline.plan.source import Indices
@@ -86,7 +84,7 @@ def is_indices(plan: Node) -> bool:
 def spread(plan: Node) -> Node:
     """For a plan whose selections have been pushed down. Its rows are all real; its batches are made anew."""
     above: list[Node] = []
-    while plan.row_wise or isinstance(plan, FunctionNode | Batching | Cache | Repeat | Shuffle):
+    while plan.row_wise or plan.row_map.on_shares or isinstance(plan, Cache | Shuffle):
         if not isinstance(plan, Repeat | Shuffle):
             above.append(plan)
         plan = plan.input

@@ -16,7 +16,8 @@ from feedline.inspection.preview.lineage import Hop, lineage
 from feedline.inspection.preview.sampling import Member, Probe, pad_values, values_of
 from feedline.inspection.preview.spreading import Thinned
 from feedline.inspection.views.rendering import Sample, members, render, values_text
-from feedline.plan import Cache, DeviceQueue, FlatMap, Map, Node, Repeat, Source, Step, Zip, walk
+from feedline.plan import Cache, DeviceQueue, Map, Node, Repeat, Source, Step, Zip, walk
+from feedline.plan.row_maps import ManyToOne, OneToMany
 from feedline.plan.selecting import Selection
 from feedline.runtime.iteration import Iteration
 from feedline.runtime.steps import apply_step
@@ -85,7 +86,7 @@ def _varied(evaluator: Evaluator, hops: Sequence[Hop], later: int) -> TraceStep:
     changed: dict[Hop, tuple[Chunk, Drawn]] = {}
     for hop in hops:
         node = hop.node
-        if isinstance(node, Cache | FlatMap) or not hop.inputs:
+        if isinstance(node, Cache) or isinstance(node.row_map, OneToMany | ManyToOne) or not hop.inputs:
             continue
         if not (isinstance(node, Map) and node.is_random) and not any(each in changed for each in hop.inputs):
             continue

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Generic, TypeAlias, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -23,7 +23,13 @@ Cursor: TypeAlias = Sequence[int]
 _LARGE_ROW_BYTES = 2**14
 
 
+OPERATORS: dict[type[Node], list[type[Operator[Any]]]] = {}
+"""Those declared so far for each class of node, the latest first."""
+
+
 class Operator(ABC, Generic[N]):
+    """`class X(Operator[Take], runs=Take)` in any module of this package makes X the operator of Take."""
+
     own_cursor = 0
     """How many numbers it adds to its inputs' cursors."""
     keeps_ownership = False
@@ -32,6 +38,16 @@ class Operator(ABC, Generic[N]):
     """Each column that is one array is a copy, which the consumer may keep."""
     self_timed = False
     drops_bad_rows = False
+
+    def __init_subclass__(cls, runs: type[Node] | None = None) -> None:
+        super().__init_subclass__()
+        if runs is not None:
+            OPERATORS.setdefault(runs, []).insert(0, cls)
+
+    @classmethod
+    def suits(cls, node: N) -> bool:
+        """For an operator that runs only some of the nodes of its class."""
+        return True
 
     def __init__(self, node: N, inputs: Sequence[Operator[Node]], context: Context) -> None:
         self.node = node
@@ -143,6 +159,26 @@ def first(chunks: Iterable[Chunk], count: int) -> Iterator[Chunk]:
             yield chunk.slice(0, count)
             if (count := count - len(chunk)) <= 0:
                 return
+
+
+def whole_groups(chunks: Iterator[Chunk], size: int, drop_remainder: bool) -> Iterator[list[Chunk]]:
+    """Lists of chunks that hold one group or, as a single chunk, several whole ones."""
+    pending: list[Chunk] = []
+    held = 0
+    for chunk in chunks:
+        start = min(size - held, len(chunk)) if held else 0
+        if held:
+            pending.append(chunk.slice(0, start))
+            if (held := held + start) < size:
+                continue
+            yield pending
+        stop = len(chunk) - (len(chunk) - start) % size
+        if stop > start:
+            yield [chunk.slice(start, stop)]
+        held = len(chunk) - stop
+        pending = [chunk.slice(stop)] if held else []
+    if held and not drop_remainder:
+        yield pending
 
 
 def gathered(chunks: Iterable[Chunk]) -> Chunk | None:

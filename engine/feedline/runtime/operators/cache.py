@@ -25,7 +25,7 @@ from feedline.storage.atomic import FileInUseError, atomic_path, write_atomicall
 from feedline.storage.versions import file_version
 
 
-class CacheOperator(Replaying[Cache]):
+class CacheOperator(Replaying[Cache], runs=Cache):
     """Only a whole pass is kept.
 
     A function that counts its calls has another digest after the pass than before it, though its results are

@@ -65,7 +65,7 @@ class _SideBySide(Operator[N]):
         ]
 
 
-class ZipOperator(_SideBySide[Zip]):
+class ZipOperator(_SideBySide[Zip], runs=Zip):
     def __init__(self, node: Zip, inputs: Sequence[Operator[Node]], context: Context) -> None:
         super().__init__(node, inputs, context)
         self.tag_width = SOURCE + sum(each.tag_width - SOURCE for each in inputs)
@@ -81,7 +81,7 @@ class ZipOperator(_SideBySide[Zip]):
             yield Chunk(columns, tags, np.hstack([part.cursors for part in parts]))
 
 
-class ConcatOperator(Operator[Concat]):
+class ConcatOperator(Operator[Concat], runs=Concat):
     """Its cursor is that of the input being read and then its number, so more inputs do not widen it."""
 
     own_cursor = 1
@@ -98,7 +98,7 @@ class ConcatOperator(Operator[Concat]):
                 yield Chunk(chunk.columns, _adopted(chunk, number, self.tag_width), cursors)
 
 
-class MixOperator(_SideBySide[Mix]):
+class MixOperator(_SideBySide[Mix], runs=Mix):
     """Its own numbers are, for each input, whether it has ended, and last the count of rows given."""
 
     def __init__(self, node: Mix, inputs: Sequence[Operator[Node]], context: Context) -> None:

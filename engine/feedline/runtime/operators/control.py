@@ -23,7 +23,7 @@ def _numbers(start: int, stop: int | None) -> Iterator[int]:
     return count(start) if stop is None else iter(range(start, stop))
 
 
-class RepeatOperator(Operator[Repeat]):
+class RepeatOperator(Operator[Repeat], runs=Repeat):
     """Swallows each end of pass below its count."""
 
     own_cursor = 1

@@ -21,7 +21,7 @@ from feedline.runtime.steps import apply_step
 _BRANCH = 1  # a reference is a row's tags, with the branch in place of its source row id
 
 
-class RowReferenceOperator(Operator[RowReference]):
+class RowReferenceOperator(Operator[RowReference], runs=RowReference):
     """A reference keeps the row's identity as it is here, so its draws are those it would have got here."""
 
     self_timed = True
@@ -36,7 +36,7 @@ class RowReferenceOperator(Operator[RowReference]):
             yield chunk.with_columns({reference_column(0): references})
 
 
-class ReadReferencesOperator(Pooled[ReadReferences]):
+class ReadReferencesOperator(Pooled[ReadReferences], runs=ReadReferences):
     def __init__(self, node: ReadReferences, inputs: Sequence[Operator[Node]], context: Context) -> None:
         super().__init__(node, inputs, context)
         maps = [n for group in node.groups for nodes in group.values() for n in nodes if isinstance(n, Map)]

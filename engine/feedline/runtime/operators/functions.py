@@ -70,7 +70,7 @@ class _Calling(Pooled[F]):
         return chunk.with_columns({**chunk.columns, _RESULT: super().work(chunk, iteration).columns[_RESULT]})
 
 
-class FilterOperator(_Calling[Filter]):
+class FilterOperator(_Calling[Filter], runs=Filter):
     drops_bad_rows = True
 
     def __init__(self, node: Filter, inputs: Sequence[Operator[Node]], context: Context) -> None:
@@ -82,7 +82,7 @@ class FilterOperator(_Calling[Filter]):
             yield chunk.where(np.array(chunk.columns.pop(_RESULT), bool))
 
 
-class FlatMapOperator(_Calling[FlatMap]):
+class FlatMapOperator(_Calling[FlatMap], runs=FlatMap):
     """A row's cursor is that of the input row before its parent, and its number among its siblings."""
 
     own_cursor = 1

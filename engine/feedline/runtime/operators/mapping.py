@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 from feedline.data import Array, Chunk, Schema
-from feedline.plan import Map, Node, Project, Rename, Step
+from feedline.plan import Map, Node, Project, Rename, Step, WithRoles
 from feedline.runtime.context import Context
 from feedline.runtime.iteration import Iteration
 from feedline.runtime.operators.base import Cursor, N, Operator
@@ -56,7 +56,7 @@ class Pooled(Operator[N]):
         return chunk
 
 
-class MapOperator(Pooled[Map]):
+class MapOperator(Pooled[Map], runs=Map):
     def __init__(self, node: Map, inputs: Sequence[Operator[Node]], context: Context) -> None:
         super().__init__(node, inputs, context)
         self.whole_chunks = node.whole_chunks
@@ -92,7 +92,7 @@ class MapOperator(Pooled[Map]):
                 del job
 
 
-class Unchanged(Operator[Node]):
+class Unchanged(Operator[Node], runs=WithRoles):
     """For a node that does nothing to rows. It adds nothing to the cursor, so a pass may remove it."""
 
     keeps_ownership = True
@@ -101,7 +101,7 @@ class Unchanged(Operator[Node]):
         return self.input.chunks(iteration, cursor)
 
 
-class ProjectOperator(Operator[Project]):
+class ProjectOperator(Operator[Project], runs=Project):
     keeps_ownership = True
 
     def produce(self, iteration: Iteration, cursor: Cursor) -> Iterator[Chunk]:
@@ -109,7 +109,7 @@ class ProjectOperator(Operator[Project]):
             yield chunk.with_columns({name: chunk.columns[name] for name in self.node.columns})
 
 
-class RenameOperator(Operator[Rename]):
+class RenameOperator(Operator[Rename], runs=Rename):
     keeps_ownership = True
 
     def produce(self, iteration: Iteration, cursor: Cursor) -> Iterator[Chunk]:

@@ -15,7 +15,7 @@ from feedline.runtime.label_scan import Membership, scan_labels
 from feedline.runtime.operators.base import Cursor, Operator, Replaying, after, counting, extended, first
 
 
-class TakeOperator(Operator[Take]):
+class TakeOperator(Operator[Take], runs=Take):
     own_cursor = 1
     keeps_ownership = True
 
@@ -26,7 +26,7 @@ class TakeOperator(Operator[Take]):
             given += len(chunk)
 
 
-class SkipOperator(Operator[Skip]):
+class SkipOperator(Operator[Skip], runs=Skip):
     """Its own number in the cursor says whether the skipping is done."""
 
     own_cursor = 1
@@ -43,7 +43,7 @@ def _marked(chunk: Chunk, node: Shard, is_padding: bool) -> Chunk:
     return chunk.with_columns({**chunk.columns, node.mark: np.full(len(chunk), is_padding)})
 
 
-class ShardOperator(Operator[Shard]):
+class ShardOperator(Operator[Shard], runs=Shard):
     """Deals the rows in rounds. Its own number is how many it has seen, or -1 after the padding."""
 
     own_cursor = 1
@@ -71,7 +71,11 @@ class ShardOperator(Operator[Shard]):
                 yield _marked(extended(chunk, -1), node, True)
 
 
-class BlockShardOperator(Replaying[Shard]):
+class BlockShardOperator(Replaying[Shard], runs=Shard):
+    @classmethod
+    def suits(cls, node: Shard) -> bool:
+        return node.contiguous
+
     def whole_pass(self, iteration: Iteration) -> Iterator[Chunk]:
         node, total = self.node, self.node.input.size
         if total is None:
@@ -87,7 +91,7 @@ class BlockShardOperator(Replaying[Shard]):
             start, left = start + rows, left - rows
 
 
-class SplitOperator(Operator[Split]):
+class SplitOperator(Operator[Split], runs=Split):
     @inferred
     def _membership(self) -> Membership:
         return Membership(self.node, scan_labels(self.node, self.context))

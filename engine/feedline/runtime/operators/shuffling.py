@@ -19,7 +19,7 @@ from feedline.runtime.label_scan import LabelScan, scan_labels
 from feedline.runtime.operators.base import Replaying, gathered, picked
 
 
-class ShuffleOperator(Replaying[Shuffle]):
+class ShuffleOperator(Replaying[Shuffle], runs=Shuffle):
     """Each incoming row swaps with a slot chosen by its position, so chunk sizes cannot change the order."""
 
     gives_fresh_arrays = True
@@ -73,7 +73,7 @@ def _put(target: Chunk, rows: Array, source: Chunk) -> None:
             old[row] = value.copy() if isinstance(value, np.ndarray) and value.base is not None else value
 
 
-class SamplerOperator(Replaying[Sampler]):
+class SamplerOperator(Replaying[Sampler], runs=Sampler):
     @inferred
     def _label_scan(self) -> LabelScan:
         return scan_labels(self.node, self.context)

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from feedline.data import Chunk
-from feedline.plan.windows import FixedWindow, Window
+from feedline.plan.windows import FixedWindow, LastRepetition, Window
 from feedline.runtime.iteration import Iteration
 from feedline.runtime.operators.base import Cursor, Replaying, after, first
 from feedline.runtime.operators.control import RepeatOperator
 
 
-class WindowOperator(Replaying[Window]):
+class WindowOperator(Replaying[Window], runs=Window):
     def whole_pass(self, iteration: Iteration) -> Iterator[Chunk]:
         node, seen = self.node, 0
         chunks = self.input.chunks(iteration)
@@ -22,12 +22,12 @@ class WindowOperator(Replaying[Window]):
             seen += len(chunk)
 
 
-class FixedWindowOperator(Replaying[FixedWindow]):
+class FixedWindowOperator(Replaying[FixedWindow], runs=FixedWindow):
     def whole_pass(self, iteration: Iteration) -> Iterator[Chunk]:
         chunks = self.good_input(iteration, None) if self.node.only_good else self.input.chunks(iteration)
         return after(first(chunks, self.node.stop), self.node.start)
 
 
-class LastRepetitionOperator(RepeatOperator):
+class LastRepetitionOperator(RepeatOperator, runs=LastRepetition):
     def produce(self, iteration: Iteration, cursor: Cursor) -> Iterator[Chunk]:
         return super().produce(iteration, [*cursor[:-1], self.node.count - 1])

@@ -2,28 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
-from math import prod
 
 from feedline.ops.function import Python
 from feedline.passes.order import default_passes, switched
 from feedline.passes.pipeline import Pipeline
 from feedline.plan import (
-    Batch,
     Filter,
     Map,
     Node,
-    PaddedBatch,
-    Repeat,
     Shard,
     Skip,
     Source,
     Take,
     walk,
 )
-from feedline.plan.batching import Batching
-from feedline.plan.mapping import FunctionNode
 from feedline.plan.node import chain, rewrite
+from feedline.plan.row_maps import Groups, RowMap
 from feedline.plan.samplers import DistributedSampler
 from feedline.plan.source import Records
 from feedline.plan.streams import settle_streams
@@ -61,10 +57,10 @@ def _as_pure(node: Node) -> Node:
 
 
 def for_rank(pipeline: Pipeline, ranks: int, rank: int) -> Pipeline:
-    """With a shard ahead of the last batching, filtering and repeating, unless it has a shard of its own."""
+    """With a shard ahead of the last ops that can run on a share, unless it has a shard of its own."""
     if ranks == 1 or any(isinstance(node, Shard | DistributedSampler) for node in walk(pipeline.plan)):
         return pipeline
-    below, above = split_tail(_counting_rows(pipeline), Batching, Repeat, FunctionNode)
+    below, above = split_tail(_counting_rows(pipeline), lambda rows: rows.on_shares)
     return pipeline.over(chain(below, [Shard(ranks, rank), *above]))
 
 
@@ -72,8 +68,8 @@ def for_worker(pipeline: Pipeline, start: int, workers: int, worker: int) -> Pip
     """Every n-th item from number `start + worker`, or None if finding them would take reading the others."""
     if pipeline.options.on_error == "skip":  # a bad row shifts all batches after it
         return None
-    below, above, run = _unbatched(_counting_rows(pipeline))
-    result = pipeline.over(chain(below, [Window(start * run, None, run, workers, worker), *above]))
+    below, above, (first, run) = _ungrouped(_counting_rows(pipeline), start, 1)
+    result = pipeline.over(chain(below, [Window(first, None, run, workers, worker), *above]))
     reads_all = any(isinstance(node, Map | Source | Records) for node in ahead_of_windows(result))
     return None if reads_all else result
 
@@ -90,22 +86,26 @@ def _counting_rows(pipeline: Pipeline) -> Node:
     def lowered(node: Node) -> Node:
         if not isinstance(node, Take | Skip) or node.count == -1:
             return node
-        below, above, run = _unbatched(node.input)
-        return chain(below, [node.replace(count=node.count * run), *above])
+        below, above, (count,) = _ungrouped(node.input, node.count)
+        return chain(below, [node.replace(count=count), *above])
 
     return pipeline.plan if pipeline.options.on_error == "skip" else rewrite(pipeline.plan, lowered)
 
 
-def split_tail(plan: Node, *kinds: type[Node]) -> tuple[Node, list[Node]]:
-    """What lies before the last nodes that are row-wise or of these kinds, and those nodes in order."""
+def split_tail(plan: Node, also: Callable[[RowMap], bool] = lambda rows: False) -> tuple[Node, list[Node]]:
+    """What lies before the last nodes that are row-wise or map their rows so, and those nodes in order."""
     above = []
-    while plan.row_wise or isinstance(plan, kinds):
+    while plan.row_wise or also(plan.row_map):
         above.append(plan)
         plan = plan.input
     return plan, above[::-1]
 
 
-def _unbatched(plan: Node) -> tuple[Node, list[Node], int]:
-    """`split_tail` of its batching, and how many rows go into one item."""
-    below, above = split_tail(plan, Batch, PaddedBatch)
-    return below, above, prod(node.batch_size for node in above if isinstance(node, Batch | PaddedBatch))
+def _ungrouped(plan: Node, *counts: int) -> tuple[Node, list[Node], list[int]]:
+    """`split_tail` of the groupings in which these counts of rows are whole groups, and the counts ahead."""
+    below, above = split_tail(plan)
+    while isinstance(rows := below.row_map, Groups) and not any(n % rows.rows_out for n in counts):
+        counts = tuple(rows.input_range(0, count)[1] for count in counts)
+        earlier, between = split_tail(below.input)
+        below, above = earlier, [*between, below, *above]
+    return below, above, list(counts)

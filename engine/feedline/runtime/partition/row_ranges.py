@@ -13,24 +13,17 @@ from feedline.errors import DataError, PlanError
 from feedline.passes.pipeline import Pipeline
 from feedline.plan import (
     ENDLESS,
-    Batch,
     Cache,
-    Concat,
     Map,
     Node,
-    PaddedBatch,
     Repeat,
-    Shard,
-    Skip,
     Source,
     StreamReader,
-    Take,
-    Zip,
     walk,
 )
 from feedline.plan.batching import Batching
-from feedline.plan.mapping import FunctionNode
 from feedline.plan.node import chain, rewrite
+from feedline.plan.row_maps import Groups, Kept, OneToMany, Repeated, RowMap, Span
 from feedline.plan.source import Reading
 from feedline.plan.windows import FixedWindow, LastRepetition, Window
 from feedline.runtime import probing
@@ -38,8 +31,6 @@ from feedline.runtime.partition.ranks import ahead_of_windows, divisible, split_
 from feedline.runtime.skips import SkipLog, SkippedRow
 from feedline.runtime.tree import ExecutionTree
 
-_BY_POSITION = Batch, PaddedBatch, Take, Skip, Shard, Repeat, Zip, Concat
-"""Ops whose number of rows follows from that of their inputs."""
 _FEWEST_ROWS = 16
 """In a job that counts. A pass with only bad rows is an error, which a tiny one could be by chance."""
 
@@ -117,18 +108,12 @@ class RowRanges:
 
     def _size(self, node: Node, good: bool) -> int:
         node, good = self._deciding(node, good)
-        if good or isinstance(node, FunctionNode):
+        if good or _is_per_row(node.row_map):
             return self._table(node, good)[1][-1]
-        if isinstance(node, Batch | PaddedBatch):
-            rows = self._size(node.input, self._skips)
-            return rows // node.batch_size if node.drop_remainder else -(-rows // node.batch_size)
-        if isinstance(node, Skip):
-            return max(self._size(node.input, False) - node.count, 0)
-        if isinstance(node, Take):
-            if node.input.size == ENDLESS and node.count != -1:
-                return node.count
-            rows = self._size(node.input, False)
-            return rows if node.count == -1 else min(rows, node.count)
+        if (rows := node.row_map).input_range(0, 0) is not None:
+            ends_here = node.input.size == ENDLESS != node.size
+            given = ENDLESS if ends_here else self._size(node.input, self._skips and rows.has_members)
+            return rows.size(given) or 0
         if isinstance(node, Repeat) and node.count != -1 and self._repeats_batches(node):
             return node.count * self._size(node.input, False)
         if id(node) not in self._sizes:
@@ -153,20 +138,20 @@ class RowRanges:
         if deciding is not node:
             above = split_tail(node)[1]
             return [chain(plan, above) for plan in self._cut(deciding, start, stop, good, several)]
-        if good or isinstance(node, FunctionNode):
+        if good or _is_per_row(node.row_map):
             edges, counts = self._table(node, good)
             first, last = bisect_right(counts, start) - 1, min(bisect_left(counts, stop), len(edges) - 1)
             first = min(first, last)
             plan = self._segment(node, edges[first], edges[last])
             return [FixedWindow(start - counts[first], stop - counts[first], good).over(plan)]
-        if isinstance(node, Batch | PaddedBatch):
-            size = node.batch_size
-            return [node.over(*self._cut(node.input, start * size, stop * size, self._skips))]
-        if isinstance(node, Skip):
-            return self._cut(node.input, start + node.count, stop + node.count, False, several)
-        if isinstance(node, Take):
-            stop = stop if node.count == -1 else min(stop, node.count)
-            return self._cut(node.input, start, stop, False, several)
+        if isinstance(rows := node.row_map, Span):
+            return self._cut(node.input, *rows.input_range(start, stop), False, several)
+        if isinstance(rows, Groups):
+            plan = node.over(*self._cut(node.input, *rows.input_range(start, stop), self._skips))
+            spare = start % rows.rows_out
+            return [
+                plan if rows.rows_out == 1 else FixedWindow(spare, spare + stop - start, False).over(plan)
+            ]
         if several and self._repeats_batches(node):
             each = self._size(node.input, False)
             return [
@@ -181,7 +166,8 @@ class RowRanges:
     def _deciding(self, node: Node, good: bool) -> tuple[Node, bool]:
         """The last node that decides where rows land, and whether bad rows can still come out of it."""
         below, _ = split_tail(node)
-        if good and not isinstance(split_tail(node, Take, Skip, Repeat)[0], Batching):
+        ahead, _ = split_tail(node, lambda rows: isinstance(rows, Span | Repeated))
+        if good and not isinstance(ahead, Batching):
             return node, True
         return below, False
 
@@ -190,14 +176,14 @@ class RowRanges:
         if not isinstance(node, Repeat) or self._skips:
             return False
         size, ahead = probing.size(self._pipeline.over(node.input)), list(walk(node.input))
-        by_position = all(not each.changes_count or isinstance(each, _BY_POSITION) for each in ahead)
+        by_position = all(not each.changes_count or each.row_map.by_position for each in ahead)
         is_even = by_position if size is None else size != ENDLESS
-        return is_even and any(isinstance(each, Batching) for each in ahead)
+        return is_even and any(each.row_map.has_members for each in ahead)
 
     def _table(self, node: Node, good: bool) -> tuple[list[int], list[int]]:
         """Positions ahead of the last filters, and how many rows come out of the node before each."""
         if (id(node), good) not in self._tables:
-            rows = self._size(split_tail(node, FunctionNode)[0], False)
+            rows = self._size(split_tail(node, _is_per_row)[0], False)
             parts = max(min(self._parts, rows // _FEWEST_ROWS), 1)
             edges = [rows * part // parts for part in range(parts + 1)]
             jobs = [
@@ -208,7 +194,7 @@ class RowRanges:
         return self._tables[id(node), good]
 
     def _segment(self, node: Node, start: int, stop: int) -> Node:
-        below, above = split_tail(node, FunctionNode)
+        below, above = split_tail(node, _is_per_row)
         return chain(self._cut(below, start, stop, False)[0], above)
 
     def _counted(self, jobs: list[Count]) -> list[int]:
@@ -221,7 +207,7 @@ class RowRanges:
         ahead = ahead_of_windows(pipeline)
         for node in ahead:
             steps = node.steps if isinstance(node, Map) else ()
-            if isinstance(node, Batching) or not all(isinstance(step.transform, Reading) for step in steps):
+            if node.row_map.has_members or not all(isinstance(step.transform, Reading) for step in steps):
                 raise _refusal(
                     next(each for each in reversed(ahead) if not each.row_wise),
                     f"where it puts a row depends on all rows before, so every task would repeat the work "
@@ -229,6 +215,11 @@ class RowRanges:
                     "pipeline that reads the result",
                 )
         return pipeline
+
+
+def _is_per_row(rows: RowMap) -> bool:
+    """Whether each input row alone decides how many rows come of it."""
+    return isinstance(rows, Kept | OneToMany)
 
 
 def _splittable(pipeline: Pipeline, epoch: int) -> Pipeline:

@@ -124,7 +124,8 @@ class Fingerprint:
         if isinstance(value, Op):
             arguments = {k: v for k, v in sorted(value.arguments().items()) if k not in _HOW_NOT_WHAT}
             ours = type(value).__module__.startswith("feedline.")
-            return [value.kind, arguments, *(() if ours else self._behaviour(type(value)))]
+            content = [value.content_digest()] if hasattr(value, "content_digest") else []
+            return [value.kind, arguments, *content, *(() if ours else self._behaviour(type(value)))]
         if isinstance(value, Mapping):
             return list(value.items())
         if isinstance(value, list | tuple):
