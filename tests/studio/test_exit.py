@@ -4,23 +4,17 @@ import sys
 from feedline_studio.files.autosave import claim_orphans
 
 EDITOR = """
-import time
 from PySide6.QtWidgets import QApplication
 from feedline.document.model import edits
 from feedline_studio.window import Window
-
-def chatter(snapshot, token):
-    while True:
-        token.report(None)
-        time.sleep(0.0001)
 
 app = QApplication([])
 window = Window()
 window.show()
 window.files.start(None)
 window.session.apply("Edit", edits.set_param(window.session.document, "batch", "batch_size", 7))
+window.runner.reported.connect(lambda _: app.exit())
 window.run()
-window.bridge.submit("chatter", chatter, print, lambda _: app.exit())
 app.exec()
 """
 

@@ -6,9 +6,9 @@ from PySide6.QtCore import QPointF
 from PySide6.QtWidgets import QApplication
 
 from feedline.document.model.graph import PASSES
-from feedline.inspection.cancel import Cancel
 from feedline_studio.panels.code import ExportDialog
 from support.editor import PHOTOS
+from support.previews import job_for
 
 STEPS = ("Shuffle", "Decode", "RandomResizedCrop", "RandomHorizontalFlip", "Normalize", "HWC2CHW", "Batch")
 RUN_SCRIPT = """
@@ -72,7 +72,7 @@ def test_from_a_dropped_folder_to_a_script_that_yields_the_previewed_batches(use
     user.click(dialog.export_button)
     subprocess.run([sys.executable, "-c", RUN_SCRIPT], cwd=tmp_path, check=True)
 
-    probe = window.bridge.snapshot.probe(window.bridge.target("output"), Cancel())
+    probe = job_for(window.bridge).probe(window.bridge.target("output"))
     with np.load(tmp_path / "batches.npz") as exported:
         previewed = probe.entries(0, len(exported) + 1)
         assert len(previewed) == len(exported) > 2

@@ -6,6 +6,8 @@ from types import SimpleNamespace
 from feedline.document.model import edits
 from feedline.document.model.catalog import new_node
 from feedline.document.model.graph import Document, Wire
+from feedline.inspection.preview.cache import ResultCache
+from feedline.service.job import EngineSession, Job, Version
 from feedline_studio.editing.session import Session
 from feedline_studio.preview.bridge import Bridge
 from feedline_studio.preview.runner import Runner
@@ -53,6 +55,11 @@ def classification(folder, **output):
         ("batch", {"batch_size": 8}),
         ("output", output),
     )
+
+
+def job_for(bridge):
+    """What a request about the editor's document is given."""
+    return Job(None, Version(bridge.snapshot.document, EngineSession(True, ResultCache(), None)), None)
 
 
 @contextmanager

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import os
-import time
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import (
@@ -23,61 +21,24 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from feedline._wording import counted
-from feedline.data.spec import is_batched
 from feedline.document.model.graph import output_name
 from feedline.errors import FeedlineError
 from feedline.formats.records.mindrecord import MAX_SHARDS
-from feedline.runtime import probing
-from feedline.runtime.skips import SkipLog
-from feedline.runtime.tree import ExecutionTree
-from feedline.writing import SUFFIXES, earlier_shards, shard_paths, write_epoch
+from feedline.service.requests.writing import Count, Write
+from feedline.writing import SUFFIXES, earlier_shards, shard_paths
 from feedline_studio import plain
 from feedline_studio.editing.naming import node_caption
 from feedline_studio.editing.session import Session
 from feedline_studio.files.controller import may_replace, working_folder
 from feedline_studio.preview.bridge import Bridge
-from feedline_studio.preview.requests import Token
-from feedline_studio.preview.snapshot import Snapshot, Target
 
 _CHANNEL = "write"
-_REPORT_SECONDS = 0.1
 _FORMATS = {
     ".mindrecord": "MindRecord",
     ".tfrecord": "TFRecord",
     ".tfrecord.gz": "TFRecord, gzipped",
     ".parquet": "Parquet",
 }
-
-
-class _Count(NamedTuple):
-    done: int
-    total: int | None
-    batched: bool
-    skipped: int = 0
-
-    def __str__(self) -> str:
-        return counted(self.done, "batch" if self.batched else "row")
-
-
-def _write(snapshot: Snapshot, token: Token, target: Target, path: Path, shards: int) -> _Count:
-    """Through a tree of its own, so that a cancel also ends a Python node that never returns."""
-    pipeline = snapshot.pipeline(target, token).without_device()
-    skips, due = SkipLog(), 0.0
-    count = _Count(0, probing.size(pipeline), is_batched(pipeline.plan.schema))
-
-    def report(done: int) -> None:
-        nonlocal due
-        token.check()
-        if time.monotonic() >= due:
-            token.report(count._replace(done=done))
-            due = time.monotonic() + _REPORT_SECONDS
-
-    tree = ExecutionTree(pipeline, start=target.epoch, processes=snapshot.processes, skip_log=skips)
-    with tree, token.calling(tree.close):
-        rows = (chunk.row(k) for chunk in tree.chunks() for k in range(len(chunk)))
-        done = write_epoch(pipeline, rows, path, shards=shards, progress=report)
-    return count._replace(done=done, skipped=len(skips.rows()))
 
 
 class WriteDialog(QDialog):
@@ -173,7 +134,7 @@ class WriteDialog(QDialog):
             taken += earlier_shards(path, shards)
         if taken and not may_replace(self, taken[0]):
             return
-        session, snapshot = self._session, self._bridge.snapshot
+        session = self._session
         target = self._bridge.target(node, session.current_port if node == session.current else None)
         self.problem.hide()
         self.news.setText("Starting…")
@@ -181,7 +142,7 @@ class WriteDialog(QDialog):
         self._show_writing(True)
         self._bridge.submit(
             _CHANNEL,
-            lambda _, token: _write(snapshot, token, target, path, shards),
+            Write(target, path, shards),
             self._finish,
             self._advance,
             self._fail,
@@ -192,13 +153,13 @@ class WriteDialog(QDialog):
         self.write_button.setEnabled(not writing)
         self.progress.setVisible(writing)
 
-    def _advance(self, count: _Count) -> None:
+    def _advance(self, count: Count) -> None:
         self.news.setText(f"Written {count}" + (f" of {count.total:,}" if count.total else ""))
         if count.total:
             self.progress.setRange(0, 1000)
             self.progress.setValue(1000 * count.done // count.total)
 
-    def _finish(self, count: _Count) -> None:
+    def _finish(self, count: Count) -> None:
         shards = self.shards.value()
         where = self._path() if shards == 1 else f"{shards} shards in {self._path().parent}"
         skipped = f" Bad rows skipped: {count.skipped:,}." if count.skipped else ""

@@ -8,12 +8,12 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QApplication, QHBoxLayout, QSizePolicy, QToolButton, QVBoxLayout, QWidget
 
+from feedline.service.request import Target
 from feedline_studio import plain, theme
 from feedline_studio.editing.naming import node_caption
 from feedline_studio.editing.session import Session
 from feedline_studio.preview.bridge import Bridge
 from feedline_studio.preview.runner import Runner
-from feedline_studio.preview.snapshot import Target
 
 
 class Panel(QWidget):
@@ -55,7 +55,7 @@ class Panel(QWidget):
 
     @property
     def target(self) -> Target | None:
-        """What to hand to a job, which gets the node's pipeline with `snapshot.pipeline(target, token)`."""
+        """What to put in a request, which gets the node's pipeline with `job.pipeline(target)`."""
         return None if self.node is None else self.bridge.target(self.node, self._followed[1])
 
     def refresh(self) -> None:

@@ -22,7 +22,9 @@ from PySide6.QtWidgets import (
 from feedline.document.model.catalog import title_of
 from feedline.document.model.graph import output_name
 from feedline.errors import FeedlineError
-from feedline.export import TARGETS, export
+from feedline.export import TARGETS
+from feedline.service.request import sentence
+from feedline.service.requests.export import Export
 from feedline.storage.atomic import write_atomically
 from feedline_studio import plain, theme
 from feedline_studio.code_editor import CodeEditor
@@ -31,7 +33,6 @@ from feedline_studio.files.controller import may_replace, working_folder
 from feedline_studio.panels.base import Panel
 from feedline_studio.preview.bridge import Bridge
 from feedline_studio.preview.runner import Runner
-from feedline_studio.preview.snapshot import sentence
 
 
 def _usual_script(session: Session) -> Path:
@@ -103,14 +104,14 @@ class ScriptView(QWidget):
         self.script = ""
         self.ready_changed.emit(False)
         self._bridge.submit(
-            ("script", id(self)),
-            lambda *_: export(document, target, path, output),
+            f"script {id(self)}",
+            Export(document, target, path, output),
             self._take,
             on_error=self._refuse,
         )
 
     def cancel(self) -> None:
-        self._bridge.cancel(("script", id(self)))
+        self._bridge.cancel(f"script {id(self)}")
 
     def _take(self, script: str) -> None:
         self.script = script

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QMouseEvent
@@ -21,6 +21,7 @@ from PySide6.QtWidgets import (
 )
 
 from feedline._wording import counted
+from feedline.service.requests.checks import Found
 from feedline_studio import plain, theme
 from feedline_studio.editing.naming import node_caption, sentence
 from feedline_studio.editing.session import Session
@@ -28,9 +29,6 @@ from feedline_studio.panels.base import Panel
 from feedline_studio.preview.bridge import Bridge
 from feedline_studio.preview.checker import Checker
 from feedline_studio.preview.runner import Runner
-
-if TYPE_CHECKING:
-    from feedline.checks import Finding
 
 _MOST_CARDS = 100
 _MOST_SKIPPED = 5000
@@ -169,7 +167,7 @@ class ProblemsPanel(Panel):
         card.clicked.connect(partial(self.session.reveal, node))
         return card
 
-    def _finding_card(self, finding: Finding) -> Card:
+    def _finding_card(self, finding: Found) -> Card:
         card = self._card(
             "silenced" if finding.silenced else finding.severity, finding.origin, finding.message
         )
@@ -181,8 +179,8 @@ class ProblemsPanel(Panel):
         if finding.details:
             card.add_text("\n".join(finding.details), "help")
         card.add_text(finding.why, "muted")
-        if finding.fix is not None:
-            button = card.add_button("fix", f"Fix: {finding.fix.title}", "Undo takes it back.", "primary")
+        if finding.fix:
+            button = card.add_button("fix", f"Fix: {finding.fix}", "Undo takes it back.", "primary")
             button.clicked.connect(partial(self.checker.fix, finding))
         button = card.add_button("silence", "Silence", "Stop reporting this on this node.")
         button.clicked.connect(partial(self.checker.silence, finding, True))

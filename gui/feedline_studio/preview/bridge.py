@@ -3,25 +3,22 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Hashable, Iterable
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from feedline.data import Failure
 from feedline.document.model.graph import Document
-from feedline.errors import FeedlineError
-from feedline.inspection.preview.cache import ResultCache
-from feedline.runtime.scheduling.processes import ProcessPool
+from feedline.notices import Notice
+from feedline.service.request import EngineError, Request, Snapshot, Target, sentence
+from feedline.service.requests.status import FirstRows, Outline, Outlines, Thumbnails
 from feedline_studio.editing.session import Session
-from feedline_studio.preview import node_status
-from feedline_studio.preview.node_status import Outline, Thumbnails
-from feedline_studio.preview.requests import Requests, Token
-from feedline_studio.preview.snapshot import EngineSession, Snapshot, Target
+from feedline_studio.preview.cells import to_image
+from feedline_studio.preview.requests import Requests
 
 T = TypeVar("T")
 RUN_CHANNEL, SAMPLES_CHANNEL = "run", "samples"
-CACHE_BYTES = 256 * 2**20
 SMALL_GRAPH = 40
 """In a graph of more nodes than this, only those in view get thumbnails."""
 _MOST_IN_VIEW = 80
@@ -31,30 +28,40 @@ _HEAD_START_SECONDS = 1.0
 """For so long, thumbnails leave the processor to the samples that the user is looking at."""
 
 
+@dataclass(frozen=True)
+class Prepared(Generic[T]):
+    """A handler for a reply that is too large to convert on the GUI thread."""
+
+    first: Callable[[T], Any]
+    """It runs on another thread, so it must hold no widget."""
+    then: Callable[[Any], object]
+
+
 class Bridge(QObject):
     changed = Signal()
     """Rows may differ from those shown. Moving nodes does not send it, nor do edits while `held`."""
     stopped = Signal()
     """`stop` has cancelled all requests, whose handlers will not be called."""
+    notices_changed = Signal()
     busy_changed = Signal(bool)
     held_changed = Signal(bool)
 
     def __init__(self, session: Session, parent: QObject | None = None) -> None:
         super().__init__(parent)
         self.session = session
-        self.cache = ResultCache(CACHE_BYTES)
-        self.processes = ProcessPool()
         self.held = False
         """Live preview is off, and there are edits that no preview shows yet."""
         self.busy = False
-        self._engine_session = EngineSession(session.trusted, self.cache, self.processes)
-        self.snapshot = Snapshot(session.document, self._engine_session)
+        self.snapshot = Snapshot(session.document, session.trusted)
+        self._generation = 0
         self._requests = Requests(self)
         self._outlines: dict[str, Outline] = {}
         self._outlined: Snapshot | None = None
         self._with_thumbnails: dict[str, tuple[str, int]] = {}
-        self._faults: dict[str, tuple[str, dict[str, Any]]] = {}
-        self._early_faults: list[tuple[Target, FeedlineError]] = []
+        self._faults: dict[str, tuple[str, EngineError]] = {}
+        self.notices: dict[Notice, str] = {}
+        """What ops have said of their rows, each with its node's key at the time."""
+        self._early_faults: list[tuple[Target, EngineError]] = []
         self._visible: list[str] = []
         self._working_on = ""
         self._halted = False
@@ -77,25 +84,31 @@ class Bridge(QObject):
 
     def submit(
         self,
-        channel: Hashable,
-        job: Callable[[Snapshot, Token], T],
-        on_result: Callable[[T], object],
+        channel: str,
+        request: Request[T],
+        on_result: Callable[[T], object] | Prepared[T],
         on_progress: Callable[[Any], object] | None = None,
-        on_error: Callable[[FeedlineError], object] | None = None,
-    ) -> int:
-        """Run `job` on a background thread, cancelling the channel's older request. Returns its number.
+        on_error: Callable[[EngineError], object] | None = None,
+        snapshot: Snapshot | None = None,
+    ) -> None:
+        """Ask the engine, cancelling the channel's older request. `snapshot` defaults to the current one.
 
-        The handlers run on the GUI thread, and only while theirs is the channel's latest request. The job
-        must hold no widget. `token.report(value)` reaches `on_progress`; errors default to the status bar.
+        The handlers run on the GUI thread, and only while theirs is the channel's latest request.
+        `job.report(value)` reaches `on_progress`; errors default to the status bar.
         """
-        snapshot = self.snapshot
-        number = self._requests.submit(
-            channel, lambda token: job(snapshot, token), on_result, on_progress, on_error or self._say
+        first, then = (
+            (on_result.first, on_result.then) if isinstance(on_result, Prepared) else (None, on_result)
+        )
+        self._requests.submit(
+            channel, snapshot or self.snapshot, request, then, on_progress, on_error or self._say, first
         )
         self._update_busy()
-        return number
 
-    def cancel(self, channel: Hashable) -> None:
+    def steer(self, channel: str, request: Request[Any]) -> None:
+        """Change the fields of a request that is under way. Its job sees them as `job.request`."""
+        self._requests.steer(channel, request)
+
+    def cancel(self, channel: str) -> None:
         self._requests.cancel(channel)
 
     @property
@@ -111,10 +124,10 @@ class Bridge(QObject):
 
     def refresh(self) -> None:
         """Read the data afresh and show the document as it is, even with live preview off."""
-        self.cache.clear()
+        self._generation += 1
         self._with_thumbnails.clear()
         self._faults.clear()
-        self._engine_session = EngineSession(self.session.trusted, self.cache, self.processes)
+        self._set_notices({})
         self._update(force=True)
 
     def stop(self) -> None:
@@ -132,22 +145,8 @@ class Bridge(QObject):
         self._halted = True
         self._thumbnail_timer.stop()
         self._requests.shutdown()
-        self.processes.close()
-        self.cache.clear()
 
-    def report_failures(self, snapshot: Snapshot, target: Target, failures: Iterable[Failure]) -> None:
-        """Bad rows mark their nodes, unless the Output skips them."""
-        firsts = {failure.origin: failure for failure in reversed(list(failures))}
-        build = snapshot.peek()
-        if (
-            firsts
-            and build
-            and build.pipeline_at(target.node, target.port, target.output).options.on_error == "raise"
-        ):
-            for failure in firsts.values():
-                self.report_error(snapshot, target, failure.error())
-
-    def report_error(self, snapshot: Snapshot, target: Target, error: FeedlineError) -> None:
+    def report_error(self, snapshot: Snapshot, target: Target, error: EngineError) -> None:
         """Mark the node at fault, until something changes that could mend it."""
         if snapshot is not self.snapshot:
             return
@@ -156,10 +155,21 @@ class Bridge(QObject):
             return
         node = error.origin if error.origin in self._outlines else target.node
         if node in self._outlines and self._outlines[node].key and self._outlines[target.node].key:
-            self._faults.setdefault(node, (self._outlines[node].key, node_status.fault_fields(error)))
+            self._faults.setdefault(node, (self._outlines[node].key, error))
             self._show_statuses()
 
-    def _say(self, error: FeedlineError) -> None:
+    def report_notices(self, snapshot: Snapshot, notices: Iterable[Notice]) -> None:
+        """They stay until their nodes' rows may have changed."""
+        if snapshot is self._outlined:
+            known = self._outlines
+            self._set_notices(self.notices | {n: known[n.origin].key for n in notices if n.origin in known})
+
+    def _set_notices(self, notices: dict[Notice, str]) -> None:
+        if notices != self.notices:
+            self.notices = notices
+            self.notices_changed.emit()
+
+    def _say(self, error: EngineError) -> None:
         self.session.message.emit(str(error))
 
     def _update_busy(self) -> None:
@@ -168,7 +178,7 @@ class Bridge(QObject):
             self.busy_changed.emit(self.busy)
 
     def _follow_edit(self, old: Document, new: Document) -> None:
-        if self._engine_session.builder.trusted != self.session.trusted:
+        if self.snapshot.trusted != self.session.trusted:
             self.refresh()
         elif not _builds_alike(old, new):
             self._update()
@@ -186,7 +196,7 @@ class Bridge(QObject):
             self._update()
 
     def _update(self, force: bool = False) -> None:
-        snapshot = self.snapshot = Snapshot(self.session.document, self._engine_session)
+        snapshot = self.snapshot = Snapshot(self.session.document, self.session.trusted, self._generation)
         self._halted, self._early_faults = False, []
         self._stop_thumbnails()
         if self.held != (not self.session.live and not force):
@@ -199,9 +209,7 @@ class Bridge(QObject):
         def take(outlines: dict[str, Outline]) -> None:
             self._take_outlines(snapshot, outlines)
 
-        self.submit(
-            "outline", lambda _, token: node_status.outline(snapshot, token, output, scans), take, take
-        )
+        self.submit("outline", Outlines(output, scans), take, take)
 
     def _take_outlines(self, snapshot: Snapshot, outlines: dict[str, Outline]) -> None:
         self._outlined, self._outlines = snapshot, outlines
@@ -210,6 +218,7 @@ class Bridge(QObject):
         self._with_thumbnails = {
             node: seen for node, seen in self._with_thumbnails.items() if keys.get(node) == seen[0]
         }
+        self._set_notices({each: key for each, key in self.notices.items() if keys.get(each.origin) == key})
         self._show_statuses()
         early, self._early_faults = self._early_faults, []
         for target, error in early:
@@ -222,13 +231,21 @@ class Bridge(QObject):
             self._faults
         )
         for node, outline in self._outlines.items():
-            fields = {**outline.fields, **self._faults.get(node, ("", {}))[1]}
-            fields["blocked"] = fields["blocked"] or node in blocked
-            fields["busy"] = fields["busy"] or node == self._working_on
+            error = self._faults[node][1] if node in self._faults else outline.error
+            fields: dict[str, Any] = {
+                "error": ""
+                if error is None
+                else _with_line(error)
+                if node in self._faults
+                else sentence(error),
+                "error_line": error and error.line,
+                "blocked": outline.blocked or node in blocked,
+                "busy": outline.busy or node == self._working_on,
+            }
             if not outline.key:
                 fields |= {"thumbnails": (), "sample_text": ""}
-            elif node in self._with_thumbnails:
-                del fields["schema"], fields["size"]  # its rows have told more
+            if not outline.key or node not in self._with_thumbnails:  # or else its rows have told more
+                fields |= {"schema": outline.schema, "size": outline.size}
             self.session.update_status(node, **fields)
 
     def _stop_thumbnails(self) -> None:
@@ -264,28 +281,30 @@ class Bridge(QObject):
             and self._with_thumbnails.get(node) != (self._outlines[node].key, self.session.epoch)
         ]
         if targets and "thumbnails" not in self._requests.pending():
-            batch = targets[:SMALL_GRAPH]
-            self.submit(
-                "thumbnails",
-                lambda s, token: node_status.make_thumbnails(s, token, batch),
-                self._go_on,
-                self._take_thumbnails,
-            )
+            request = Thumbnails(tuple(targets[:SMALL_GRAPH]))
+            self.submit("thumbnails", request, self._go_on, self._take_thumbnails)
 
     def _go_on(self, _: None) -> None:
         self._work_on("")
         self._fetch_thumbnails()
 
-    def _take_thumbnails(self, news: Thumbnails | str) -> None:
+    def _take_thumbnails(self, news: FirstRows | str) -> None:
         if isinstance(news, str):
             self._work_on(news)
             return
         target = news.target
         self._with_thumbnails[target.node] = self._outlines[target.node].key, target.epoch
-        self.session.update_status(target.node, **news.fields)
-        self.report_failures(self.snapshot, target, news.failures)
-        if news.error is not None:
-            self.report_error(self.snapshot, target, news.error)
+        images = tuple(to_image(each.rgb) for each in news.thumbnails)
+        told = {} if news.schema is None else {"schema": news.schema, "size": news.size}
+        self.session.update_status(target.node, thumbnails=images, sample_text=news.text, **told)
+        self.report_notices(self.snapshot, news.notices)
+        for error in news.errors:
+            self.report_error(self.snapshot, target, error)
+
+
+def _with_line(error: EngineError) -> str:
+    is_new = error.line is not None and f"line {error.line}" not in sentence(error)
+    return sentence(error) + f" (line {error.line})" * is_new
 
 
 def _builds_alike(old: Document, new: Document) -> bool:

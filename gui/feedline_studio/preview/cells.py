@@ -1,42 +1,31 @@
-"""Samples made ready to paint, off the GUI thread."""
+"""Samples made ready to paint."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from PySide6.QtGui import QImage
 
 from feedline.data import Array
 from feedline.inspection.views.rendering import Sample
-
-_NO_PIXELS = np.zeros((0, 0, 3), np.uint8)
+from feedline.service.tiles import Tile
 
 
 @dataclass(frozen=True)
 class Cell:
+    """A Tile with its thumbnails in Qt's form."""
+
     sample: Sample
-    """Its pictures' pixels are in `images`."""
     images: tuple[QImage, ...]
     heading: str = ""
     place: str = ""
-    """The file or source row that it came from."""
     details: tuple[str, ...] = ()
-    """More lines under a picture, such as the random values drawn."""
     node: str = ""
-    """In a trace, the node at which it was seen."""
 
     @classmethod
-    def of(cls, sample: Sample, side: int, heading: str = "", place: str = "") -> Cell:
-        small = sample.thumbnail(side)
-        images = tuple(to_image(picture.tinted()) for picture in small.pictures)
-        bare = tuple(replace(picture, rgb=_NO_PIXELS, mask=None) for picture in small.pictures)
-        return cls(replace(small, pictures=bare), images, heading, place)
-
-    @property
-    def nbytes(self) -> int:
-        texts = sum(200 + len(field.text) + 150 * len(field.tokens) for field in self.sample.fields)
-        return 1000 + texts + sum(image.sizeInBytes() for image in self.images)
+    def of(cls, tile: Tile) -> Cell:
+        return cls(**{**vars(tile), "images": tuple(to_image(each.rgb) for each in tile.images)})
 
 
 def to_image(rgb: Array) -> QImage:

@@ -3,24 +3,21 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from feedline.document.model import edits
+from feedline.document.model.graph import Document
 from feedline.errors import FeedlineError
-from feedline.inspection.preview.cache import ResultCache
+from feedline.service.request import Snapshot
+from feedline.service.requests.checks import ApplyFix, Check, Found
 from feedline_studio.preview.bridge import Bridge
-from feedline_studio.preview.requests import Token
 from feedline_studio.preview.runner import Runner
-from feedline_studio.preview.snapshot import Snapshot
-
-if TYPE_CHECKING:
-    from feedline.checks import Finding
 
 _PAUSE_MS = 700
 """How long the document must rest before rows are read for it."""
 _GRAPH, _SAMPLED = "check graph", "check rows"
+_NOTICE, _WHY = "data-warning", "Training goes on, and gives this as a DataWarning."
 
 
 class Checker(QObject):
@@ -33,18 +30,21 @@ class Checker(QObject):
         self._bridge, self._runner, self._session = bridge, runner, bridge.session
         self.errors: dict[str, str] = {}
         """By node."""
-        self.findings: list[Finding] = []
+        self.findings: list[Found] = []
         """With those that are silenced."""
         self.sampled = False
         """Whether rows of the document as it is now have been checked."""
-        self._from_graph: list[Finding] = []
-        self._from_rows: list[Finding] = []
+        self._from_graph: list[Found] = []
+        self._from_rows: list[Found] = []
         self._snapshot: Snapshot | None = None
+        self._found_in: dict[Found, Snapshot | None] = {}
+        """The engine keeps a fix with the version that it was found in."""
         self._running = False
         self._pause = QTimer(self, singleShot=True, interval=_PAUSE_MS)
         self._pause.timeout.connect(self._check_rows)
 
         bridge.changed.connect(self._check_graph)
+        bridge.notices_changed.connect(self._publish)
         bridge.stopped.connect(self._halt)
         runner.skipped_changed.connect(self.changed)
         self._session.document_changed.connect(self._follow_edit)
@@ -70,18 +70,27 @@ class Checker(QObject):
     def working(self) -> bool:
         return self._pause.isActive() or self._running
 
-    def fix(self, finding: Finding) -> None:
-        assert finding.fix is not None
-        try:
-            fixed = finding.fix(self._session.document)
-        except FeedlineError as error:
-            self._session.message.emit(f"The fix does not apply: {error}")
-            return
-        self._from_graph = [each for each in self._from_graph if each != finding]
-        self._from_rows = [each for each in self._from_rows if each != finding]
-        self._session.apply(finding.fix.title, fixed)
+    def fix(self, finding: Found) -> None:
+        before, plain = self._session.document, replace(finding, silenced=False)
 
-    def silence(self, finding: Finding, silenced: bool = True) -> None:
+        def apply(fixed: Document) -> None:
+            if self._session.document is not before:  # an edit made meanwhile must not be lost
+                if plain in self._found_in:
+                    self.fix(finding)
+                return
+            self._from_graph = [each for each in self._from_graph if each != plain]
+            self._from_rows = [each for each in self._from_rows if each != plain]
+            self._session.apply(finding.fix, fixed)
+
+        self._bridge.submit(
+            f"fix {finding.rule} {finding.origin}",
+            ApplyFix(plain, before),
+            apply,
+            on_error=lambda error: self._session.message.emit(f"The fix does not apply: {error}"),
+            snapshot=self._found_in.get(plain),
+        )
+
+    def silence(self, finding: Found, silenced: bool = True) -> None:
         document = self._session.document
         rules = [rule for rule in document.nodes[finding.origin].silenced if rule != finding.rule]
         self._session.apply(
@@ -113,10 +122,11 @@ class Checker(QObject):
         self._snapshot, self.sampled, self._running = self._bridge.snapshot, False, True
         self._pause.stop()
         self._bridge.cancel(_SAMPLED)
-        self._bridge.submit(_GRAPH, _checked_graph, self._take_graph, on_error=self._give_up)
+        self._bridge.submit(_GRAPH, Check(sample=False), self._take_graph, on_error=self._give_up)
 
-    def _take_graph(self, findings: list[Finding]) -> None:
+    def _take_graph(self, findings: list[Found]) -> None:
         self._from_graph, self._running = findings, False
+        self._found_in |= dict.fromkeys(findings, self._snapshot)
         if self._bridge.held:
             self._from_rows = []
         elif self._session.document.nodes:
@@ -124,13 +134,12 @@ class Checker(QObject):
         self._publish()
 
     def _check_rows(self) -> None:
-        self._running, cache = True, self._bridge.cache
-        self._bridge.submit(
-            _SAMPLED, lambda s, token: _checked_rows(s, token, cache), self._take_rows, on_error=self._give_up
-        )
+        self._running = True
+        self._bridge.submit(_SAMPLED, Check(sample=True), self._take_rows, on_error=self._give_up)
 
-    def _take_rows(self, findings: list[Finding]) -> None:
+    def _take_rows(self, findings: list[Found]) -> None:
         self._from_rows = [each for each in findings if each not in self._from_graph]
+        self._found_in |= dict.fromkeys(findings, self._snapshot)
         self.sampled, self._running = True, False
         self._publish()
 
@@ -143,10 +152,14 @@ class Checker(QObject):
         """What rows showed earlier stays until they are checked again, so that the list does not flicker."""
         nodes = self._session.document.nodes
         self.errors = {node: text for node, text in self.errors.items() if node in nodes}
-        present = (each for each in (*self._from_graph, *self._from_rows) if each.origin in nodes)
+        self._found_in = {each: self._found_in[each] for each in (*self._from_graph, *self._from_rows)}
+        said = (
+            Found(_NOTICE, "warning", n.node, n.origin, n.message, _WHY, ()) for n in self._bridge.notices
+        )
+        present = (each for each in (*self._from_graph, *self._from_rows, *said) if each.origin in nodes)
         marked = (replace(each, silenced=each.rule in nodes[each.origin].silenced) for each in present)
         self.findings = sorted(dict.fromkeys(marked), key=lambda f: (f.silenced, f.severity != "warning"))
-        by_node: dict[str, list[Finding]] = {}
+        by_node: dict[str, list[Found]] = {}
         for each in self.findings:
             if not each.silenced:
                 by_node.setdefault(each.origin, []).append(each)
@@ -154,18 +167,3 @@ class Checker(QObject):
             if (findings := tuple(by_node.get(node, ()))) != self._session.status(node).findings:
                 self._session.update_status(node, findings=findings)
         self.changed.emit()
-
-
-def _checked_graph(snapshot: Snapshot, token: Token) -> list[Finding]:
-    if not snapshot.document.nodes:
-        return []  # the window opens empty, and loading the rules would hold up its first paint
-    from feedline.checks import check_build
-
-    return check_build(snapshot.build(token, vocabularies=False), sample=False, silenced=True, cancel=token)
-
-
-def _checked_rows(snapshot: Snapshot, token: Token, cache: ResultCache) -> list[Finding]:
-    from feedline.checks import check_build
-
-    build = snapshot.build(token)
-    return check_build(build, silenced=True, cancel=token, cache=cache, processes=snapshot.processes)

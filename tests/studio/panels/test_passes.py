@@ -3,8 +3,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
 from feedline.document.model import edits
+from feedline.service.requests.passes import changes
 from feedline_studio.panels.passes import panel as passes_panel
-from feedline_studio.panels.passes.changes import changes
 from support.documents import dataset_of
 from support.pictures import encoded, picture
 from support.previews import classification, drawn, photo_folder, source_of

@@ -1,13 +1,18 @@
+import numpy as np
 import pytest
 
 from feedline.checks import check_document
 from feedline.checks import row_reader as sampler
 from feedline.document.files.loading import read_document
 from feedline.document.model import edits
+from feedline.notices import notify
+from feedline.ops import Transform, param
+from feedline.ops.op import DECLARED
+from feedline.service.requests.checks import Found
 from feedline_studio.preview import checker
 from feedline_studio.resources import asset
 from support.editor import User, photo_pipeline
-from support.previews import classification, photo_folder
+from support.previews import classification, drawn, photo_folder, source_of
 
 
 @pytest.fixture
@@ -34,8 +39,8 @@ def test_findings_reach_the_nodes_and_the_tab_while_the_panel_is_hidden(user):
     user.begin(document)
     checked(user)
     expected = check_document(document)
-    assert set(user.checker.findings) == set(expected)
-    assert all(each in user.session.status(each.origin).findings for each in expected)
+    assert set(user.checker.findings) == set(map(Found.of, expected))
+    assert all(Found.of(each) in user.session.status(each.origin).findings for each in expected)
     assert f"Problems ({len(expected)})" in tab_titles(user)
 
 
@@ -47,6 +52,7 @@ def test_the_example_is_clicked_clean_with_one_undo_step_for_each_fix(user):
     while panel.cards:
         user.click(panel.cards[0].buttons["fix"])
         clicks += 1
+        user.until(lambda clicks=clicks: user.session.undo_stack.count() == clicks)
         checked(user)
     assert panel.summary.text() == "No problems found."
     assert "Problems" in tab_titles(user)
@@ -91,3 +97,30 @@ def test_the_rows_that_a_run_skipped_are_listed_with_file_and_reason(user, tmp_p
     assert item.text(1)
     panel.skipped.itemClicked.emit(item, 0)
     assert user.session.current == "decode"
+
+
+def test_what_an_op_says_of_its_rows_shows_on_its_node_until_it_is_mended(user, tmp_path, request):
+    request.addfinalizer(lambda: DECLARED.pop("TestGrumble"))
+
+    class Grumble(Transform, kind="TestGrumble"):
+        """Gives a notice."""
+
+        loud: bool = param("Whether.", default=True)
+
+        def apply(self, values, draw, specs):
+            if self.loud:
+                notify("odd", "a value looks odd.")
+            return values
+
+    np.save(tmp_path / "numbers.npy", np.arange(3))
+    user.begin(drawn(source_of("arrays", tmp_path / "numbers.npy"), "TestGrumble", "output"))
+    panel = user.window.show_panel("Problems")
+    user.until(
+        lambda: (
+            [each.message for each in user.session.status("test_grumble").findings] == ["a value looks odd."]
+        )
+    )
+    user.until(lambda: len(panel.cards) == 1)
+    user.session.apply("Mend", edits.set_param(user.session.document, "test_grumble", "loud", False))
+    user.settle()
+    assert not user.checker.findings

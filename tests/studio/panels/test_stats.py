@@ -4,8 +4,8 @@ import pytest
 from feedline.document.model import edits
 from feedline.document.model.graph import Wire
 from feedline.inspection.statistics.scan import Cap
+from feedline.service.requests import statistics
 from feedline_studio import theme
-from feedline_studio.panels.stats import jobs
 from feedline_studio.resources import asset
 from support.documents import dataset_of
 from support.previews import drawn, photo_folder, source_of
@@ -75,7 +75,7 @@ def test_training_and_validation_keep_the_same_numbers(user):
 
 
 def test_all_rows_goes_past_the_cap(user, tmp_path, monkeypatch):
-    monkeypatch.setattr(jobs, "CAP", Cap(rows=50))
+    monkeypatch.setattr(statistics, "CAP", Cap(rows=50))
     panel = stats(user, drawn(table(tmp_path, x=np.arange(3000.0)), "output"))
     assert "from across the source" in panel.scope.text()
     assert not panel.normalize_button.isVisible()
@@ -85,7 +85,7 @@ def test_all_rows_goes_past_the_cap(user, tmp_path, monkeypatch):
 
 
 def test_reading_all_rows_can_be_stopped(user, tmp_path, monkeypatch):
-    monkeypatch.setattr(jobs, "CAP", Cap(rows=50))
+    monkeypatch.setattr(statistics, "CAP", Cap(rows=50))
     panel = stats(user, drawn(table(tmp_path, x=np.arange(3000.0)), ("repeat", {"count": 10**9}), "output"))
     user.click(panel.all_button)
     user.until(lambda: "so far" in panel.scope.text())
@@ -101,7 +101,6 @@ def test_a_run_streams_into_the_panel_and_the_button_leads_back(user, tmp_path):
     user.until(lambda: panel.scope.text().startswith("60 rows of the run ·"))
     user.click(panel.run_button)
     user.until(lambda: panel.scope.text().startswith("all "))
-    assert not [hook for hook in user.window.runner.chunk_hooks if isinstance(hook, jobs.RunTap)]
 
 
 def test_odd_names_and_values_are_drawn_in_both_themes(user, tmp_path):

@@ -1,5 +1,6 @@
 import sys
 import threading
+from dataclasses import dataclass
 from types import SimpleNamespace
 
 import numpy as np
@@ -9,9 +10,9 @@ import pytest
 import feedline as fl
 from feedline.document.files.saving import write_document
 from feedline.document.model import edits
-from feedline.errors import DataError
-from feedline_studio.preview import runner
-from support.previews import classification, drawn, editor_parts, photo_folder, source_of
+from feedline.service.request import Request
+from feedline.service.requests import runs
+from support.previews import classification, drawn, editor_parts, job_for, photo_folder, source_of
 from support.rows import assert_same_rows
 
 
@@ -33,10 +34,7 @@ def numbers(tmp_path):
 
 
 def previewed(editor, node):
-    target, results = editor.bridge.target(node), []
-    editor.bridge.submit("test", lambda s, token: s.probe(target, token).entries(0, 100), results.append)
-    editor.settle()
-    return [entry.row() for entry in results[0]]
+    return [entry.row() for entry in job_for(editor.bridge).probe(editor.bridge.target(node)).entries(0, 100)]
 
 
 def test_the_preview_is_the_loaded_pipelines_batches_through_edits_and_undo(editor, photos, tmp_path):
@@ -80,17 +78,23 @@ def test_a_big_graph_gets_thumbnails_only_where_it_is_seen(editor, photos):
 def test_a_newer_request_cancels_the_older_whose_result_is_dropped(editor):
     started, release, seen, tokens = threading.Event(), threading.Event(), [], []
 
-    def slow(snapshot, token):
-        tokens.append(token)
-        token.report("progress of the old")
-        started.set()
-        release.wait(30)
-        return "old"
+    @dataclass(frozen=True)
+    class Echo(Request[str]):
+        reports = str
+        text: str
 
-    editor.bridge.submit("test", slow, seen.append, seen.append)
+        def answer(self, job) -> str:
+            tokens.append(job)
+            if self.text == "old":
+                job.report("progress of the old")
+                started.set()
+                release.wait(30)
+            return self.text
+
+    editor.bridge.submit("test", Echo("old"), seen.append, seen.append)
     assert started.wait(30)
-    editor.bridge.submit("test", lambda *_: "middle", seen.append)
-    editor.bridge.submit("test", lambda *_: "new", seen.append)
+    editor.bridge.submit("test", Echo("middle"), seen.append)
+    editor.bridge.submit("test", Echo("new"), seen.append)
     release.set()
     editor.settle()
     assert seen == ["new"] and tokens[0].cancelled
@@ -200,13 +204,21 @@ def test_with_live_preview_off_thumbnails_wait_for_a_refresh(editor, photos):
     assert not editor.bridge.held and status("normalize").thumbnails[0].width() == 16
 
 
+def hook_chunks(monkeypatch, hook):
+    add = runs.RowCounter.add
+    monkeypatch.setattr(
+        runs.RowCounter, "add", lambda self, chunk, schema: (hook(chunk), add(self, chunk, schema))
+    )
+
+
 def test_the_final_rate_is_that_of_the_whole_run_without_its_pauses(editor, photos, monkeypatch, qtbot):
-    clock, rates, gate = SimpleNamespace(now=0.0), [], threading.Event()
-    monkeypatch.setattr(runner, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    clock, rates, gate, entered = SimpleNamespace(now=0.0), [], threading.Event(), threading.Event()
+    hook_chunks(monkeypatch, lambda chunk: entered.set() or gate.wait(30))
+    monkeypatch.setattr(runs, "time", SimpleNamespace(monotonic=lambda: clock.now))
     editor.load(drawn(source_of("image_folder", photos), ("take", {"count": 6}), "output"))
-    editor.runner.chunk_hooks.append(lambda *_: gate.wait(30))
     editor.runner.progress.connect(lambda rows, total, rate, epoch: rates.append(rate))
     editor.runner.start()
+    assert entered.wait(30)
     clock.now = 11
     editor.runner.pause()
     clock.now = 100
@@ -217,11 +229,13 @@ def test_the_final_rate_is_that_of_the_whole_run_without_its_pauses(editor, phot
     assert rates[-1] == 6 / 12
 
 
-def test_a_run_streams_the_outputs_batches_and_lists_skipped_rows(editor, photos, tmp_path, qtbot):
+def test_a_run_streams_the_outputs_batches_and_lists_skipped_rows(
+    editor, photos, tmp_path, qtbot, monkeypatch
+):
     (photos / "bee" / "003.jpg").write_bytes(b"junk")
     editor.load(classification(photos, on_error="skip"))
     rows, progress = [], []
-    editor.runner.chunk_hooks.append(lambda chunk, schema: rows.extend(map(chunk.row, range(len(chunk)))))
+    hook_chunks(monkeypatch, lambda chunk: rows.extend(map(chunk.row, range(len(chunk)))))
     editor.runner.progress.connect(lambda *news: progress.append(news))
     with qtbot.waitSignal(editor.runner.finished, timeout=30_000):
         editor.runner.start()
@@ -232,10 +246,10 @@ def test_a_run_streams_the_outputs_batches_and_lists_skipped_rows(editor, photos
     assert editor.runner.state == "idle"
 
 
-def test_a_run_pauses_resumes_and_stops(editor, numbers, qtbot):
+def test_a_run_pauses_resumes_and_stops(editor, numbers, qtbot, monkeypatch):
     editor.load(drawn(numbers, ("repeat", {"count": -1}), "output"))
     chunks, runner = [], editor.runner
-    runner.chunk_hooks.append(lambda chunk, schema: chunks.append(len(chunk)))
+    hook_chunks(monkeypatch, lambda chunk: chunks.append(len(chunk)))
     runner.start()
     editor.until(lambda: chunks)
     runner.pause()
@@ -255,4 +269,4 @@ def test_a_run_that_meets_a_bad_row_marks_the_node(editor, photos, qtbot):
     assert not editor.session.status("decode").error
     with qtbot.waitSignal(editor.runner.failed, timeout=30_000) as failed:
         editor.runner.start()
-    assert isinstance(failed.args[0], DataError) and "011.jpg" in editor.session.status("decode").error
+    assert failed.args[0].origin == "decode" and "011.jpg" in editor.session.status("decode").error

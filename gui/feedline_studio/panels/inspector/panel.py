@@ -22,19 +22,18 @@ from feedline.document.model import edits
 from feedline.document.model.catalog import NodeType, node_type, title_of
 from feedline.document.model.graph import IN, OUTPUT, PASSES, DocNode, Document
 from feedline.ops.params import Param
+from feedline.service.requests.facts import Facts, FindFacts, SaveVocabulary
+from feedline.service.requests.relocation import Locate, fixed_part
 from feedline_studio import plain, theme
 from feedline_studio.editing.session import Session
-from feedline_studio.files import relocation
 from feedline_studio.files.controller import working_folder
 from feedline_studio.files.trust import Trust
 from feedline_studio.keys import WindowKeys
 from feedline_studio.panels.inspector.columns import ColumnsField
-from feedline_studio.panels.inspector.facts import Facts, find_facts
 from feedline_studio.panels.inspector.fields import Context
 from feedline_studio.panels.inspector.form import Form
 from feedline_studio.panels.inspector.report import Report
 from feedline_studio.panels.inspector.text import CodeField
-from feedline_studio.panels.inspector.vocabulary import save_vocabulary
 from feedline_studio.preview.bridge import Bridge
 
 _NOTHING_SELECTED = "Select a node to see its parameters and what it gives."
@@ -160,8 +159,8 @@ class Inspector(QWidget):
 
     def _look_into(self) -> None:
         if self._node is not None:
-            job = partial(find_facts, self._node.id, not self._bridge.held)
-            self._bridge.submit("inspector", job, self._take_facts)
+            request = FindFacts(self._node.id, not self._bridge.held)
+            self._bridge.submit("inspector", request, self._take_facts)
 
     def _take_facts(self, facts: Facts) -> None:
         self._facts = facts
@@ -203,20 +202,18 @@ class Inspector(QWidget):
         node_id, say = self._node.id, self._session.message.emit
         start = str(self._context.folder() / self._facts.vocabulary_file)
         if chosen := QFileDialog.getSaveFileName(self, "Save the vocabulary", start)[0]:
-            job = partial(save_vocabulary, node_id, Path(chosen))
-            self._bridge.submit("save vocabulary", job, say, on_error=lambda error: say(str(error)))
+            request = SaveVocabulary(node_id, Path(chosen))
+            self._bridge.submit("save vocabulary", request, say, on_error=lambda error: say(str(error)))
 
     def _locate(self) -> None:
-        old = relocation.fixed_part(self._facts.missing[0])
+        old = fixed_part(self._facts.missing[0])
         caption, start = f"Where is {old.name}?", str(self._context.folder())
         if old.suffix:
             chosen = QFileDialog.getOpenFileName(self, caption, start)[0]
         else:
             chosen = QFileDialog.getExistingDirectory(self, caption, start)
         if chosen:
-            self._bridge.submit(
-                "locate", lambda s, _: relocation.moves(s.document, old, Path(chosen)), self._repoint
-            )
+            self._bridge.submit("locate", Locate(old, Path(chosen)), self._repoint)
 
     def _repoint(self, moves: dict[str, str]) -> None:
         self._session.apply(

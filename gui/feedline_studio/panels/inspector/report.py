@@ -14,10 +14,10 @@ from feedline._wording import counted
 from feedline.data import Schema, TensorSpec
 from feedline.data.spec import is_batched
 from feedline.plan.node import ENDLESS
+from feedline.service.requests.facts import Facts
 from feedline_studio import plain, theme
 from feedline_studio.editing.naming import sentence, size_caption
 from feedline_studio.editing.status import NodeStatus
-from feedline_studio.panels.inspector.facts import Facts
 
 _TALLEST = 230
 _MOST_COLUMNS, _MOST_IGNORED = 24, 30

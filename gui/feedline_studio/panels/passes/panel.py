@@ -9,12 +9,13 @@ from feedline.document.model import edits
 from feedline.document.model.catalog import node_type
 from feedline.document.model.graph import PASSES, output_name
 from feedline.errors import FeedlineError
-from feedline.inspection.profiling.measure import Measurement, measure
+from feedline.inspection.profiling.measure import Measurement
 from feedline.inspection.profiling.remedies import pass_chain
+from feedline.service.request import Snapshot, Target
+from feedline.service.requests.passes import Change, ListPasses, MeasurePass
 from feedline_studio import plain, theme
 from feedline_studio.editing.session import Session
 from feedline_studio.panels.base import ReportPanel
-from feedline_studio.panels.passes.changes import Change, changes
 from feedline_studio.panels.passes.tree_view import TreeView
 from feedline_studio.preview.bridge import Bridge
 from feedline_studio.preview.runner import Runner
@@ -32,6 +33,7 @@ class PassesPanel(ReportPanel):
         self.results: dict[int, tuple[str, str]] = {}
         """For each measured row of the list, the text and its look."""
         self._output: str | None = None
+        self._listed: tuple[Snapshot, Target] | None = None
         self._measured: int | None = None
         self._loading = False
 
@@ -96,10 +98,10 @@ class PassesPanel(ReportPanel):
         if self._output is None:
             self._show_nothing("Add an Output to see what the passes do to its pipeline.")
             return
-        snapshot, target = self.bridge.snapshot, self.bridge.target(self._output)
+        snapshot, target = self._listed = self.bridge.snapshot, self.bridge.target(self._output)
         self.bridge.submit(
             _CHANGES,
-            lambda _, token: changes(snapshot.pipeline(target, token)),
+            ListPasses(target),
             self._take,
             on_error=lambda error: self._show_nothing(snapshot.explain(target, error)[0]),
         )
@@ -116,7 +118,9 @@ class PassesPanel(ReportPanel):
         self.changes, self._loading = [], False
         self.list.clear()
         for each in found:
-            title = node_type(each.kind).title if each.rivals else each.kind.replace("_", " ").capitalize()
+            title = (
+                node_type(each.kind).title if each.is_optional else each.kind.replace("_", " ").capitalize()
+            )
             look = "accent" if each.modified and each.is_on else "muted"
             item = QListWidgetItem(
                 theme.icon("circle" if each.modified else "minus", look),
@@ -187,9 +191,7 @@ class PassesPanel(ReportPanel):
         self.lay_out_button.setVisible(output is not None and not wired)
         self.enable(self.previous_button, self._changing(-1) is not None)
         self.enable(self.next_button, self._changing(1) is not None)
-        measurable = (
-            change is not None and change.rivals is not None and change.modified and not self._loading
-        )
+        measurable = change is not None and change.is_optional and change.modified and not self._loading
         self.enable(self.measure_button, measurable or self._measured is not None)
         self.measure_button.setText("Measure" if self._measured is None else "Cancel")
         if change is None:
@@ -217,7 +219,8 @@ class PassesPanel(ReportPanel):
         if self._measured is not None:
             self.bridge.cancel(_MEASURE)
             self._halt()
-        elif change is not None and (rivals := change.rivals) is not None:
+        elif change is not None and self._listed is not None:
+            snapshot, target = self._listed
 
             def say(text: str, role: str, goes_on: bool = False) -> None:
                 self.results[row], self._measured = (text, role), row if goes_on else None
@@ -233,10 +236,11 @@ class PassesPanel(ReportPanel):
             say("Comparing the outputs…", "muted", goes_on=True)
             self.bridge.submit(
                 _MEASURE,
-                lambda s, token: measure(*rivals, token, MEASURE_SECONDS, s.processes, token.report),
+                MeasurePass(target, row, MEASURE_SECONDS),
                 finish,
                 lambda share: say(f"Timing it on and off in turns… {share:.0%}", "muted", goes_on=True),
                 fail,
+                snapshot,
             )
 
     def _halt(self) -> None:

@@ -8,8 +8,8 @@ from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRect, QSize, Qt,
 from PySide6.QtGui import QColor, QPainter
 from PySide6.QtWidgets import QListWidget, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
+from feedline.service.requests.passes import Marked
 from feedline_studio import plain, theme
-from feedline_studio.panels.passes.changes import Marked
 
 _INDENT, _STEP_INDENT = 9, 12
 

@@ -83,7 +83,7 @@ class ProfilePanel(ReportPanel):
         elif not active and profile.seconds < _SHORT_RUN_SECONDS:
             parts.append("so short a run is mostly start-up")
         self.remark.setText(" · ".join(parts))
-        self.throughput.show_readings(feed.row_counter.readings)
+        self.throughput.show_readings(feed.readings)
         self.verdict.setText(profile.verdict)
         if profile.advice != self._advice:
             self._show_advice(profile.advice)

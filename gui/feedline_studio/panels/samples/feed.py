@@ -8,28 +8,27 @@ from itertools import chain
 from PySide6.QtCore import QObject, Signal
 
 from feedline.data import Schema
-from feedline.errors import FeedlineError
-from feedline.inspection.preview.sampling import Probe
+from feedline.service.request import EngineError, Snapshot, Target
+from feedline.service.requests.closer_looks import Picked
+from feedline.service.requests.samples import LoadPages, Page, PageKey
+from feedline.service.tiles import PAGE, Tile
 from feedline_studio.panels.samples.grid import Address, Grid, Group
 from feedline_studio.preview.bridge import Bridge
 from feedline_studio.preview.cells import Cell
-from feedline_studio.preview.pages import PAGE, Page, PageKey, early_cells, load_page
-from feedline_studio.preview.requests import Token
-from feedline_studio.preview.snapshot import Snapshot, Target
 
 _KEPT_PAGES = 24
 
 
 @dataclass(frozen=True)
-class CheckedPipeline:
+class Shown:
     """One node of one version of the document."""
 
     snapshot: Snapshot
     target: Target
     spread: bool
 
-    def probe(self, token: Token) -> Probe:
-        return self.snapshot.probe(self.target, token, spread=self.spread)
+    def at(self, address: Address) -> Picked:
+        return Picked(self.target, self.spread, address)
 
 
 class Feed(QObject):
@@ -39,10 +38,10 @@ class Feed(QObject):
     def __init__(self, grid: Grid, bridge: Bridge, channel: str) -> None:
         super().__init__(grid)
         self.grid, self._bridge, self._channel = grid, bridge, channel
-        self.checked: CheckedPipeline | None = None
+        self.shown: Shown | None = None
         self.schema: Schema | None = None
         self._side = 0
-        self._pages: dict[PageKey, Page] = {}
+        self._pages: dict[PageKey, list[Cell]] = {}
         self._asked: list[PageKey] = []
         self._outdated: dict[Address, Cell] = {}
         self._batches: dict[int, Group] = {}
@@ -52,22 +51,22 @@ class Feed(QObject):
         self._stuck = False
         grid.scrolled.connect(self._fill)
 
-    def show(self, checked: CheckedPipeline, side: int) -> None:
+    def show(self, shown: Shown, side: int) -> None:
         """After an edit the old cells stay until new ones replace them, so that the change can be seen."""
-        old = self.checked
-        same_rows = old is not None and (old.target.node, old.spread) == (checked.target.node, checked.spread)
+        old = self.shown
+        same_rows = old is not None and (old.target.node, old.spread) == (shown.target.node, shown.spread)
         self.clear()
         self._outdated = dict(self.grid.cells) if same_rows else {}
         if not same_rows:
             self.grid.current = None
             self.grid.verticalScrollBar().setValue(0)
-        self.checked, self._side = checked, side
+        self.shown, self._side = shown, side
         self.grid.expect_cells()
         self._ask((self._missing() if same_rows else []) or [(0, 0)])
 
     def clear(self) -> None:
         self._bridge.cancel(self._channel)
-        self.checked = self.schema = self._total = None
+        self.shown = self.schema = self._total = None
         self._pages, self._batches, self._asked, self._reached, self._stuck = {}, {}, [], 0, False
 
     def interrupt(self) -> None:
@@ -77,7 +76,7 @@ class Feed(QObject):
     @property
     def waiting(self) -> bool:
         """Nothing of the subject has arrived yet."""
-        return self.checked is not None and not self._pages and not self._stuck
+        return self.shown is not None and not self._pages and not self._stuck
 
     def _in_view(self) -> list[PageKey]:
         addresses = self.grid.in_view(margin=self.grid.viewport().height() // 4)
@@ -93,52 +92,48 @@ class Feed(QObject):
                 self._ask(missing)
 
     def _ask(self, keys: list[PageKey]) -> None:
-        checked, side = self.checked, self._side
-        assert checked is not None
+        shown, side = self.shown, self._side
+        assert shown is not None
         hurried = keys[0] == (0, 0) and not self._pages and self._batched and (0, 0) in self._outdated
 
-        def job(snapshot: Snapshot, token: Token) -> None:
-            probe = checked.probe(token)
-            if hurried and (cells := early_cells(probe, side)):
-                token.report(cells)
-            for key in keys:
-                token.report(load_page(probe, key, side))
-
         self._asked = keys
-        self._bridge.submit(self._channel, job, self._finish, self._take, self._fail)
+        request = LoadPages(shown.target, shown.spread, tuple(keys), side, hurried)
+        self._bridge.submit(self._channel, request, self._finish, self._take, self._fail, shown.snapshot)
 
     def _finish(self, _: None) -> None:
         self._asked = []
         self._fill()
 
-    def _fail(self, error: FeedlineError) -> None:
+    def _fail(self, error: EngineError) -> None:
         self._asked, self._stuck = [], True
         self.failed.emit(error)
 
-    def _take(self, news: Page | list[Cell]) -> None:
+    def _take(self, news: Page | list[Tile]) -> None:
         if isinstance(news, Page):
             self._add(news)
         else:
-            self._outdated |= {(0, index): cell for index, cell in enumerate(news)}
+            self._outdated |= {(0, index): Cell.of(tile) for index, tile in enumerate(news)}
             self.grid.show_cells(self.grid.groups, self._cells())
 
     def _add(self, page: Page) -> None:
-        assert self.checked is not None
+        assert self.shown is not None
         if page.batched != self._batched:
             self._batched, self._outdated = page.batched, {}
-        is_first = not any(each.cells for each in self._pages.values())
-        has_rows = any(cell.sample.failure is None for each in self._pages.values() for cell in each.cells)
-        self._pages[page.key] = page
+        is_first = not any(self._pages.values())
+        has_rows = any(cell.sample.failure is None for each in self._pages.values() for cell in each)
+        cells = self._pages[page.key] = list(map(Cell.of, page.tiles))
         if page.total is not None:
             self._total = page.total if self._total is None else min(self._total, page.total)
         if page.batched and page.group_size:
             self._batches[page.key[0]] = Group(page.group_size, page.title)
         self._reached = max(self._reached, page.key[0] + 1 if page.batched else (page.key[1] + 1) * PAGE)
-        if page.cells and not has_rows:
-            self.grid.fit_to(page.cells)
+        if cells and not has_rows:
+            self.grid.fit_to(cells)
         if is_first:
             self.schema = page.schema
-        self._bridge.report_failures(self.checked.snapshot, self.checked.target, page.failures)
+        self._bridge.report_notices(self.shown.snapshot, page.notices)
+        for error in page.errors:
+            self._bridge.report_error(self.shown.snapshot, self.shown.target, error)
         self._forget_distant(page.key)
         if self._total == 0:
             self.grid.show_message(
@@ -165,7 +160,7 @@ class Feed(QObject):
     def _cells(self) -> dict[Address, Cell]:
         self._outdated = {at: self._outdated[at] for at in self.grid.in_view() if at in self._outdated}
         fresh = (
-            (((group, number * PAGE + offset), cell) for offset, cell in enumerate(page.cells))
+            (((group, number * PAGE + offset), cell) for offset, cell in enumerate(page))
             for (group, number), page in self._pages.items()
         )
         return dict(chain(self._outdated.items(), chain.from_iterable(fresh)))

@@ -9,18 +9,18 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QGuiApplication, QHideEvent, QShowEvent
 from PySide6.QtWidgets import QLabel, QMenu, QSplitter, QStackedWidget, QVBoxLayout, QWidget
 
-from feedline.errors import FeedlineError
+from feedline.service.request import EngineError
+from feedline.service.requests.closer_looks import Trace, Variations, Zoom
 from feedline_studio import plain
 from feedline_studio.editing.naming import size_caption
 from feedline_studio.editing.session import Session
 from feedline_studio.panels.base import Panel
-from feedline_studio.panels.samples import closer_looks
 from feedline_studio.panels.samples.bar import Bar
-from feedline_studio.panels.samples.feed import CheckedPipeline, Feed
+from feedline_studio.panels.samples.feed import Feed, Shown
 from feedline_studio.panels.samples.grid import Grid
 from feedline_studio.panels.samples.schema_view import SchemaView
-from feedline_studio.panels.samples.zoom import ZoomView
-from feedline_studio.preview.bridge import SAMPLES_CHANNEL, Bridge
+from feedline_studio.panels.samples.zoom import Closeup, ZoomView
+from feedline_studio.preview.bridge import SAMPLES_CHANNEL, Bridge, Prepared
 from feedline_studio.preview.cells import Cell
 from feedline_studio.preview.runner import Runner
 
@@ -105,16 +105,16 @@ class SamplesPanel(Panel):
                 grid.show_message(_NOTHING if target is None else _HELD)
             self._describe()
             return
-        old = self.feed.checked
+        old = self.feed.shown
         if old is not None and old.target.node != target.node and self.bar.live.isChecked():
             self.bar.grid.setChecked(True)
-        self._show(CheckedPipeline(self.bridge.snapshot, target, self.bar.order.currentIndex() == 1))
+        self._show(Shown(self.bridge.snapshot, target, self.bar.order.currentIndex() == 1))
 
-    def _show(self, checked: CheckedPipeline) -> None:
+    def _show(self, shown: Shown) -> None:
         self._made_side = self._side
         if not self.grid.groups:
             self.grid.show_message("Loading…")
-        self.feed.show(checked, self._side)
+        self.feed.show(shown, self._side)
         self._describe()
         self._label_b.setText(f"B  {self.node_title}, as it is now")
         self._show_view()
@@ -124,10 +124,10 @@ class SamplesPanel(Panel):
     def _reload(self) -> None:
         """The same versions of the document, in another order or size."""
         spread = self.bar.order.currentIndex() == 1
-        if (pinned := self.pinned_feed.checked) is not None:
-            self.pinned_feed.show(CheckedPipeline(pinned.snapshot, pinned.target, spread), self._side)
-        if (checked := self.feed.checked) is not None:
-            self._show(CheckedPipeline(checked.snapshot, checked.target, spread))
+        if (pinned := self.pinned_feed.shown) is not None:
+            self.pinned_feed.show(Shown(pinned.snapshot, pinned.target, spread), self._side)
+        if (shown := self.feed.shown) is not None:
+            self._show(Shown(shown.snapshot, shown.target, spread))
 
     def _resize(self, side: int) -> None:
         for grid in (self.pinned_grid, self.grid, self.closer_grid, self.live_grid):
@@ -155,15 +155,15 @@ class SamplesPanel(Panel):
         count = size_caption(status.size, schema)
         self.bar.count.setText(f"{count}  loading…" if self.feed.waiting else count)
 
-    def _fail(self, error: FeedlineError) -> None:
-        if (checked := self.feed.checked) is not None:
-            self.bridge.report_error(checked.snapshot, checked.target, error)
-            self.grid.show_message(*checked.snapshot.explain(checked.target, error))
+    def _fail(self, error: EngineError) -> None:
+        if (shown := self.feed.shown) is not None:
+            self.bridge.report_error(shown.snapshot, shown.target, error)
+            self.grid.show_message(*shown.snapshot.explain(shown.target, error))
         self._describe()
 
-    def _fail_pinned(self, error: FeedlineError) -> None:
-        if (checked := self.pinned_feed.checked) is not None:
-            self.pinned_grid.show_message(*checked.snapshot.explain(checked.target, error))
+    def _fail_pinned(self, error: EngineError) -> None:
+        if (shown := self.pinned_feed.shown) is not None:
+            self.pinned_grid.show_message(*shown.snapshot.explain(shown.target, error))
 
     def _say_stopped(self) -> None:
         for feed in (self.feed, self.pinned_feed):
@@ -175,16 +175,16 @@ class SamplesPanel(Panel):
     # Compare
 
     def _compare(self, comparing: bool) -> None:
-        checked = self.feed.checked
-        if comparing and checked is None:
+        shown = self.feed.shown
+        if comparing and shown is None:
             self.bar.compare.setChecked(False)
             return
         self._side_a.setVisible(comparing)
         self._label_b.setVisible(comparing)
-        if comparing and checked is not None:
+        if comparing and shown is not None:
             self._both.setSizes([1000, 1000])
             self._label_a.setText(f"A  {self.node_title}, as pinned")
-            self.pinned_feed.show(checked, self._side)
+            self.pinned_feed.show(shown, self._side)
             self.bar.grid.click()
         else:
             self.pinned_feed.clear()
@@ -196,26 +196,27 @@ class SamplesPanel(Panel):
     # Trace and Variations
 
     def _show_view(self) -> None:
-        bar, checked = self.bar, self.feed.checked
+        bar, shown = self.bar, self.feed.shown
         closer = bar.trace.isChecked() or bar.variations.isChecked()
         self._views.setCurrentWidget(
             self.closer_grid if closer else self.live_grid if bar.live.isChecked() else self._both
         )
         self._ask_for_live_samples()
-        if not closer or checked is None:
+        if not closer or shown is None:
             self.bridge.cancel("closer-look")
             return
-        look = closer_looks.traced if bar.trace.isChecked() else closer_looks.varied
+        look = Trace if bar.trace.isChecked() else Variations
         address, side = self.grid.current or (0, 0), self._side
         if not self.closer_grid.groups:
             self.closer_grid.show_message("Loading…")
         self.bridge.submit(
             "closer-look",
-            lambda _, token: look(checked, address, side, token),
-            lambda result: self.closer_grid.show_all(*result),
+            look(shown.at(address), side),
+            lambda result: self.closer_grid.show_all(list(map(Cell.of, result[0])), result[1]),
             on_error=lambda error: self.closer_grid.show_message(
-                *checked.snapshot.explain(checked.target, error)
+                *shown.snapshot.explain(shown.target, error)
             ),
+            snapshot=shown.snapshot,
         )
 
     def _reveal_traced(self) -> None:
@@ -261,14 +262,15 @@ class SamplesPanel(Panel):
             self._load_zoom()
 
     def _load_zoom(self) -> None:
-        zoom, checked, address = self.zoom, self._zoomed.checked, self._zoomed.grid.current or (0, 0)
-        if zoom is not None and checked is not None:
-            title = f"{checked.snapshot.title(checked.target.node)}: sample {address[1]}"
+        zoom, shown, address = self.zoom, self._zoomed.shown, self._zoomed.grid.current or (0, 0)
+        if zoom is not None and shown is not None:
+            title = f"{shown.snapshot.title(shown.target.node)}: sample {address[1]}"
             self.bridge.submit(
                 "zoom",
-                lambda _, token: closer_looks.closeup(checked, address, token),
-                lambda closeup: zoom.show_closeup(closeup, title),
-                on_error=lambda error: zoom.show_problem(checked.snapshot.explain(checked.target, error)[0]),
+                Zoom(shown.at(address)),
+                Prepared(lambda reply: Closeup.of(*reply), lambda closeup: zoom.show_closeup(closeup, title)),
+                on_error=lambda error: zoom.show_problem(shown.snapshot.explain(shown.target, error)[0]),
+                snapshot=shown.snapshot,
             )
 
     # During a run
@@ -286,7 +288,7 @@ class SamplesPanel(Panel):
         self.live_grid.show_all(cells, title)
 
     def _ask_for_live_samples(self) -> None:
-        self.runner.sample_side = self._side if self.isVisible() and self.bar.live.isChecked() else 0
+        self.runner.steer(sample_side=self._side if self.isVisible() and self.bar.live.isChecked() else 0)
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)

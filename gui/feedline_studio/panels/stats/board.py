@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import threading
+import traceback
+from collections import deque
 from collections.abc import Mapping, Sequence
 
 from PySide6.QtCore import QEvent, QRect, Qt, QTimer
@@ -11,10 +14,7 @@ from PySide6.QtWidgets import QAbstractScrollArea, QToolTip
 from feedline.inspection.statistics.cards import Card
 from feedline_studio import plain, theme
 from feedline_studio.panels.stats.painting import Plot, description, least_width, paint_card, plot_of
-from feedline_studio.preview.bridge import Bridge
-from feedline_studio.preview.requests import Token
 
-_CHANNEL = "stats plots"
 _GAP = 6
 _TINIEST, _LEAST_HEIGHT, _MOST_HEIGHT = 80, 130, 340
 _PEEK = 34
@@ -24,19 +24,19 @@ Key = tuple[str, str]
 
 
 class Board(QAbstractScrollArea):
-    def __init__(self, bridge: Bridge) -> None:
+    def __init__(self) -> None:
         super().__init__()
         self.cards: Sequence[Card] = ()
         self.boxes: list[QRect] = []
         self.message, self._is_fault = "", False
         self.images: dict[Key, tuple[Plot, QImage]] = {}
-        self._bridge, self._drawing = bridge, False
+        self._drawing: threading.Thread | None = None
+        self._drawn: deque[tuple[Key, Plot, QImage]] = deque()
         self._soon = QTimer(self, singleShot=True, interval=30)
         self._soon.timeout.connect(self._draw_plots)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setFrameShape(self.Shape.NoFrame)
         self.verticalScrollBar().setSingleStep(24)
-        bridge.stopped.connect(self._go_on)
         theme.themes.changed.connect(self._restyle)
 
     def show_cards(self, cards: Sequence[Card]) -> None:
@@ -117,20 +117,19 @@ class Board(QAbstractScrollArea):
         self.viewport().update()
 
     def _draw_plots(self) -> None:
-        """One request at a time, so that statistics that keep growing cannot starve the drawing."""
-        if not self._drawing and (plots := self.outdated()):
-            self._drawing = True
-            self._bridge.submit(_CHANNEL, lambda _, token: _draw(plots, token), self._go_on, self._take)
-
-    def _take(self, drawn: tuple[Key, Plot, QImage]) -> None:
-        key, plot, image = drawn
-        if plot.background == theme.current().node.name():
-            self.images[key] = plot, image
-            self.viewport().update()
-
-    def _go_on(self, _: None = None) -> None:
-        self._drawing = False
-        self.viewport().update()
+        """One batch at a time, so that statistics that keep growing cannot starve the drawing."""
+        busy = self._drawing is not None and self._drawing.is_alive()
+        while self._drawn:
+            key, plot, image = self._drawn.popleft()
+            if plot.background == theme.current().node.name():
+                self.images[key] = plot, image
+                self.viewport().update()
+        if busy:
+            self._soon.start()
+        elif self.isVisible() and (plots := self.outdated()):
+            self._drawing = threading.Thread(target=_draw, args=(plots, self._drawn), name="feedline-plots")
+            self._drawing.start()
+            self._soon.start()
 
     def _restyle(self) -> None:
         self.images = {}
@@ -141,8 +140,13 @@ def _key(card: Card) -> Key:
     return card.column, card.topic
 
 
-def _draw(plots: Mapping[Key, Plot], token: Token) -> None:
+def _draw(plots: Mapping[Key, Plot], into: deque[tuple[Key, Plot, QImage]]) -> None:
     from feedline_studio.panels.stats.plots import drawn
 
     for key, plot in plots.items():
-        token.report((key, plot, drawn(plot)))
+        try:
+            image = drawn(plot)
+        except Exception:  # it stays blank, or it would be tried again and again
+            traceback.print_exc()
+            image = QImage()
+        into.append((key, plot, image))

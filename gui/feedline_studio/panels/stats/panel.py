@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QHBoxLayout, QSizePolicy, QToolButton, QVBoxLayout
 
 from feedline.errors import FeedlineError
 from feedline.inspection.statistics.cards import number
 from feedline.inspection.statistics.normalize import NORMALIZE, Placement
+from feedline.service.request import Target
+from feedline.service.requests.runs import RunNews
+from feedline.service.requests.statistics import Gather, MeasureInput, Summary
 from feedline_studio import plain, theme
 from feedline_studio.editing.session import Session
 from feedline_studio.panels.base import Panel
-from feedline_studio.panels.stats import jobs
 from feedline_studio.panels.stats.board import Board
-from feedline_studio.panels.stats.jobs import RunTap, Summary
 from feedline_studio.preview.bridge import Bridge
 from feedline_studio.preview.runner import Runner
-from feedline_studio.preview.snapshot import Target
 
-_SCAN, _INPUT, _RUN_END = "stats", "stats input", "stats of the run"
+_SCAN, _INPUT = "stats", "stats input"
 
 
 class StatsPanel(Panel):
@@ -32,10 +32,9 @@ class StatsPanel(Panel):
         self.scanning = self._measuring = self._everything = False
         self._shown: Target | None = None
         self._place: Placement | None = None
-        self._tap: RunTap | None = None
-        self._tapped: object = None
-        self._poll = QTimer(self, interval=250)
-        self._poll.timeout.connect(self._show_run)
+        self._run = 0
+        """The number of the run whose rows are counted."""
+        self._run_summary: Summary | None = None
 
         self.heading, self.scope, self.faults = (plain.label(role=r) for r in ("strong", "muted", "error"))
         self.heading.setMaximumWidth(220)
@@ -45,7 +44,7 @@ class StatsPanel(Panel):
         self.run_button.hide()
         self.all_button = _tool("All rows", "database-search-outline", "Go through every row, not a sample")
         self.normalize_button = plain.button()
-        self.board = Board(bridge)
+        self.board = Board()
         bar = QHBoxLayout()
         bar.setContentsMargins(4, 2, 6, 2)
         bar.setSpacing(6)
@@ -64,6 +63,7 @@ class StatsPanel(Panel):
         self.normalize_button.clicked.connect(self._normalize)
         bridge.stopped.connect(self._halt)
         runner.state_changed.connect(self._follow_run)
+        runner.reported.connect(self._take_run)
         session.was_reset.connect(self._forget_run)
         self._show_buttons()
 
@@ -74,15 +74,13 @@ class StatsPanel(Panel):
     def hideEvent(self, event: QHideEvent) -> None:
         """A sample that nobody sees is put off. A reading that was asked for goes on."""
         super().hideEvent(event)
-        if self._tap is not None:
-            self._tap.is_watched = False
+        self.runner.steer(counting=False)
         if not event.spontaneous() and self._drop_sample():
             self.invalidate()
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)
-        if self._tap is not None:
-            self._tap.is_watched = True
+        self.runner.steer(counting=True)
         self._follow_run()
 
     def _drop_sample(self) -> bool:
@@ -106,7 +104,7 @@ class StatsPanel(Panel):
                 self.board.show_message("Reading rows…")
             self.bridge.submit(
                 _SCAN,
-                lambda _, token: jobs.gather(snapshot, token, target, everything),
+                Gather(target, everything),
                 self._finish,
                 self._take,
                 lambda error: self._fail(*snapshot.explain(target, error)),
@@ -205,7 +203,7 @@ class StatsPanel(Panel):
 
         self.bridge.submit(
             _INPUT,
-            lambda _, token: jobs.measure_input(snapshot, token, target, place, everything),
+            MeasureInput(target, place, everything),
             put,
             on_error=self._refuse,
         )
@@ -228,15 +226,11 @@ class StatsPanel(Panel):
 
     def _follow_run(self) -> None:
         """A run's rows are counted while the panel is in view."""
-        node = self.session.output or self.session.current
-        if self.runner.active and self.runner.monitor is not self._tapped:
+        node = self.runner.request.target.node
+        if self.runner.active and self.runner.number != self._run:
             self._forget_run()
-            if self.isVisible() and node is not None:
-                self._tapped = self.runner.monitor
-                port = None if self.session.output else self.session.current_port
-                self._tap = RunTap(self.bridge.snapshot, self.bridge.target(node, port))
-                self.runner.chunk_hooks.append(self._tap)
-                self._poll.start()
+            if self.isVisible():
+                self._run = self.runner.number
                 self.run_button.show()
                 # Any other node goes on showing its own rows, with the run's a click away.
                 wires = self.session.document.wires_into(node)
@@ -245,14 +239,13 @@ class StatsPanel(Panel):
                     self._drop_sample()
                 self._show_run()
                 self._show_buttons()
-        elif not self.runner.active and (tap := self._tap) is not None and tap in self.runner.chunk_hooks:
-            self._unhook()
+        else:
+            self._show_run()
 
-            def finish(summary: Summary | None) -> None:
-                tap.latest = summary
-                self._show_run()
-
-            self.bridge.submit(_RUN_END, lambda *_: tap.summary(), finish)
+    def _take_run(self, news: RunNews) -> None:
+        if news.summary is not None and self._run == self.runner.number:
+            self._run_summary = news.summary
+            self._show_run()
 
     def _switch_view(self) -> None:
         self.board.show_message("Reading rows…")
@@ -262,18 +255,12 @@ class StatsPanel(Panel):
         self._show_node()
 
     def _show_run(self) -> None:
-        if self._tap is not None and self.run_button.isChecked():
-            title = self.bridge.snapshot.title(self._tap.target.node)
-            self._show(title, self._tap.latest, self.runner.active)
-
-    def _unhook(self) -> None:
-        self._poll.stop()
-        if self._tap is not None and self._tap in self.runner.chunk_hooks:
-            self.runner.chunk_hooks.remove(self._tap)
+        if self._run and self.run_button.isChecked():
+            title = self.bridge.snapshot.title(self.runner.request.target.node)
+            self._show(title, self._run_summary, self.runner.active)
 
     def _forget_run(self) -> None:
-        self._unhook()
-        self._tap = None
+        self._run, self._run_summary = 0, None
         self.run_button.hide()
         if self.run_button.isChecked():
             self.invalidate()

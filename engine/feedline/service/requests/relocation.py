@@ -1,14 +1,28 @@
-"""Pointing a document at data that has moved. It looks at the disk, so it runs off the GUI thread."""
+"""Pointing a document at data that has moved."""
 
 from __future__ import annotations
 
 import glob
 import os
+from dataclasses import dataclass
 from pathlib import Path
 
 from feedline.document.model.catalog import node_type
 from feedline.document.model.graph import DocNode, Document
 from feedline.document.model.values import map_strings
+from feedline.service.job import Job
+from feedline.service.request import Request
+
+
+@dataclass(frozen=True)
+class Locate(Request[dict[str, str]]):
+    """Given that `old` is now at `new`, where each missing path went: those inside it, and its neighbours."""
+
+    old: Path
+    new: Path
+
+    def answer(self, job: Job) -> dict[str, str]:
+        return _moves(job.document, self.old, self.new)
 
 
 def missing_paths(node: DocNode) -> list[str]:
@@ -32,8 +46,7 @@ def fixed_part(path: str) -> Path:
     return next(each for each in (Path(path), *Path(path).parents) if not set(str(each)) & set("*?"))
 
 
-def moves(document: Document, old: Path, new: Path) -> dict[str, str]:
-    """Given that `old` is now at `new`, where each missing path went: those inside it, and its neighbours."""
+def _moves(document: Document, old: Path, new: Path) -> dict[str, str]:
     folders = list(zip((old, *old.parents), (new, *new.parents), strict=False))
     found = {}
     for path in (path for node in document.nodes.values() for path in missing_paths(node)):

@@ -1,18 +1,20 @@
-"""Pages of cells, which is how samples cross to the GUI thread."""
+"""Pages of samples, as the grid shows them."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from feedline.data import Failure, Schema
 from feedline.errors import DataError
 from feedline.inspection.preview.sampling import Entry, Member, Probe
 from feedline.inspection.views.rendering import Sample, shape_text
+from feedline.notices import Notice
 from feedline.plan import ENDLESS
-from feedline_studio.preview.cells import Cell
+from feedline.service.job import Job, fatal
+from feedline.service.request import EngineError, Request, Target
+from feedline.service.tiles import PAGE, Tile
 
-PAGE = 16
 PageKey: TypeAlias = tuple[int, int]
 """A batch and a page of its members, or 0 and a page of rows."""
 
@@ -20,14 +22,36 @@ PageKey: TypeAlias = tuple[int, int]
 @dataclass(frozen=True)
 class Page:
     key: PageKey
-    cells: tuple[Cell, ...]
+    tiles: tuple[Tile, ...]
     schema: Schema
     batched: bool
     total: int | None
     """There are no more rows or batches than this."""
     group_size: int = 0
     title: str = ""
-    failures: tuple[Failure, ...] = ()
+    errors: tuple[EngineError, ...] = ()
+    """Of the bad rows that would end a run."""
+    notices: tuple[Notice, ...] = ()
+
+
+@dataclass(frozen=True)
+class LoadPages(Request[None]):
+    """Reports each page as it is made."""
+
+    reports = Page | list[Tile]
+    target: Target
+    spread: bool
+    keys: tuple[PageKey, ...]
+    side: int
+    hurried: bool = False
+    """Report the first rows of a large batch ahead of it, as a list."""
+
+    def answer(self, job: Job) -> None:
+        probe = job.probe(self.target, self.spread)
+        if self.hurried and (tiles := early_tiles(probe, self.side)):
+            job.report(tiles)
+        for key in self.keys:
+            job.report(replace(load_page(probe, key, self.side), notices=tuple(probe.notices())))
 
 
 def load_page(probe: Probe, key: PageKey, side: int) -> Page:
@@ -36,15 +60,15 @@ def load_page(probe: Probe, key: PageKey, side: int) -> Page:
     page: Page | None = probe.cache.get(cache_key)
     if page is None:
         page = _make_page(probe, key, side)
-        probe.cache.put(cache_key, page, sum(cell.nbytes for cell in page.cells))
+        probe.cache.put(cache_key, page, sum(tile.nbytes for tile in page.tiles))
     return page
 
 
-def early_cells(probe: Probe, side: int) -> list[Cell]:
+def early_tiles(probe: Probe, side: int) -> list[Tile]:
     """What can be shown of the first page while a large batch is still being made."""
     if probe.cache.get(("page", probe.key, (0, 0), side)) is not None:
         return []
-    return [Cell.of(sample, side, str(number)) for number, sample in enumerate(probe.forerunners(PAGE))]
+    return [Tile.of(sample, side, str(number)) for number, sample in enumerate(probe.forerunners(PAGE))]
 
 
 def _make_page(probe: Probe, key: PageKey, side: int) -> Page:
@@ -58,23 +82,25 @@ def _make_page(probe: Probe, key: PageKey, side: int) -> Page:
             raise
         # The rows before it stay in view, and a failed cell marks where an epoch would end.
         failure = Failure(error.reason, error.place, error.node, error.origin, error.__cause__)
-        failed = Cell(Sample(failure=failure), (), str(start), error.place)
-        return Page(key, (failed,), probe.schema, batched, start + 1, 1, f"Batch {start}", (failure,))
+        failed = Tile(Sample(failure=failure), (), str(start), error.place)
+        return Page(
+            key, (failed,), probe.schema, batched, start + 1, 1, f"Batch {start}", fatal(probe, [failure])
+        )
     total = start + len(entries) if len(entries) < count else None if probe.size == ENDLESS else probe.size
     if probe.size not in (None, ENDLESS) and total is not None:
         total = min(total, probe.size or 0)
     members = [member for entry in entries for member in entry.members]
     shown = members[first : first + PAGE] if batched else members
-    cells = tuple(_cell(probe, member, side, first + number) for number, member in enumerate(shown))
-    failures = tuple(failure for entry in entries for failure in entry.failures)
+    tiles = tuple(_tile(probe, member, side, first + number) for number, member in enumerate(shown))
+    errors = fatal(probe, (failure for entry in entries for failure in entry.failures))
     title = batch_title(entries[0]) if batched and entries else ""
     schema = probe.refined_schema(entries)
-    return Page(key, cells, schema, batched, total, len(members), title, failures)
+    return Page(key, tiles, schema, batched, total, len(members), title, errors)
 
 
-def _cell(probe: Probe, member: Member, side: int, position: int) -> Cell:
+def _tile(probe: Probe, member: Member, side: int, position: int) -> Tile:
     probe.cancel.check()
-    return Cell.of(probe.render(member), side, str(position), member.place)
+    return Tile.of(probe.render(member), side, str(position), member.place)
 
 
 def batch_title(entry: Entry) -> str:

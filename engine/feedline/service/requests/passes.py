@@ -1,17 +1,21 @@
-"""The plan before and after each pass, as lines marked with what happened to them."""
+"""The plan before and after each pass, as lines marked with what happened to them, and what it gains."""
 
 from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from feedline.inspection.profiling.measure import Measurement, measure
 from feedline.ops import Transform
 from feedline.passes.explain import Line, lines
 from feedline.passes.order import ORDER, default_passes, switched
 from feedline.passes.pipeline import Pipeline, Stage
 from feedline.plan import Map, Node, walk
+from feedline.service.job import Job
+from feedline.service.request import Request, Target
 
 Mark = Literal["", "fused", "moved", "removed", "injected", "changed"]
 Key = tuple[str, bool, int]
@@ -37,23 +41,50 @@ class Change:
     before: list[Marked]
     after: list[Marked]
     is_on: bool
-    rivals: tuple[Pipeline, Pipeline] | None
-    """The pipeline with the pass and without it. None for a pass that always runs."""
+    is_optional: bool
+    """False for a pass that always runs."""
+
+
+@dataclass(frozen=True)
+class ListPasses(Request[list[Change]]):
+    """Each pass in order, and then what each of ours that is off would do."""
+
+    target: Target
+
+    def answer(self, job: Job) -> list[Change]:
+        return changes(job.pipeline(self.target))
+
+
+@dataclass(frozen=True)
+class MeasurePass(Request[Measurement]):
+    """Reports the share of the time that has gone by."""
+
+    reports = float
+    target: Target
+    row: int
+    """In the reply to ListPasses."""
+    seconds: float
+
+    def answer(self, job: Job) -> Measurement:
+        rivals = list(_stages(job.pipeline(self.target)))[self.row][2]
+        assert rivals is not None
+        return measure(*rivals, job, self.seconds, job.processes, job.report)
 
 
 def changes(pipeline: Pipeline) -> list[Change]:
-    """Each pass in order, and then what each of ours that is off would do."""
+    return [_change(*each) for each in _stages(pipeline)]
+
+
+def _stages(pipeline: Pipeline) -> Iterator[tuple[Stage, bool, tuple[Pipeline, Pipeline] | None]]:
+    """Each with whether it is on, and the pipeline with that pass and without it."""
     chosen = default_passes() if pipeline.passes is None else pipeline.passes
-    result = []
     for position, stage in enumerate(pipeline.stages(-1), -1):
         without = replace(pipeline, passes=(*chosen[:position], *chosen[position + 1 :]))
-        result.append(_change(stage, True, (pipeline, without) if 0 <= position < len(chosen) else None))
+        yield stage, True, (pipeline, without) if 0 <= position < len(chosen) else None
     for kind in ORDER:
         if all(each.kind != kind for each in chosen):
             tried = replace(pipeline, passes=switched(chosen, [kind], ()))
-            stage = next(stage for stage in tried.stages() if stage.applied.kind == kind)
-            result.append(_change(stage, False, (tried, pipeline)))
-    return result
+            yield next(each for each in tried.stages() if each.applied.kind == kind), False, (tried, pipeline)
 
 
 def _change(stage: Stage, is_on: bool, rivals: tuple[Pipeline, Pipeline] | None) -> Change:
@@ -61,7 +92,15 @@ def _change(stage: Stage, is_on: bool, rivals: tuple[Pipeline, Pipeline] | None)
     sentence = (note or "Changed the plan.") if modified else f"No change here. {applied.summary()}"
     before, after = compared(stage.before, plan)
     return Change(
-        applied.kind, applied.summary(), sentence, modified, applied.approximate, before, after, is_on, rivals
+        applied.kind,
+        applied.summary(),
+        sentence,
+        modified,
+        applied.approximate,
+        before,
+        after,
+        is_on,
+        bool(rivals),
     )
 
 

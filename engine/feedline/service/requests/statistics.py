@@ -1,0 +1,119 @@
+"""Statistics of a node's rows, or of those that a run delivers."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from feedline._wording import counted
+from feedline.data import Chunk
+from feedline.errors import DataError
+from feedline.inspection.preview.sampling import pad_values
+from feedline.inspection.profiling.profile import rows_in
+from feedline.inspection.statistics.cards import Card, cards, non_finite
+from feedline.inspection.statistics.normalize import Moments, Placement, moments, placement
+from feedline.inspection.statistics.scan import Cap, Coverage, Scan, pieces_of
+from feedline.inspection.statistics.summaries import MOST_COLUMNS, Statistics
+from feedline.plan import Node
+from feedline.service.job import Job
+from feedline.service.request import Request, Target
+
+CAP = Cap()
+_FIRST_REPORT_SECONDS, _REPORT_SECONDS = 0.15, 0.8
+_FREE_SECONDS, _RUN_SHARE = 0.3, 0.15
+"""Statistics may take so long, and then such a share of a run's time, so that they do not set its pace."""
+_SCOPES = {"spread": "{} from across the source", "first": "the first {}", "all": "all {}"}
+
+
+@dataclass(frozen=True)
+class Summary:
+    cards: list[Card]
+    scope: str
+    """Which rows it is of."""
+    faults: str
+    moments: Mapping[str, Moments]
+    is_complete: bool = False
+
+    @classmethod
+    def of(cls, statistics: Statistics, scope: str, is_complete: bool = False) -> Summary:
+        columns = statistics.columns.values()
+        faults = [non_finite(sum(c.nans for c in columns), sum(c.infinities for c in columns))]
+        faults += [f"{counted(statistics.bad_rows, 'bad row')} left out"] * bool(statistics.bad_rows)
+        scope = scope.format(counted(statistics.rows, "row"))
+        scope += f", the first {MOST_COLUMNS} columns" * (len(statistics.schema) > MOST_COLUMNS)
+        return cls(
+            cards(statistics), scope, ", ".join(filter(None, faults)), moments(statistics), is_complete
+        )
+
+
+@dataclass(frozen=True)
+class Gather(Request[Summary]):
+    """Reports where the numbers for a Normalize belong, and then ever larger summaries."""
+
+    reports = Summary | Placement | None
+    target: Target
+    everything: bool
+
+    def answer(self, job: Job) -> Summary:
+        target = self.target
+        job.report(placement(job.build_for(target.node), target.node, target.port, target.output))
+        due = time.monotonic() + _FIRST_REPORT_SECONDS
+
+        def report(statistics: Statistics, coverage: Coverage) -> None:
+            nonlocal due
+            if time.monotonic() >= due:
+                job.report(Summary.of(statistics, _SCOPES[coverage]))
+                due = time.monotonic() + _REPORT_SECONDS
+
+        scan = Scan(job.pipeline(target), job, target.epoch, job.processes, report)
+        statistics, coverage = scan.in_order() if self.everything else scan.sample(CAP)
+        return Summary.of(statistics, _SCOPES[coverage], coverage == "all")
+
+
+@dataclass(frozen=True)
+class MeasureInput(Request[Summary]):
+    """Of the rows that go into a Normalize."""
+
+    target: Target
+    place: Placement
+    everything: bool
+
+    def answer(self, job: Job) -> Summary:
+        wire, column = self.place.wire, self.place.column
+        source = replace(self.target, node=wire.source, port=wire.source_port)
+        scan = Scan(job.pipeline(source), job, source.epoch, job.processes)
+        statistics, coverage = scan.in_order() if self.everything else scan.sample(replace(CAP, seconds=5))
+        summary = Summary.of(statistics, _SCOPES[coverage])
+        if column not in summary.moments:
+            raise DataError(f"{column!r} holds no decoded images to measure. Check the nodes before it.")
+        return summary
+
+
+class RunTap:
+    """The run's thread adds to it, and any other reads only `latest`."""
+
+    def __init__(self, plan: Node) -> None:
+        self.latest: Summary | None = None
+        self._statistics = Statistics(plan.schema, pad_values(plan))
+        self._rows = 0
+        self._start = time.monotonic()
+        self._due = self._spent = 0.0
+
+    def add(self, chunk: Chunk, is_watched: bool) -> None:
+        """While nobody watches, it leaves all the time to the run."""
+        now = time.monotonic()
+        self._rows += rows_in(chunk, self._statistics.schema)
+        for piece in pieces_of(chunk) if is_watched else ():
+            if self._spent + time.monotonic() - now > _FREE_SECONDS + _RUN_SHARE * (now - self._start):
+                break
+            self._statistics.add(piece)
+        if now >= self._due:
+            self.sum_up()
+            self._due = now + _REPORT_SECONDS
+        self._spent += time.monotonic() - now
+
+    def sum_up(self) -> None:
+        statistics = self._statistics
+        scope = "{} of the run" if statistics.rows == self._rows else f"{{}} of the run's {self._rows:,}"
+        self.latest = Summary.of(statistics, scope)
