@@ -15,6 +15,7 @@ from feedline.errors import DataError, PlanError
 from feedline.ops.dice import Dice
 from feedline.ops.params import param
 from feedline.ops.transform import Draws, RandomTransform, Transform
+from feedline.roles import role_of
 
 PURE_HELP = "Promise that the result depends on the arguments alone, which lets passes move or skip calls."
 PROCESSES_HELP = "Run it in worker processes: for code that holds the GIL, or may crash."
@@ -113,11 +114,7 @@ class Python(RandomTransform):
     def infer(self, specs: Sequence[TensorSpec]) -> list[TensorSpec]:
         """A function most likely keeps what a column means, unless it decodes or tokenizes it."""
         return [
-            TensorSpec(
-                role=None if spec.role in ("encoded_image", "text") else spec.role,
-                class_names=spec.class_names,
-                batch_dims=spec.batch_dims,
-            )
+            spec.meaning() if role_of(spec).survives_code else spec.meaning().replace(role=None)
             for spec in specs
         ]
 
