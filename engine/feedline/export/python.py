@@ -184,7 +184,8 @@ class _Writer:
             chain.add(call("sample", self._call(self._class(item.op_type), item)))
             return
         if not item.op_type.__module__.startswith("feedline."):
-            raise _inexpressible(item)
+            chain.add(call("apply", self._call(self._class(item.op_type), item)))
+            return
         if issubclass(item.op_type, VocabularyBuilder):
             is_random = any(each.is_random for each in upstream(item))
             if options := vocabulary_options(self._document, item.node.id, is_random):
