@@ -7,11 +7,12 @@ import math
 import reprlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 
-from feedline.data import Array, Role, TensorList, TensorSpec, Value
+from feedline.data import Array, TensorList, TensorSpec, Value
+from feedline.data.spec import role_facts_from_json, role_facts_to_json
 from feedline.errors import DataError
 
 NOTE_KEY = "#feedline"
@@ -48,9 +49,11 @@ def described_columns(note: str | bytes) -> dict[str, Stored]:
 
 def describe_spec(spec: TensorSpec) -> dict[str, Any]:
     """All that is known of a column, as JSON values."""
-    known = {field.name: getattr(spec, field.name) for field in fields(spec)}
+    known = {field.name: getattr(spec, field.name) for field in fields(spec) if field.name != "details"}
     known["dtype"] = None if spec.dtype is None else spec.dtype.name
-    return {name: value for name, value in known.items() if value or name == "shape"}
+    return {name: value for name, value in known.items() if value or name == "shape"} | role_facts_to_json(
+        spec
+    )
 
 
 def flatten(value: Value) -> tuple[Array, list[int]]:
@@ -144,7 +147,7 @@ def _column(described: dict[str, Any]) -> Stored:
     spec = TensorSpec(
         np.dtype(one_of("dtype", DTYPE_NAMES)),
         tuple(max(int(size), -1) for size in described["shape"]),
-        role=one_of("role", (None, *get_args(Role))),
+        role=optional("role", str),
         layout=one_of("layout", (None, "HWC", "CHW", "HW")),
         channels=optional("channels", str),
         value_range=optional("value_range", lambda pair: floats([pair[0], pair[1]])),
@@ -152,5 +155,6 @@ def _column(described: dict[str, Any]) -> Stored:
         class_names=optional("class_names", lambda names: tuple(map(str, names))),
         batch_dims=one_of("batch_dims", (None, *range(len(described["shape"]) + 1))) or 0,
         ragged=bool(described.get("ragged")),
+        **role_facts_from_json(described),
     )
     return Stored(spec, optional("shape_field", str), optional("exact_field", str))
