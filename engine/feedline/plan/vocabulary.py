@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any, Literal
 from feedline.data import Row, Schema
 from feedline.errors import FeedlineError, PlanError
 from feedline.ops import param
-from feedline.plan.node import ENDLESS, Node
+from feedline.plan.node import ENDLESS, PassesColumnsOn
 
 if TYPE_CHECKING:
     from feedline.transforms.text.vocab import SentencePieceVocab, Vocab
 
 
-class VocabularyBuilder(Node, internal=True):
+class VocabularyBuilder(PassesColumnsOn, internal=True):
     category = "Vocabulary"
     columns: Sequence[str] = param(
         "The text columns to read. Empty for all of them.", default=(), editor="column"
