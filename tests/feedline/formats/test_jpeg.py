@@ -6,7 +6,8 @@ import pytest
 
 from feedline import DataError
 from feedline.formats.images import jpeg
-from feedline.formats.images.decoding import decode_image, whole_jpeg_header
+from feedline.formats.images.decoding import decode_image
+from feedline.formats.images.loading import whole_jpeg_header
 from support.pictures import any_jpeg, encoded, mutated, picture
 
 

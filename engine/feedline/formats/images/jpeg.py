@@ -37,6 +37,7 @@ class Header(NamedTuple):
     """Its rows are stored once, from the top down, so that decoding can stop at any of them."""
     height_offset: int
     scan_offset: int
+    orientation_offset: int = 0
 
 
 def is_jpeg(data: Array) -> bool:
@@ -46,7 +47,7 @@ def is_jpeg(data: Array) -> bool:
 def read_header(data: Array) -> Header:
     """Walk from marker to marker up to the first scan. A search would find the frame of an EXIF thumbnail."""
     view, at = data.data, 2
-    frame = frame_kind = orientation = 0
+    frame = frame_kind = orientation = orientation_offset = 0
     try:
         while True:
             marker = view[at + 1]
@@ -61,7 +62,8 @@ def read_header(data: Array) -> Header:
                     raise DataError(_DAMAGED)
                 frame, frame_kind = at + 5, marker
             elif marker == _EXIF and not orientation and bytes(view[at + 4 : at + 10]) == b"Exif\0\0":
-                orientation = _orientation(view[at + 10 : end])
+                orientation, within = _orientation(view[at + 10 : end])
+                orientation_offset = at + 10 + within
             at = end
         height, width, components = struct.unpack_from(">HHB", view, frame)
         single_scan = frame_kind in _SEQUENTIAL and view[at + 4] == components
@@ -69,11 +71,11 @@ def read_header(data: Array) -> Header:
         raise DataError(_CUT_OFF) from None
     if not (frame and height and width):
         raise DataError(_DAMAGED)
-    return Header(height, width, components, orientation or 1, single_scan, frame, end)
+    return Header(height, width, components, orientation or 1, single_scan, frame, end, orientation_offset)
 
 
-def _orientation(tiff: memoryview) -> int:
-    """Damaged EXIF data counts as upright, as it does in viewers."""
+def _orientation(tiff: memoryview) -> tuple[int, int]:
+    """The number, and the offset of its lowest byte. Damaged EXIF data counts as upright, as in viewers."""
     order = "<" if bytes(tiff[:2]) == b"II" else ">"
     try:
         (directory,) = struct.unpack_from(order + "I", tiff, 4)
@@ -82,10 +84,18 @@ def _orientation(tiff: memoryview) -> int:
             tag, kind = struct.unpack_from(order + "HH", tiff, entry)
             if tag == _ORIENTATION_TAG:
                 (value,) = struct.unpack_from(order + ("I" if kind == 4 else "H"), tiff, entry + 8)
-                return int(value) if 1 <= value <= 8 else 1
+                lowest = entry + 8 + (0 if order == "<" else 3 if kind == 4 else 1)
+                return int(value) if 1 <= value <= 8 else 1, lowest
     except struct.error:
         pass
-    return 1
+    return 1, 0
+
+
+def without_orientation(data: Array) -> Array:
+    header, copy = read_header(data), data.copy()
+    if header.orientation != 1:
+        copy[header.orientation_offset] = 1
+    return copy
 
 
 def require_whole(data: Array, header: Header) -> None:

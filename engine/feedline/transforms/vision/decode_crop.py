@@ -13,7 +13,8 @@ from feedline.data import Array, Column, TensorSpec
 from feedline.data.columns import cells
 from feedline.errors import DataError, PlanError
 from feedline.formats.images import jpeg
-from feedline.formats.images.decoding import turned_upright, whole_jpeg_header
+from feedline.formats.images.decoding import turned_upright
+from feedline.formats.images.loading import whole_jpeg_header
 from feedline.ops import Call, Dice, Draws, RandomTransform, param
 from feedline.ops.transform import draws_by_row
 from feedline.transforms.vision.decoding import Decode, file_bytes
@@ -96,7 +97,7 @@ class DecodeAndCrop(RandomTransform, internal=True):
         if isinstance(value, _Opened):
             return value
         data = file_bytes(value)
-        if data is None or (header := whole_jpeg_header(data)) is None:
+        if data is None or self.decode.page or (header := whole_jpeg_header(data)) is None:
             (pixels,) = self.decode.apply([value], {}, _ENCODED)
             return _Opened(pixels.shape[0], pixels.shape[1], pixels)
         orientation = header.orientation if self.decode.upright else 1

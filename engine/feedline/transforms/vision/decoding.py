@@ -9,15 +9,17 @@ import numpy as np
 
 from feedline.data import Array, TensorSpec
 from feedline.errors import DataError, PlanError
-from feedline.formats.images.decoding import decode_image, decode_mask
+from feedline.formats.images.decoding import Alpha, Stored, stored_image, stored_mask
 from feedline.ops import Draws, Transform, param
+from feedline.roles import role_of
+from feedline.transforms.vision.fitting import fitted
 
 
 class Decode(Transform):
     """Turn the bytes of an image file into RGB pixels, and those of a mask's file into class numbers.
 
     The format is taken from the bytes: JPEG, PNG, BMP, GIF, TIFF, WebP, PPM, JPEG 2000 or AVIF. Grey, palette
-    and CMYK images become RGB, and alpha is dropped. Boxes and labels pass through.
+    and CMYK images become RGB. Boxes and labels pass through. A mask listed with its image is turned with it.
     """
 
     category = "Image files"
@@ -27,6 +29,25 @@ class Decode(Transform):
     keep_16_bit: bool = param(
         "Give uint16 pixels from 0 to 65535. Off, 16-bit images are scaled to uint8.",
         default=False,
+        kw_only=True,
+    )
+    alpha: Alpha = param(
+        'What becomes of transparent parts. "drop" shows the colours stored beneath them, and so does '
+        '"warn".',
+        default="warn",
+        kw_only=True,
+    )
+    page: int | None = param(
+        "The page of a TIFF, or the frame of an animation, from 0. Empty takes the first, and warns of more.",
+        default=None,
+        minimum=0,
+        kw_only=True,
+    )
+    mask_colors: Sequence[tuple[int, int, int]] = param(
+        "For masks painted in colours: the red, green and blue of class 0, of class 1, and so on.",
+        default=(),
+        minimum=0,
+        maximum=255,
         kw_only=True,
     )
 
@@ -48,22 +69,24 @@ class Decode(Transform):
 
     def _decoded(self, spec: TensorSpec) -> TensorSpec:
         dtype = np.dtype(np.uint16 if self.keep_16_bit else np.uint8)
-        if spec.role == "mask":
+        if role_of(spec).is_mask:
             return spec.replace(dtype=dtype, shape=(-1, -1), layout="HW")
         return TensorSpec(dtype, (-1, -1, 3), "image", "HWC", "RGB", (0.0, 256.0**dtype.itemsize - 1))
 
     def apply(self, values: Sequence[Any], draw: Draws, specs: Sequence[TensorSpec]) -> Sequence[Any]:
-        results = list(values)
+        files: dict[int, Stored] = {}
         needed = not any(spec.role == "encoded_image" for spec in specs)
         for position, (value, spec) in enumerate(zip(values, specs, strict=True)):
             if not _may_be_encoded(spec):
                 continue
-            if (data := file_bytes(value)) is not None:
-                decode = decode_mask if spec.role == "mask" else decode_image
-                results[position] = decode(data, upright=self.upright, keep_16_bit=self.keep_16_bit)
-            elif spec.role == "encoded_image" or (needed and position == 0):
-                raise DataError(_not_encoded(TensorSpec(value.dtype, getattr(value, "shape", None))))
-        return results
+            if (data := file_bytes(value)) is None:
+                if spec.role == "encoded_image" or (needed and position == 0):
+                    raise DataError(_not_encoded(TensorSpec(value.dtype, getattr(value, "shape", None))))
+            elif role_of(spec).is_mask:
+                files[position] = stored_mask(data, self.keep_16_bit, self.page, self.mask_colors)
+            else:
+                files[position] = stored_image(data, self.keep_16_bit, self.alpha, self.page)
+        return fitted(values, specs, files, self.upright)
 
 
 def file_bytes(value: Any) -> Array | None:
@@ -76,7 +99,7 @@ def file_bytes(value: Any) -> Array | None:
 
 
 def _may_be_encoded(spec: TensorSpec) -> bool:
-    if spec.role not in (None, "encoded_image", "image", "mask"):
+    if spec.role is not None and not ((role := role_of(spec)).is_image or role.is_mask):
         return False
     return (spec.dtype is None or spec.dtype == np.uint8 or spec.dtype.kind == "S") and len(
         spec.shape or ()

@@ -35,7 +35,7 @@ PIXELS = picture(30, 44)
 def test_every_kind_of_image_becomes_rgb(format, mode, options):
     content = encoded(PIXELS, format, mode, **options)
     expected = np.asarray(Image.open(io.BytesIO(content)).convert("RGBA"))[..., :3]
-    pixels = v.Decode()(content)
+    pixels = v.Decode(alpha="drop")(content)
     assert (pixels.dtype, pixels.shape) == (np.uint8, (30, 44, 3))
     assert np.abs(pixels.astype(int) - expected).max() <= 2
 
