@@ -12,6 +12,7 @@ from feedline.data import Schema, TensorSpec
 from feedline.errors import PlanError
 from feedline.ops import param
 from feedline.plan.node import ENDLESS, Node
+from feedline.plan.row_maps import Groups, ManyToOne, RowMap
 from feedline.roles import role_of
 
 _DROP_HELP = "Leave out a last batch that is not full."
@@ -25,6 +26,10 @@ def _batched(spec: TensorSpec, size: int, ragged: bool = False) -> TensorSpec:
 class Batching(Node, internal=True):
     category = "Batches"
     changes_count = True
+
+    @property
+    def row_map(self) -> RowMap:
+        return ManyToOne()
 
     def infer_schema(self) -> Schema:
         for name, spec in self.input.schema.items():
@@ -46,11 +51,12 @@ class _EvenBatching(Batching):
         even = self.drop_remainder or rows == ENDLESS or (rows is not None and rows % self.batch_size == 0)
         return self.batch_size if even else -1
 
+    @property
+    def row_map(self) -> RowMap:
+        return Groups(self.batch_size, 1, self.drop_remainder)
+
     def infer_size(self) -> int | None:
-        size = self.input.size
-        if size is None or size == ENDLESS:
-            return size
-        return size // self.batch_size if self.drop_remainder else -(-size // self.batch_size)
+        return self.row_map.size(self.input.size)
 
 
 class Batch(_EvenBatching, kind="batch"):

@@ -15,27 +15,7 @@ from feedline.plan import Batch, BucketByLength, Node, PaddedBatch
 from feedline.plan.batching import Padding
 from feedline.runtime.context import Context
 from feedline.runtime.iteration import Iteration
-from feedline.runtime.operators.base import Cursor, Operator, Replaying
-
-
-def _runs(chunks: Iterator[Chunk], size: int, drop_remainder: bool) -> Iterator[list[Chunk]]:
-    """Lists of chunks that hold one batch or, as a single chunk, several whole ones."""
-    pending: list[Chunk] = []
-    held = 0
-    for chunk in chunks:
-        start = min(size - held, len(chunk)) if held else 0
-        if held:
-            pending.append(chunk.slice(0, start))
-            if (held := held + start) < size:
-                continue
-            yield pending
-        stop = len(chunk) - (len(chunk) - start) % size
-        if stop > start:
-            yield [chunk.slice(start, stop)]
-        held = len(chunk) - stop
-        pending = [chunk.slice(stop)] if held else []
-    if held and not drop_remainder:
-        yield pending
+from feedline.runtime.operators.base import Cursor, Operator, Replaying, whole_groups
 
 
 def _one_by_one(parts: list[Chunk], size: int) -> Iterator[Chunk]:
@@ -69,7 +49,7 @@ def _check_alike(name: str, values: list[Array], rows: Chunk, context: Context, 
         raise DataError(f"column {name!r} {problem}", place=context.place(rows.tags[row]))
 
 
-class BatchOperator(Operator[Batch]):
+class BatchOperator(Operator[Batch], runs=Batch):
     drops_bad_rows = True
 
     def __init__(self, node: Batch, inputs: Sequence[Operator[Node]], context: Context) -> None:
@@ -80,7 +60,7 @@ class BatchOperator(Operator[Batch]):
 
     def produce(self, iteration: Iteration, cursor: Cursor) -> Iterator[Chunk]:
         size = self.node.batch_size
-        for parts in _runs(self.good_input(iteration, cursor), size, self.node.drop_remainder):
+        for parts in whole_groups(self.good_input(iteration, cursor), size, self.node.drop_remainder):
             batches = None if self._has_ragged else self._all_at_once(parts)
             yield from map(self._one, _one_by_one(parts, size)) if batches is None else [batches]
             del parts, batches
@@ -144,17 +124,17 @@ def _padded(rows: Chunk, node: Padding, shapes: Mapping[str, Sequence[int]], con
     return _as_batch(rows, {**batch, **{f"{name}_length": lengths[name] for name in node.measured}})
 
 
-class PaddedBatchOperator(Operator[PaddedBatch]):
+class PaddedBatchOperator(Operator[PaddedBatch], runs=PaddedBatch):
     drops_bad_rows = True
 
     def produce(self, iteration: Iteration, cursor: Cursor) -> Iterator[Chunk]:
         node = self.node
-        for parts in _runs(self.good_input(iteration, cursor), node.batch_size, node.drop_remainder):
+        for parts in whole_groups(self.good_input(iteration, cursor), node.batch_size, node.drop_remainder):
             for rows in _one_by_one(parts, node.batch_size):
                 yield _padded(rows, node, node.pad_shape, self.context)
 
 
-class BucketOperator(Replaying[BucketByLength]):
+class BucketOperator(Replaying[BucketByLength], runs=BucketByLength):
     def whole_pass(self, iteration: Iteration) -> Iterator[Chunk]:
         node = self.node
         buckets: list[list[Chunk]] = [[] for _ in node.sizes]
