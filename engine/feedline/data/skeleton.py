@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from feedline.errors import PlanError
 
@@ -37,6 +38,13 @@ class Skeleton:
             if min(edge) < 0 or (flip and max(edge) >= len(flip)):
                 raise PlanError(f"the edge {list(edge)} joins a point that is not there. Count them from 0.")
         return cls(names, joined, flip)
+
+    @property
+    def sides(self) -> list[int]:
+        """For each point, 1 on the left, -1 on the right and 0 for one that has no partner."""
+        # Of two partners' names the left one sorts first. Without names, the first of them is taken for it.
+        order: Sequence[Any] = [name.lower() for name in self.names] or range(len(self.flip))
+        return [(order[other] > order[n]) - (order[other] < order[n]) for n, other in enumerate(self.flip)]
 
 
 def _mirrored(names: Sequence[str]) -> tuple[int, ...]:

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import pkgutil
+from collections.abc import Mapping
 from functools import cache
 from importlib import import_module
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, Protocol, TypeVar
 
 from feedline._plugins import load_plugins
 from feedline.data import Array, TensorSpec
+
+T = TypeVar("T")
 
 
 class Motion(Protocol):
@@ -120,6 +123,12 @@ def role_of(spec: TensorSpec) -> Role:
     if spec.role not in _ROLES:
         load_plugins()
     return _ROLES.get(spec.role) or _ROLES[None]
+
+
+def entry_for(spec: TensorSpec, registry: Mapping[str, T]) -> T | None:
+    """What is registered for the column's role, or else for the nearest role that it derives from."""
+    names = (getattr(each, "name", None) for each in type(role_of(spec)).__mro__)
+    return next((registry[name] for name in names if name in registry), None)
 
 
 def role_names() -> list[str]:

@@ -7,7 +7,6 @@ class Image(Role, name="image"):
     is_image = True
 
 
-class EncodedImage(Role, name="encoded_image"):
-    is_image = True
+class EncodedImage(Image, name="encoded_image"):
     is_file = True
     survives_code = False

@@ -6,7 +6,7 @@ from feedline import vision as v
 from feedline.data import Schema, TensorList, TensorSpec
 from feedline.inspection.preview.sampling import Probe
 from feedline.inspection.views.notebook import as_html
-from feedline.inspection.views.pictures import Box, class_colour
+from feedline.inspection.views.overlay import Shape, class_colour
 from feedline.inspection.views.rendering import members, render
 from feedline.inspection.views.sheet import contact_sheet
 from support.pictures import encoded, picture
@@ -56,11 +56,22 @@ def test_stored_forms_of_an_image_show_as_rgb(value, spec, expected):
 def test_any_value_under_any_role_renders(seed):
     rng = np.random.default_rng(seed)
     dtypes = [bool, np.uint8, np.int8, np.int64, np.uint64, np.float16, np.float32, np.complex64, str, bytes]
-    roles = [None, "image", "encoded_image", "mask", "boxes", "label", "tokens", "text"]
+    roles = [
+        None,
+        "image",
+        "encoded_image",
+        "mask",
+        "boxes",
+        "label",
+        "tokens",
+        "text",
+        "keypoints",
+        "instances",
+    ]
     for _ in range(250):
         row, specs = {"first": PIXELS}, {"first": TensorSpec(role="image")}
         for name in "ab":
-            value = rng.integers(-3, 300, rng.choice([0, 1, 2, 4, 9], rng.integers(5))).astype(
+            value = rng.integers(-3, 300, rng.choice([0, 1, 2, 3, 4, 9], rng.integers(5))).astype(
                 rng.choice(dtypes)
             )
             if value.dtype.kind == "f" and value.size:
@@ -78,7 +89,8 @@ def test_boxes_carry_their_class_names_and_padding_is_no_box():
         boxes=TensorSpec(role="boxes"),
         labels=TensorSpec(role="label", class_names=NAMES),
     )
-    assert sample.pictures[0].boxes == (Box(2, 3, 10, 5, "cat", 2),) and sample.caption == "1 box: cat"
+    assert sample.pictures[0].shapes == (Shape("box", ((2, 3), (12, 8)), "cat", class_colour(2)),)
+    assert sample.caption == "1 box: cat"
 
 
 def test_a_mask_tints_its_classes_or_stands_beside_an_image_of_another_size():

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import heapq
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from feedline._wording import counted
-from feedline.inspection.statistics.counters import Distribution
-from feedline.inspection.statistics.summaries import ColumnStatistics, Statistics
+from feedline.data import TensorSpec
+from feedline.inspection.statistics.counters import Distribution, Tally
 from feedline.inspection.views.rendering import class_name
+
+if TYPE_CHECKING:
+    from feedline.inspection.statistics.summaries import Statistics, Summary
 
 _SHOWN_BINS = 64
 _MOST_BARS = 100
-_FEW_VALUES = 12
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,7 @@ class Card:
 def cards(statistics: Statistics) -> list[Card]:
     result: list[Card] = []
     for name, column in statistics.columns.items():
-        made = list(_cards(name, column))
+        made = [*column.cards(), *column.padding_cards()] if column.has_rows else []
         if warning := _warning(column):
             first = made.pop(0) if made else Card(name, "values")
             made.insert(0, replace(first, warning=warning))
@@ -64,61 +67,12 @@ def non_finite(nans: int, infinities: int) -> str:
     )
 
 
-def _warning(column: ColumnStatistics) -> str:
+def _warning(column: Summary) -> str:
     unreadable = f"{column.unreadable:,} unreadable" if column.unreadable else ""
     return ", ".join(filter(None, (non_finite(column.nans, column.infinities), unreadable)))
 
 
-def _cards(name: str, column: ColumnStatistics) -> Iterator[Card]:
-    kind, lengths, tally = column.kind, column.lengths, column.classes
-    few = bool(tally.counts) and not tally.others and len(tally.counts) <= _FEW_VALUES
-    if kind == "image" and column.channels:
-        yield from _image_cards(name, column)
-    elif kind == "mask" and tally.counts:
-        yield _balance(name, "pixels per class", column)
-    elif kind == "classes":
-        yield _balance(name, "class balance", column)
-    elif kind == "boxes":
-        yield _histogram(name, "boxes per image", lengths)
-    elif kind == "tokens":
-        yield _histogram(name, "length in tokens", lengths)
-        yield _balance(name, "commonest tokens", column, "token")
-    elif kind == "text":
-        if not tally.others and 2 * len(tally.counts) <= lengths.count:
-            yield _balance(name, "values", column, "value")
-        else:
-            yield _histogram(name, "length in characters", lengths)
-    elif kind == "numbers":
-        if few:
-            yield replace(_balance(name, "values", column), caption=_figures(column.values))
-        else:
-            yield _histogram(name, "values", column.values)
-        if lengths.low < lengths.high:
-            yield _histogram(name, "length", lengths)
-    # The labels of boxes are padded just as the boxes are.
-    if column.cells and kind != "classes":
-        bars = ("data", float(column.cells - column.padding)), ("padding", float(column.padding))
-        caption = f"{column.padding / column.cells:.1%} of the values are padding"
-        yield Card(name, "padding waste", caption, bars=bars, total=column.cells)
-
-
-def _image_cards(name: str, column: ColumnStatistics) -> Iterator[Card]:
-    channels, widths, heights = column.channels, column.widths, column.heights
-    order = "RGB" if column.is_encoded else column.spec.channels or ""
-    names = order if len(set(order)) == len(order) == len(channels) else map(str, range(len(channels)))
-    series = _series(dict(zip(names, channels, strict=True)))
-    low, high = min(each.low for each in channels), max(each.high for each in channels)
-    same_size = widths.low == widths.high and heights.low == heights.high
-    parts = [f"{number(low)} to {number(high)}"] * (low <= high)
-    parts += [f"all {widths.low:.0f} × {heights.low:.0f}"] * same_size
-    topic = "channels, once decoded" if column.is_encoded else "channels"
-    yield Card(name, topic, " · ".join(parts), series, has_legend=True)
-    if not same_size:
-        caption = f"{widths.low:.0f}–{widths.high:.0f} wide · {heights.low:.0f}–{heights.high:.0f} high"
-        yield Card(name, "size", caption, _series({"W": widths, "H": heights}), has_legend=True)
-
-
-def _series(named: Mapping[str, Distribution]) -> tuple[Series, ...]:
+def series_of(named: Mapping[str, Distribution]) -> tuple[Series, ...]:
     """With bins of one width, so that their heights compare, and fewer bins for fewer values."""
     filled = [each for each in named.values() if each.count]
     most = min(_SHOWN_BINS, 16 + 2 * math.isqrt(max((each.count for each in filled), default=0)))
@@ -134,7 +88,7 @@ def _series(named: Mapping[str, Distribution]) -> tuple[Series, ...]:
     return tuple(result)
 
 
-def _figures(values: Distribution) -> str:
+def figures(values: Distribution) -> str:
     if not values.count:
         return "no finite values"
     if values.low == values.high:
@@ -143,14 +97,17 @@ def _figures(values: Distribution) -> str:
     return f"mean {number(values.mean)} · std {number(values.std)} · {span}"
 
 
-def _histogram(name: str, topic: str, values: Distribution) -> Card:
-    return Card(name, topic, _figures(values), _series({"": values}))
+def histogram(name: str, topic: str, values: Distribution) -> Card:
+    return Card(name, topic, figures(values), series_of({"": values}))
 
 
-def _balance(name: str, topic: str, column: ColumnStatistics, noun: str = "class") -> Card:
-    counts, others = column.classes.counts, column.classes.others
-    if column.kind == "classes" and not any(isinstance(key, str) for key in counts):
-        counts = dict.fromkeys(range(len(column.spec.class_names or ())), 0.0) | counts
+def balance(
+    name: str, topic: str, tally: Tally, spec: TensorSpec, noun: str = "class", every_class: bool = False
+) -> Card:
+    """A bar for each value, by its class name. With `every_class`, also for those that were not seen."""
+    counts, others = tally.counts, tally.others
+    if every_class and not any(isinstance(key, str) for key in counts):
+        counts = dict.fromkeys(range(len(spec.class_names or ())), 0.0) | counts
     largest = heapq.nlargest(_MOST_BARS, counts.items(), key=lambda item: item[1])
     seen = [count for count in counts.values() if count]
     parts = ["over " * bool(others) + counted(len(counts), noun)]
@@ -158,5 +115,5 @@ def _balance(name: str, topic: str, column: ColumnStatistics, noun: str = "class
         parts.append(f"{len(counts) - len(seen):,} not seen")
     elif noun == "class" and len(seen) > 1:
         parts.append(f"largest to smallest {max(seen) / min(seen):,.1f} : 1")
-    bars = tuple((class_name(key, column.spec), count) for key, count in largest)
+    bars = tuple((class_name(key, spec), count) for key, count in largest)
     return Card(name, topic, " · ".join(parts), (), bars, sum(seen) + others, len(counts) - len(bars))

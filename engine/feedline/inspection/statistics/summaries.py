@@ -3,26 +3,28 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import cache
 from itertools import islice
-from typing import Any, Literal
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
 from feedline.data import Array, Chunk, Column, Schema, TensorList, TensorSpec
-from feedline.errors import FeedlineError
 from feedline.inspection.profiling.profile import rows_in
+from feedline.inspection.statistics.cards import Card, balance, figures, histogram
 from feedline.inspection.statistics.counters import Distribution, Tally
 from feedline.inspection.views import pictures
+from feedline.roles.base import declare, entry_for, import_package
 
-Kind = Literal["image", "mask", "boxes", "classes", "text", "tokens", "numbers"]
+Siblings: TypeAlias = Mapping[str, Column]
+"""All columns of the rows at hand. `Summary.samples` takes one apart."""
 
 MOST_COLUMNS = 512
 MOST_CHANNELS = 16
-_MOST_CLASSES = 2**15
-_MOST_VALUES = 256
+_FEW_VALUES = 12
 _LONGEST_NAME = 200
-_PAD_TOKENS = ("<pad>", "[PAD]")
 
 
 class Statistics:
@@ -37,7 +39,7 @@ class Statistics:
         self.bytes = 0
         lengths = {f"{name}_length" for name in pads}
         self.columns = {
-            name: ColumnStatistics(spec, pads.get(name))
+            name: _summary_of(spec)(name, schema, pads.get(name))
             for name, spec in islice(schema.items(), MOST_COLUMNS)
             if name not in lengths
         }
@@ -48,33 +50,71 @@ class Statistics:
             chunk = chunk.take(np.delete(np.arange(len(chunk)), list(failed)))
         if not len(chunk):
             return
-        for name, column in self.columns.items():
-            column.add(chunk.columns[name], chunk.columns.get(f"{name}_length"))
+        for name, summary in self.columns.items():
+            if not (blocks := list(_blocks(chunk.columns[name], summary.spec.batch_dims))):
+                continue
+            if not summary.has_rows:  # without a role, only a value tells what to gather
+                kind = _summary_of(summary.spec, blocks[0][0, ...])
+                summary = self.columns[name] = (
+                    summary if type(summary) is kind else kind(name, self.schema, summary.pad)
+                )
+            summary.take(blocks, chunk.columns)
         self.rows += rows_in(chunk, self.schema)
         self.bytes += chunk.nbytes
 
 
-class ColumnStatistics:
-    """What is gathered goes by the column's role, or without one by the look of its first value."""
+class Summary:
+    """`class PointsSummary(Summary, role="points")` gathers the columns of that role and of derived ones.
 
-    def __init__(self, spec: TensorSpec, pad: Any = None) -> None:
-        self.spec = spec
-        self.kind: Kind | None = None
-        self.channels: list[Distribution] = []
-        self.heights, self.widths = Distribution(), Distribution()
+    Write `start`, `add` and `cards`. Keep its size bounded: it may be given any number of rows.
+    """
+
+    most_classes: ClassVar[int] = 256
+
+    def __init_subclass__(cls, role: str | None = None) -> None:
+        if role is not None:
+            declare(_SUMMARIES, role, cls)
+
+    def __init__(self, name: str, schema: Schema, pad: Any = None) -> None:
+        self.name, self.schema, self.spec, self.pad = name, schema, schema[name], pad
+        self.has_rows = False
         self.values = Distribution()
+        """What is not finite here or in `channels` becomes a warning on the first card."""
+        self.channels: list[Distribution] = []
         self.lengths = Distribution()
-        """Of the first axis, or of a text in characters."""
-        self.classes = Tally(_MOST_CLASSES if spec.role in ("label", "tokens") else _MOST_VALUES)
-        self.is_encoded = False
+        self.classes = Tally(self.most_classes)
         self.unreadable = 0
         self.padding = self.cells = 0
         """Of all values in padded rows, how many are padding."""
         self._is_measured = pad is not None
-        if pad is None and spec.role == "tokens" and spec.shape and spec.shape[-1] != -1:
-            names = spec.class_names or ()
-            pad = next((names.index(token) for token in _PAD_TOKENS if token in names), None)
-        self.pad = pad
+        self.start()
+
+    def start(self) -> None:
+        """Set up counters of your own."""
+
+    def add(self, value: Array, row: Mapping[str, Array]) -> None:
+        """One sample, without its padding. `row` has all its columns, as they are."""
+
+    def add_blocks(self, blocks: list[Array], siblings: Siblings) -> None:
+        """Many samples, one for each place on the first axis of each block. Write it where `add` is slow."""
+        others = cache(lambda name: list(self.samples(name, siblings)))
+        values = (block[row, ...] for block in blocks for row in range(len(block)))
+        for number, value in enumerate(values):
+            self.add(value, _Row(siblings, others, number))
+
+    def cards(self) -> Iterable[Card]:
+        return ()
+
+    def samples(self, name: str, siblings: Siblings) -> Iterator[Array]:
+        """The values of any column, one for each sample even if the rows are batches."""
+        blocks = _blocks(siblings[name], self.schema.get(name, self.spec).batch_dims)
+        return (block[row, ...] for block in blocks for row in range(len(block)))
+
+    def padding_cards(self) -> Iterator[Card]:
+        if self.cells:
+            bars = ("data", float(self.cells - self.padding)), ("padding", float(self.padding))
+            caption = f"{self.padding / self.cells:.1%} of the values are padding"
+            yield Card(self.name, "padding waste", caption, bars=bars, total=self.cells)
 
     @property
     def nans(self) -> int:
@@ -84,19 +124,12 @@ class ColumnStatistics:
     def infinities(self) -> int:
         return sum(each.infinities for each in (self.values, *self.channels))
 
-    def add(self, column: Column, lengths: Column | None = None) -> None:
-        blocks = list(_blocks(column, self.spec.batch_dims))
-        if not blocks:
-            return
-        self.kind = self.kind or _kind_of(blocks[0][0, ...], self.spec)
+    def take(self, blocks: list[Array], siblings: Siblings) -> None:
+        self.has_rows = True
         if self.pad is not None:
-            blocks = list(self._unpadded(blocks, lengths if self._is_measured else None))
-        if self.kind == "image":
-            self._add_images(blocks)
-        elif self.kind == "mask":
-            self._add_masks(blocks)
-        else:
-            self._add_values(blocks)
+            lengths = siblings.get(f"{self.name}_length") if self._is_measured else None
+            blocks = list(self._unpadded(blocks, lengths))
+        self.add_blocks(blocks, siblings)
 
     def _unpadded(self, blocks: list[Array], lengths: Column | None) -> Iterator[Array]:
         """Without a column of lengths, and on later axes, padding is the pad value at the end."""
@@ -109,7 +142,7 @@ class ColumnStatistics:
             for row in range(len(block)):
                 whole = value = block[row, ...]
                 length = None if known is None else next(known, None)
-                for axis in self._padded_axes(value):
+                for axis in self.padded_axes(value):
                     if axis == 0 and isinstance(length, np.integer):
                         end = int(length)
                     else:
@@ -121,69 +154,69 @@ class ColumnStatistics:
                 self.padding += whole.size - value.size
                 yield value[None]
 
-    def _padded_axes(self, value: Array) -> list[int]:
-        if self.kind == "image" and value.ndim == 3:
-            return [1, 2] if pictures.is_channels_first(value, self.spec) else [0, 1]
+    def padded_axes(self, value: Array) -> list[int]:
         shape = (self.spec.shape or ())[self.spec.batch_dims :]
         return [axis for axis in range(value.ndim) if not axis or shape[axis : axis + 1] in ((), (-1,))]
 
-    def _add_images(self, blocks: list[Array]) -> None:
-        sizes = []
-        for block in blocks:
-            for images in self._decoded(block) if block.ndim == 2 else [block]:
-                if not pictures.is_image(images[0, ...], self.spec.replace(role="image")):
-                    self.unreadable += len(images)
-                    continue
-                if images.ndim == 3:
-                    images = images[:, None]
-                elif self.is_encoded or not pictures.is_channels_first(images[0], self.spec):
-                    images = images.transpose(0, 3, 1, 2)
-                count = min(images.shape[1], MOST_CHANNELS)
-                self.channels += [Distribution() for _ in range(count - len(self.channels))]
-                for channel in range(count):
-                    self.channels[channel].add(images[:, channel])
-                sizes += [images.shape[2:]] * len(images)
-        self.heights.add(np.array([height for height, _ in sizes], np.int64))
-        self.widths.add(np.array([width for _, width in sizes], np.int64))
 
-    def _decoded(self, block: Array) -> Iterator[Array]:
-        self.is_encoded = True
-        for encoded in block:
-            try:
-                yield pictures.decoded_picture("", encoded).rgb[None]
-            except FeedlineError:
-                self.unreadable += 1
+class _Row(Mapping[str, Array]):
+    """Only the columns that are asked for get taken apart."""
 
-    def _add_masks(self, blocks: list[Array]) -> None:
-        for block in blocks:
-            for row in range(len(block)):
-                if (mask := pictures.class_map(block[row, ...])) is None:
-                    continue
-                if block.dtype.kind == "f":
-                    self.values.add(block[row])
-                numbers, counts = np.unique(mask, return_counts=True)
-                self.classes.add_counts(dict(zip(numbers.tolist(), counts.tolist(), strict=True)))
+    def __init__(self, siblings: Siblings, samples: Callable[[str], list[Array]], number: int) -> None:
+        self._siblings, self._samples, self._number = siblings, samples, number
 
-    def _add_values(self, blocks: list[Array]) -> None:
+    def __getitem__(self, name: str) -> Array:
+        return self._samples(name)[self._number]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._siblings)
+
+    def __len__(self) -> int:
+        return len(self._siblings)
+
+
+_SUMMARIES: dict[str, type[Summary]] = {}
+
+
+class Values(Summary):
+    """Of any column: its values, how often each comes, and the lengths of its first axis."""
+
+    def add_blocks(self, blocks: list[Array], siblings: Siblings) -> None:
         self.lengths.add(np.array([n for b in blocks if b.ndim > 1 for n in [b.shape[1]] * len(b)], np.int64))
-        texts = [str(text) for block in blocks if block.dtype.kind in "OU" for text in block.flat]
-        if texts:
-            self.classes.add(np.array([text[:_LONGEST_NAME] for text in texts], object))
-            if self.kind == "text":
-                self.lengths.add(np.array(list(map(len, texts)), np.int64))
-        numeric = [block for block in blocks if block.dtype.kind in "buif"]
-        if not numeric:
-            return
-        values = np.concatenate([block.reshape(-1) for block in numeric])
-        self.values.add(values)
-        if self.kind == "classes" and _is_one_hot(numeric[0][0, ...], self.spec):
-            for block in numeric:
-                shares = np.nan_to_num(block.reshape(len(block), -1).astype(np.float64)).sum(axis=0)
-                self.classes.add_counts(dict(enumerate(shares.tolist())))
-        elif self.kind in ("classes", "tokens"):
-            self.classes.add(values[np.isfinite(values)])
-        elif self.kind == "numbers" and values.dtype.kind != "f" and numeric[0].ndim == 1:
+        texts = [
+            str(text)[:_LONGEST_NAME] for block in blocks if block.dtype.kind in "OUT" for text in block.flat
+        ]
+        self.classes.add(np.array(texts, object))
+        if numeric := [block for block in blocks if block.dtype.kind in "buif"]:
+            values = np.concatenate([block.reshape(-1) for block in numeric])
+            self.values.add(values)
+            self.count(numeric, values)
+
+    def count(self, blocks: list[Array], values: Array) -> None:
+        """Add to `classes`. `values` are all the numbers in `blocks`."""
+        if values.dtype.kind != "f" and blocks[0].ndim == 1:
             self.classes.add(values)
+
+    def cards(self) -> Iterator[Card]:
+        tally = self.classes
+        if tally.counts and not tally.others and len(tally.counts) <= _FEW_VALUES:
+            yield replace(balance(self.name, "values", tally, self.spec), caption=figures(self.values))
+        else:
+            yield histogram(self.name, "values", self.values)
+        if self.lengths.low < self.lengths.high:
+            yield histogram(self.name, "length", self.lengths)
+
+
+def _summary_of(spec: TensorSpec, value: Array | None = None) -> type[Summary]:
+    import_package("feedline.inspection.statistics.roles")
+    found = entry_for(spec, _SUMMARIES)
+    if value is None or found not in (None, _SUMMARIES["text"]):
+        return found or Values
+    if value.dtype.kind in "OUT":
+        return _SUMMARIES["tokens" if value.ndim else "text"]
+    return (
+        _SUMMARIES["image"] if pictures.is_encoded(value, spec) or pictures.is_image(value, spec) else Values
+    )
 
 
 def _blocks(column: Column, batch_dims: int) -> Iterator[Array]:
@@ -198,25 +231,3 @@ def _blocks(column: Column, batch_dims: int) -> Iterator[Array]:
             yield from _blocks(list(value), max(batch_dims - 1, 0))
         else:
             yield from _blocks(value[None], batch_dims)
-
-
-def _kind_of(value: Array, spec: TensorSpec) -> Kind:
-    if spec.role in ("mask", "boxes", "tokens"):
-        return spec.role
-    if spec.role == "label":
-        is_measure = value.dtype.kind == "f" and not spec.class_names and not _is_one_hot(value, spec)
-        return "numbers" if is_measure else "classes"
-    if value.dtype.kind in "OU":
-        return "tokens" if value.ndim else "text"
-    if spec.role == "image" or pictures.is_encoded(value, spec) or pictures.is_image(value, spec):
-        return "image"
-    return "numbers"
-
-
-def _is_one_hot(value: Array, spec: TensorSpec) -> bool:
-    """Also smoothed or mixed. A list with a class for each box varies in length."""
-    if value.ndim != 1 or value.size < 2 or (spec.shape and spec.shape[-1] == -1):
-        return False
-    if spec.class_names:
-        return value.size == len(spec.class_names)
-    return bool((value >= 0).all() and abs(float(value.sum()) - 1) < 1e-3)

@@ -1,37 +1,20 @@
-"""Image columns, however they are stored, as RGB pictures with their boxes and mask."""
+"""Image columns, however they are stored, as RGB pictures with what lies over them."""
 
 from __future__ import annotations
 
-import colorsys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
 
 from feedline.data import Array, TensorSpec
+from feedline.inspection.views.overlay import Key, Shape, class_colour  # noqa: F401
+from feedline.roles import role_of
 from feedline.transforms.vision.images import layout_of
 
 _SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG", b"GIF8")
 _SMALLEST_GUESS = 8
 _MASK_OPACITY = 0.5
-
-
-@dataclass(frozen=True)
-class Box:
-    """In the picture's own pixels."""
-
-    x: float
-    y: float
-    width: float
-    height: float
-    name: str = ""
-    number: int = 0
-    """Its class, which picks the colour."""
-
-    @classmethod
-    def between(cls, corners: list[float], name: str, number: int) -> Box:
-        left, top, right, bottom = corners
-        return cls(left, top, right - left, bottom - top, name, number)
 
 
 @dataclass(frozen=True)
@@ -45,10 +28,12 @@ class Picture:
     """What had to be undone to show it, such as CHW or normalized."""
     values: Array | None = None
     """The numbers that the pipeline holds, as height x width x channels. A thumbnail has none."""
-    boxes: tuple[Box, ...] = ()
+    shapes: tuple[Shape, ...] = ()
     mask: Array | None = None
-    """A class number for each pixel of `rgb`."""
-    mask_names: tuple[str, ...] = ()
+    """A number for each pixel of `rgb`."""
+    mask_keys: dict[int, Key] = field(default_factory=dict)
+    """How each number of `mask` is tinted. One that has no key is left clear."""
+    legend: tuple[Key, ...] = ()
 
     def thumbnail(self, side: int) -> Picture:
         """At most `side` pixels each way, holding on to none of the row's memory."""
@@ -64,42 +49,40 @@ class Picture:
             self, rgb=cv2.resize(rgb, size, interpolation=cv2.INTER_LINEAR), values=None, mask=mask
         )
 
-    def with_mask(self, mask: Array, names: tuple[str, ...]) -> Picture:
-        return replace(self, mask=mask, mask_names=names)
-
     def tinted(self) -> Array:
-        """The pixels with the mask laid over them and outlined. Class 0 is left clear."""
+        """The pixels with the mask laid over them and outlined. What is ignored is hatched."""
         if self.mask is None:
             return self.rgb
-        mask, colours = self.mask, mask_colours(self.mask)
-        mixed = cv2.addWeighted(self.rgb, 1 - _MASK_OPACITY, colours, _MASK_OPACITY, 0)
-        shown = np.where((mask != 0)[..., None], mixed, self.rgb)
+        mask, (colours, covered) = self.mask, _painted(self.mask, self.mask_keys, self.rgb)
+        shown: Array = cv2.addWeighted(self.rgb, 1 - _MASK_OPACITY, colours, _MASK_OPACITY, 0)
         around = np.pad(mask, 1, mode="edge")
         neighbours = around[:-2, 1:-1], around[2:, 1:-1], around[1:-1, :-2], around[1:-1, 2:]
-        outline = (mask != 0) & np.logical_or.reduce([mask != each for each in neighbours])
+        outline = covered & np.logical_or.reduce([mask != each for each in neighbours])
         shown[outline] = colours[outline]
         return shown
 
 
-def class_colour(number: int) -> tuple[int, int, int]:
-    """Neighbouring classes get hues far apart."""
-    red, green, blue = colorsys.hsv_to_rgb((0.58 + number * 0.381966) % 1, 0.7, 1.0)
-    return round(red * 255), round(green * 255), round(blue * 255)
-
-
-_PALETTE = np.array([class_colour(number) for number in range(256)], np.uint8)
-
-
-def mask_colours(mask: Array) -> Array:
-    colours: Array = _PALETTE.take(mask, axis=0, mode="wrap")
-    colours[mask == 0] = 0
-    return colours
+def _painted(mask: Array, keys: dict[int, Key], ground: Array) -> tuple[Array, Array]:
+    """`ground` with each key's colour in its place, and where a plain colour was put."""
+    if not keys:
+        return ground, np.zeros(mask.shape, bool)
+    numbers = np.array(sorted(keys))
+    places = np.searchsorted(numbers, mask).clip(max=len(numbers) - 1)
+    covered = numbers[places] == mask
+    palette = np.array([keys[number].colour for number in numbers.tolist()], np.uint8)
+    colours = np.where(covered[..., None], palette[places], ground)
+    for number in (number for number, key in keys.items() if key.hatched):
+        width = max(max(mask.shape) // 150, 2)
+        dark = np.add.outer(np.arange(mask.shape[0]), np.arange(mask.shape[1])) // width % 2 == 1
+        colours[dark & (mask == number)] = 0
+        covered &= mask != number
+    return colours, covered
 
 
 def is_encoded(value: Array, spec: TensorSpec) -> bool:
     if value.ndim != 1 or value.dtype != np.uint8:
         return False
-    return spec.role == "encoded_image" or value[:4].tobytes().startswith(_SIGNATURES)
+    return (role_of(spec).is_image and role_of(spec).is_file) or value[:4].tobytes().startswith(_SIGNATURES)
 
 
 def is_image(value: Array, spec: TensorSpec) -> bool:
@@ -107,7 +90,7 @@ def is_image(value: Array, spec: TensorSpec) -> bool:
     if value.dtype.kind not in "buif" or value.ndim not in (2, 3) or not value.size:
         return False
     if spec.role is not None or spec.layout is not None:
-        return spec.role in ("image", None)
+        return spec.role is None or (role_of(spec).is_image and not role_of(spec).is_file)
     height, width, channels = _channels_last(value, spec).shape
     return min(height, width) >= _SMALLEST_GUESS and channels in (1, 3, 4)
 
@@ -148,9 +131,10 @@ def class_map(value: Array) -> Array | None:
     return value.astype(np.int32)
 
 
-def mask_picture(column: str, mask: Array) -> Picture:
+def mask_picture(column: str, mask: Array, keys: dict[int, Key]) -> Picture:
     """For a mask that fits no image."""
-    return Picture(column, mask_colours(mask), (mask.shape[1], mask.shape[0]), ("mask",), mask[..., None])
+    rgb, _ = _painted(mask, keys, np.zeros((*mask.shape, 3), np.uint8))
+    return Picture(column, rgb, (mask.shape[1], mask.shape[0]), ("mask",), mask[..., None])
 
 
 def _resized_mask(mask: Array, size: tuple[int, int]) -> Array:

@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
+from feedline._wording import counted
 from feedline.data import Array, Failure, Schema, TensorList, TensorSpec
-from feedline.errors import FeedlineError
 from feedline.inspection.views import pictures
-from feedline.inspection.views.pictures import Box, Picture
+from feedline.inspection.views.overlay import Key, Shape, class_colour
+from feedline.inspection.views.pictures import Picture
+from feedline.roles import role_of
+from feedline.roles.base import declare, entry_for, import_package
 
 MAX_TEXT = 2000
 MAX_TOKENS = 512
-_MAX_NUMBERS = 12
-_MAX_BOXES = 300
-_PAD_TOKENS = ("<pad>", "[PAD]")
+MAX_NUMBERS = 12
+MAX_OBJECTS = 300
 
 Look = Literal["pictures", "text", "table"]
 
@@ -73,6 +75,13 @@ class Sample:
         return replace(self, pictures=tuple(picture.thumbnail(side) for picture in self.pictures))
 
 
+def legend_of(samples: Iterable[Sample]) -> list[Key]:
+    keys = {key for sample in samples for picture in sample.pictures for key in picture.legend}
+    return sorted(
+        keys, key=lambda key: (key.hatched, len(key.name) * key.name.isdigit(), key.name, key.colour)
+    )
+
+
 def shape_text(value: Any) -> str:
     if isinstance(value, Failure):
         return "failed"
@@ -108,72 +117,114 @@ def _members(row: dict[str, Any], depths: dict[str, int]) -> Iterator[dict[str, 
         yield from _members({**row, **parts}, inner)
 
 
+class Scene:
+    """One row while it is being shown. Views read `row`, and add to `pictures` and `fields`."""
+
+    def __init__(self, row: Mapping[str, Any], schema: Schema, pads: Mapping[str, Any]) -> None:
+        self.row: dict[str, Array] = {name: v for name, v in row.items() if isinstance(v, np.ndarray)}
+        self.specs = {name: schema.get(name, TensorSpec()) for name in row}
+        self.pads = pads
+        """With what a batching has padded which columns."""
+        self.pictures: list[Picture] = []
+        self.fields: list[Field] = []
+        self.failure = next((value for value in row.values() if isinstance(value, Failure)), None)
+        self.shown: set[str] = set()
+        """A view adds the name of any other column that it has shown."""
+        self._has_listed_objects = False
+
+    def draw(self, shapes: Iterable[Shape]) -> None:
+        """Over the row's first picture, if it has one."""
+        if self.pictures:
+            self.pictures[0] = replace(self.pictures[0], shapes=(*self.pictures[0].shapes, *shapes))
+
+    def add_keys(self, keys: Iterable[Key]) -> None:
+        """To the legend of the row's first picture."""
+        if self.pictures:
+            named = dict.fromkeys([*self.pictures[0].legend, *(key for key in keys if key.name)])
+            self.pictures[0] = replace(self.pictures[0], legend=tuple(named))
+
+    def lay_over(self, column: str, numbers: Array, keys: dict[int, Key]) -> bool:
+        """Tint the first picture where `numbers` has a key.
+
+        If that is of another size or tinted already, they stand beside it, where a mismatch can be seen.
+        """
+        self.add_keys(keys.values())
+        first = self.pictures[0] if self.pictures else None
+        if first is not None and first.mask is None and first.rgb.shape[:2] == numbers.shape:
+            self.pictures[0] = replace(first, mask=numbers, mask_keys=keys)
+            return True
+        self.pictures.append(pictures.mask_picture(column, numbers, keys))
+        return False
+
+    def object_keys(self, count: int) -> list[Key]:
+        """The class name and colour of each of so many objects, from the first label column as long."""
+        for name, labels in self.row.items():
+            spec = self.specs[name]
+            if role_of(spec).is_label and labels.ndim and len(labels) == labels.size == count:
+                self.shown.add(name)
+                return [
+                    Key(class_name(each, spec), class_colour(_number(each)))
+                    for each in labels.ravel().tolist()
+                ]
+        return [Key("", class_colour(0))] * count
+
+    def list_objects(self, column: str, noun: str, keys: Sequence[Key]) -> None:
+        """Put their classes in the legend and, for the first column of objects, in the caption."""
+        self.add_keys(keys[:MAX_OBJECTS])
+        classes = ", ".join(dict.fromkeys(key.name for key in keys if key.name))
+        text = counted(len(keys), noun) + f": {classes}" * bool(classes)
+        self.fields.append(Field(column, text[:MAX_TEXT], "value" if self._has_listed_objects else "label"))
+        self._has_listed_objects = True
+
+
+def _number(label: Any) -> int:
+    is_whole = isinstance(label, int) or (isinstance(label, float) and label.is_integer())
+    return int(label) if is_whole else zlib.crc32(str(label).encode(errors="replace"))
+
+
+class View:
+    """`class PointsView(View, role="points")` shows the columns of that role, and of derived ones."""
+
+    order: ClassVar[int] = 5
+    """Lower comes first: 0 makes pictures, and 1 to 4 draw over them. Labels and text have 6."""
+
+    def __init_subclass__(cls, role: str | None = None) -> None:
+        if role is not None:
+            declare(_VIEWS, role, cls())
+
+    def show(self, name: str, scene: Scene) -> bool | None:
+        """Add the column to the scene. Return False to have it listed as plain values."""
+        return False
+
+
+_VIEWS: dict[str, View] = {}
+
+
+class _Values(View):
+    order = 6
+
+
+def _view_of(name: str, scene: Scene) -> View:
+    import_package("feedline.inspection.views.roles")
+    value, spec = scene.row[name], scene.specs[name]
+    if spec.role is None and (pictures.is_image(value, spec) or pictures.is_encoded(value, spec)):
+        return _VIEWS["image"]
+    is_padded = spec.role is None and name in scene.pads and value.dtype.kind in "ui"
+    is_sequence = value.ndim == 1 and (value.dtype.kind in "OU" or is_padded)
+    return entry_for(spec, _VIEWS) or (_VIEWS["tokens"] if is_sequence else _Values())
+
+
 def render(row: Mapping[str, Any], schema: Schema, pad_values: Mapping[str, Any] | None = None) -> Sample:
     """One row that is not a batch. `pad_values` says with what a batching has padded which columns."""
+    scene = Scene(row, schema, pad_values or {})
+    views = {name: _view_of(name, scene) if name in scene.row else _Values() for name in row}
+    for name in sorted(row, key=lambda name: views[name].order):
+        if name in scene.shown or isinstance(row[name], Failure):
+            continue
+        if views[name].show(name, scene) is False:
+            scene.fields.append(_plain_field(name, row[name]))
     shapes = {name: shape_text(value) for name, value in row.items()}
-    failure = next((value for value in row.values() if isinstance(value, Failure)), None)
-    specs = {name: schema.get(name, TensorSpec()) for name in row}
-    rest = {name: value for name, value in row.items() if not isinstance(value, Failure)}
-    shown: list[Picture] = []
-    for name, value in list(rest.items()):
-        if not isinstance(value, np.ndarray):
-            continue
-        if pictures.is_image(value, specs[name]):
-            shown.append(pictures.image_picture(name, rest.pop(name), specs[name]))
-        elif pictures.is_encoded(value, specs[name]):
-            try:
-                shown.append(pictures.decoded_picture(name, rest.pop(name)))
-            except FeedlineError as error:
-                failure = failure or Failure(error.reason)
-    _add_masks(shown, rest, specs)
-    fields = _add_boxes(shown, rest, specs)
-    fields += [_field(name, value, specs[name], row, pad_values or {}) for name, value in rest.items()]
-    return Sample(tuple(shown), tuple(fields), failure, shapes)
-
-
-def _with_role(role: str, row: Mapping[str, Any], specs: Mapping[str, TensorSpec]) -> list[str]:
-    return [name for name, value in row.items() if specs[name].role == role and isinstance(value, np.ndarray)]
-
-
-def _add_masks(shown: list[Picture], rest: dict[str, Any], specs: Mapping[str, TensorSpec]) -> None:
-    """A mask of another size than the image stands beside it, where the mismatch can be seen."""
-    for name in _with_role("mask", rest, specs):
-        if (mask := pictures.class_map(rest[name])) is None:
-            continue
-        del rest[name]
-        if shown and shown[0].mask is None and shown[0].rgb.shape[:2] == mask.shape:
-            shown[0] = shown[0].with_mask(mask, specs[name].class_names or ())
-        else:
-            shown.append(pictures.mask_picture(name, mask))
-
-
-def _add_boxes(shown: list[Picture], rest: dict[str, Any], specs: Mapping[str, TensorSpec]) -> list[Field]:
-    """Boxes are left, top, right and bottom. Their labels are the first label column as long."""
-    for name in _with_role("boxes", rest, specs) if shown else ():
-        boxes = rest[name]
-        if boxes.ndim != 2 or boxes.shape[1] < 4 or boxes.dtype.kind not in "uif":
-            continue
-        del rest[name]
-        numbers, names = [0] * len(boxes), [""] * len(boxes)
-        for label in _with_role("label", rest, specs):
-            if rest[label].ndim and len(rest[label]) == rest[label].size == len(boxes):
-                values = rest.pop(label).ravel().tolist()
-                names = [class_name(value, specs[label]) for value in values]
-                numbers = [
-                    v if isinstance(v, int) else zlib.crc32(str(v).encode(errors="replace")) for v in values
-                ]
-                break
-        # Four equal numbers are no box but a batch's padding.
-        corners = boxes[:, :4].astype(np.float64)
-        real = np.flatnonzero(
-            np.isfinite(corners).all(axis=1) & (corners != corners[:, :1]).any(axis=1)
-        ).tolist()
-        drawn = tuple(Box.between(corners[k].tolist(), names[k], numbers[k]) for k in real[:_MAX_BOXES])
-        shown[0] = replace(shown[0], boxes=drawn)
-        classes = ", ".join(dict.fromkeys(names[k] for k in real if names[k]))
-        count = f"{len(real)} box{'es' * (len(real) != 1)}"
-        return [Field(name, f"{count}: {classes}"[:MAX_TEXT] if classes else count, "label")]
-    return []
+    return Sample(tuple(scene.pictures), tuple(scene.fields), scene.failure, shapes)
 
 
 def class_name(number: Any, spec: TensorSpec) -> str:
@@ -183,58 +234,10 @@ def class_name(number: Any, spec: TensorSpec) -> str:
     return _scalar_text(number)
 
 
-def _field(name: str, value: Any, spec: TensorSpec, row: Mapping[str, Any], pads: Mapping[str, Any]) -> Field:
+def _plain_field(name: str, value: Any) -> Field:
     if isinstance(value, TensorList):
         return Field(name, shape_text(value))
-    is_text = value.dtype.kind in "OU"
-    if spec.role == "label":
-        return Field(name, _label_text(value, spec), "label")
-    if value.ndim == 0:
-        return Field(name, _scalar_text(value.item()), "text" if is_text else "value")
-    if value.ndim == 1 and (is_text or spec.role == "tokens" or (name in pads and value.dtype.kind in "ui")):
-        return _tokens(name, value, spec, row.get(f"{name}_length"), pads)
-    return Field(name, values_text(value))
-
-
-def _tokens(name: str, value: Array, spec: TensorSpec, measured: Any, pads: Mapping[str, Any]) -> Field:
-    vocabulary = spec.class_names or ()
-    if isinstance(measured, np.ndarray) and measured.ndim == 0 and measured.dtype.kind in "ui":
-        length = min(max(int(measured), 0), len(value))
-    else:
-        length = len(value)
-        while length and (
-            (name in pads and value[length - 1] == pads[name])
-            or class_name(value[length - 1, ...].item(), spec) in _PAD_TOKENS
-        ):
-            length -= 1
-    tokens = tuple(
-        Token(class_name(item, spec), item if vocabulary and isinstance(item, int) else None)
-        for item in value[: min(length, MAX_TOKENS)].tolist()
-    )
-    text = " ".join(token.text for token in tokens)[:MAX_TEXT]
-    return Field(name, text, "tokens", tokens, length, len(value) - length)
-
-
-def _label_text(value: Array, spec: TensorSpec) -> str:
-    """A class, a list of classes, or shares of classes as one-hot encoding, smoothing and mixing give."""
-    items = value.ravel()
-    if items.size > 1 and _holds_shares(items, spec):
-        order = np.argsort(-items.astype(np.float64), kind="stable")[:4].tolist()
-        floor = float(items.min())
-        chosen = [k for k in order if items[k] > floor] if floor < items.max() or not floor else order
-        if all(items[k] == 1 for k in chosen):
-            return (" + ".join(class_name(k, spec) for k in chosen) or "none") + " (one-hot)"
-        return " + ".join(f"{items[k]:.2f} {class_name(k, spec)}" for k in chosen)
-    more = [f"… ({items.size})"] * (items.size > _MAX_NUMBERS)
-    return ", ".join([*(class_name(item, spec) for item in items[:_MAX_NUMBERS].tolist()), *more])
-
-
-def _holds_shares(items: Array, spec: TensorSpec) -> bool:
-    if items.dtype.kind not in "buif" or not ((items >= 0) & (items <= 1)).all():
-        return False
-    if spec.shape and spec.shape[-1] == -1:  # a list of classes, one for each box
-        return False
-    return items.size == len(spec.class_names or ()) or abs(float(items.sum()) - 1) < 1e-3
+    return Field(name, values_text(value), "text" if not value.ndim and value.dtype.kind in "OU" else "value")
 
 
 def values_text(value: Any) -> str:
@@ -242,10 +245,10 @@ def values_text(value: Any) -> str:
     array = np.asarray(value)
     if array.ndim == 0:
         return _scalar_text(array.item())
-    listed = ", ".join(map(_scalar_text, array.flat[:_MAX_NUMBERS].tolist()))
-    if array.ndim == 1 and array.size <= _MAX_NUMBERS:
+    listed = ", ".join(map(_scalar_text, array.flat[:MAX_NUMBERS].tolist()))
+    if array.ndim == 1 and array.size <= MAX_NUMBERS:
         return f"[{listed}]"
-    return f"[{listed}{', …' * (array.size > _MAX_NUMBERS)}] {shape_text(array)}"
+    return f"[{listed}{', …' * (array.size > MAX_NUMBERS)}] {shape_text(array)}"
 
 
 def _scalar_text(item: Any) -> str:

@@ -12,8 +12,9 @@ from PIL import Image, ImageDraw, ImageFont
 
 from feedline.errors import DataError
 from feedline.inspection.preview.sampling import Probe
-from feedline.inspection.views.pictures import Picture, class_colour
-from feedline.inspection.views.rendering import Sample, file_name
+from feedline.inspection.views.overlay import Colour, Point, draw_legend, draw_shapes
+from feedline.inspection.views.pictures import Picture
+from feedline.inspection.views.rendering import Sample, file_name, legend_of
 from feedline.passes.pipeline import Pipeline
 
 _GAP = 8
@@ -37,26 +38,50 @@ def contact_sheet(
     if any(sample.pictures for sample, _ in samples):
         widest = min(max(len(sample.pictures) for sample, _ in samples), 3)
         tiles = [_tile(sample, place, side, widest) for sample, place in samples]
-        return _arranged(tiles, math.ceil(math.sqrt(len(tiles))))
+        return _with_legend(_arranged(tiles, math.ceil(math.sqrt(len(tiles)))), [each for each, _ in samples])
     return _arranged([_listing(sample, place) for sample, place in samples], 1)
 
 
 def drawn(picture: Picture, side: int) -> Image.Image:
-    """Scaled to `side`, with its mask and boxes."""
+    """Scaled to `side`, with its mask and shapes."""
     scale = side / max(picture.size)
     size = max(round(picture.size[0] * scale), 1), max(round(picture.size[1] * scale), 1)
     image = Image.fromarray(picture.thumbnail(side).tinted()).resize(size, Image.Resampling.NEAREST)
-    pen = ImageDraw.Draw(image)
-    for box in picture.boxes:
-        left, right = sorted(min(max(x * scale, -9), side + 9) for x in (box.x, box.x + box.width))
-        top, bottom = sorted(min(max(y * scale, -9), side + 9) for y in (box.y, box.y + box.height))
-        pen.rectangle((left, top, right, bottom), outline=class_colour(box.number), width=2)
-        if name := " ".join(box.name[:40].split()):
-            corner = max(left, 0), max(top - 12, 0)
-            width = pen.textlength(name, _font(10)) + 4
-            pen.rectangle((*corner, corner[0] + width, corner[1] + 12), class_colour(box.number))
-            pen.text((corner[0] + 2, corner[1]), name, "black", _font(10))
+    draw_shapes(_Pen(image), picture.shapes, scale, size)
     return image
+
+
+class _Pen:
+    def __init__(self, image: Image.Image) -> None:
+        self._draw = ImageDraw.Draw(image)
+
+    def line(self, points: Sequence[Point], colour: Colour) -> None:
+        self._draw.line(points, colour, width=2)
+
+    def dot(self, centre: Point, radius: float, colour: Colour, filled: bool) -> None:
+        x, y = centre
+        self._draw.ellipse(
+            (x - radius, y - radius, x + radius, y + radius), colour if filled else None, colour
+        )
+
+    def tag(self, corner: Point, text: str, colour: Colour) -> None:
+        (x, y), (width, height) = corner, self.tag_size(text)
+        self._draw.rectangle((x, y, x + width, y + height), colour)
+        self._draw.text((x + 2, y), text, "black", _font(10))
+
+    def tag_size(self, text: str) -> Point:
+        return self._draw.textlength(text, _font(10)) + 4, 12
+
+
+def _with_legend(sheet: Image.Image, samples: Sequence[Sample]) -> Image.Image:
+    if not (keys := legend_of(samples)):
+        return sheet
+    strip = Image.new("RGB", (sheet.width - 2 * _GAP, _LINE), _PAPER)
+    draw_legend(_Pen(strip), keys, strip.width)
+    whole = Image.new("RGB", (sheet.width, sheet.height + _LINE), _PAPER)
+    whole.paste(sheet)
+    whole.paste(strip, (_GAP, sheet.height))
+    return whole
 
 
 def _tile(sample: Sample, place: str, side: int, across: int) -> Image.Image:

@@ -1,0 +1,45 @@
+"""How many boxes images have, and how large they are."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from feedline.data import Array
+from feedline.inspection.statistics.cards import Card, figures, histogram, series_of
+from feedline.inspection.statistics.counters import Distribution
+from feedline.inspection.statistics.summaries import Siblings, Values
+from feedline.roles.boxes import is_fraction, to_corners
+
+
+class BoxesSummary(Values, role="boxes"):
+    def start(self) -> None:
+        self.sizes = Distribution()
+        """The side of a square as large as the box."""
+        self.before: BoxesSummary | None = None
+        """Of the same column before any augmentation, if a scan has looked."""
+
+    def add_blocks(self, blocks: list[Array], siblings: Siblings) -> None:
+        super().add_blocks(blocks, siblings)
+        boxes = [b.reshape(-1, 4) for b in blocks if b.shape[2:] == (4,) and b.dtype.kind in "uif"]
+        if boxes:
+            with np.errstate(all="ignore"):
+                corners = to_corners(np.concatenate(boxes), self.spec.box_format, (1, 1))
+                self.sizes.add(np.sqrt((corners[:, 2:] - corners[:, :2]).clip(0).prod(axis=1)))
+
+    def cards(self) -> Iterator[Card]:
+        before = self.before
+        yield _compared(self.name, "objects per image", self.lengths, before and before.lengths)
+        if self.sizes.count:
+            in_shares = is_fraction(self.spec.box_format)
+            if before and is_fraction(before.spec.box_format) != in_shares:
+                before = None
+            topic = "box size, as a share" if in_shares else "box size in pixels"
+            yield _compared(self.name, topic, self.sizes, before and before.sizes)
+
+
+def _compared(name: str, topic: str, now: Distribution, before: Distribution | None) -> Card:
+    if before is None or not before.count:
+        return histogram(name, topic, now)
+    return Card(name, topic, figures(now), series_of({"before": before, "after": now}), has_legend=True)

@@ -1,0 +1,1 @@
+"""How the columns of each role are shown: one file a role."""

@@ -1,0 +1,24 @@
+"""What a role's preview and statistics are written with: see docs/roles.md."""
+
+from feedline.inspection.statistics.cards import Card, balance, histogram
+from feedline.inspection.statistics.counters import Distribution, Tally
+from feedline.inspection.statistics.summaries import Summary
+from feedline.inspection.views.overlay import Key, Shape, class_colour
+from feedline.inspection.views.pictures import Picture
+from feedline.inspection.views.rendering import Field, Scene, View
+
+__all__ = [
+    "Card",
+    "Distribution",
+    "Field",
+    "Key",
+    "Picture",
+    "Scene",
+    "Shape",
+    "Summary",
+    "Tally",
+    "View",
+    "balance",
+    "class_colour",
+    "histogram",
+]
