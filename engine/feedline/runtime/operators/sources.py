@@ -44,7 +44,7 @@ class _LeafOperator(Operator[_Leaf]):
         self._number = context.add_source(node if isinstance(node, Source) else node.source)
 
 
-class IndicesOperator(_LeafOperator[Indices]):
+class IndicesOperator(_LeafOperator[Indices], runs=Indices):
     self_timed = True
 
     def produce(self, iteration: Iteration, cursor: Cursor) -> Iterator[Chunk]:
@@ -54,7 +54,7 @@ class IndicesOperator(_LeafOperator[Indices]):
             yield Chunk.from_source({INDEX_COLUMN: indices}, indices, self._number)
 
 
-class RecordsOperator(_LeafOperator[Records]):
+class RecordsOperator(_LeafOperator[Records], runs=Records):
     self_timed = True
 
     def produce(self, iteration: Iteration, cursor: Cursor) -> Iterator[Chunk]:
@@ -84,7 +84,7 @@ def _blamed(source: Source) -> Iterator[None]:
         raise
 
 
-class StreamOperator(_LeafOperator[Source]):
+class StreamOperator(_LeafOperator[Source], runs=Source):
     """Scans on the driving thread, and parses on the pool what the reader hands over as a function."""
 
     def __init__(self, node: Source, inputs: Sequence[Operator[Node]], context: Context) -> None:
