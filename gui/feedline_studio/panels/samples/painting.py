@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from heapq import nlargest
 
-from PySide6.QtCore import QPointF, QRect, QRectF, QSize, Qt
+from PySide6.QtCore import QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QFontMetrics, QPainter, QPen
 
-from feedline.inspection.views.pictures import Picture, class_colour
 from feedline.inspection.views.rendering import Field, file_name
 from feedline_studio import theme
+from feedline_studio.panels.samples.overlay import draw_shapes
 from feedline_studio.preview.cells import Cell
 
 PAD = 4
@@ -102,7 +102,7 @@ class Tiles(Style):
             # Small images stay blocky, as their pixels are.
             painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, area.width() < 2 * image.width())
             painter.drawImage(area, image)
-            draw_boxes(painter, QRectF(area), picture)
+            draw_shapes(painter, QRectF(area), picture)
             _draw_badge(painter, slot, " ".join(picture.notes))
 
 
@@ -237,39 +237,6 @@ def style_for(cells: Sequence[Cell], metrics: QFontMetrics, side: int, headed: b
     if "pictures" in looks or not looks:
         return Tiles(cells, metrics, side, headed)
     return Texts(cells, metrics) if "text" in looks else TableStyle(cells, metrics)
-
-
-def draw_boxes(painter: QPainter, area: QRectF, picture: Picture) -> None:
-    """Over a picture that fills `area`. A name is left out where it would hide its box."""
-    if not picture.boxes:
-        return
-    scale = area.width() / picture.size[0]
-    painter.save()
-    painter.setClipRect(
-        area, Qt.ClipOperation.IntersectClip if painter.hasClipping() else Qt.ClipOperation.ReplaceClip
-    )
-    font = painter.font()
-    font.setPointSizeF(max(font.pointSizeF() * (0.75 if area.width() < 300 else 1), 6))
-    painter.setFont(font)
-    painter.setBrush(Qt.BrushStyle.NoBrush)
-    for box in picture.boxes:
-        colour = QColor(*class_colour(box.number))
-        corner = area.topLeft() + QPointF(box.x, box.y) * scale
-        outline = QRectF(corner.x(), corner.y(), box.width * scale, box.height * scale)
-        painter.setPen(QPen(colour, 1.5))
-        painter.drawRect(outline)
-        if box.name and outline.width() >= 14:
-            name = one_line(box.name[:40])
-            tag = QRectF(
-                0, 0, painter.fontMetrics().horizontalAdvance(name) + 4, painter.fontMetrics().height()
-            )
-            tag.moveTo(
-                min(corner.x(), area.right() - tag.width()), max(corner.y() - tag.height(), area.top())
-            )
-            painter.fillRect(tag, colour)
-            painter.setPen(Qt.GlobalColor.black)
-            painter.drawText(tag, Qt.AlignmentFlag.AlignCenter, name)
-    painter.restore()
 
 
 def draw_line(painter: QPainter, rect: QRect, text: str, colour: QColor) -> None:

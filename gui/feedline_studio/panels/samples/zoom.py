@@ -23,7 +23,7 @@ from feedline.inspection.views.pictures import Picture
 from feedline.inspection.views.rendering import MAX_TEXT, Sample, values_text
 from feedline_studio import plain, theme
 from feedline_studio.panels.samples.grid import describe
-from feedline_studio.panels.samples.painting import draw_boxes
+from feedline_studio.panels.samples.overlay import draw_legend, draw_shapes
 from feedline_studio.preview.cells import Cell, to_image
 
 _NUMBERS_FROM = 56
@@ -94,7 +94,11 @@ class PixelView(QWidget):
             painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, scale < 1)
             painter.drawImage(QRectF(corner + seen.topLeft() * scale, seen.size() * scale), self._image, seen)
             if self._overlays:
-                draw_boxes(painter, QRectF(corner, QSizeF(self._image.size()) * scale), self.picture)
+                draw_shapes(painter, QRectF(corner, QSizeF(self._image.size()) * scale), self.picture)
+                line = self.fontMetrics().height()
+                draw_legend(
+                    painter, QRectF(6, self.height() - line - 6, self.width() - 12, line), self.picture.legend
+                )
             if scale >= _NUMBERS_FROM and self.picture.values is not None:
                 for y in range(top, bottom):
                     for x in range(left, right):
@@ -140,7 +144,8 @@ class PixelView(QWidget):
             parts += [f"x {x}, y {y}", values_text(picture.values[y, x])]
             if picture.mask is not None:
                 number = int(picture.mask[y, x])
-                name = picture.mask_names[number] if 0 <= number < len(picture.mask_names) else ""
+                key = picture.mask_keys.get(number)
+                name = key.name if key and key.name != str(number) else ""
                 parts.append(f"mask {number} {name}".strip())
         self.pointed.emit("    ".join(parts))
 
@@ -162,7 +167,7 @@ class ZoomView(QDialog):
         self.details = QPlainTextEdit(readOnly=True)
         self.column = QComboBox()
         self.column.activated.connect(self._show_picture)
-        self.overlays = QCheckBox("Boxes and mask")
+        self.overlays = QCheckBox("Annotations")
         self.overlays.setChecked(True)
         self.overlays.toggled.connect(self._show_picture)
         self.previous, self.next = (
@@ -201,15 +206,12 @@ class ZoomView(QDialog):
         self.column.addItems([picture.column for picture in sample.pictures])
         self.column.setCurrentText(chosen)
         self.column.setVisible(len(sample.pictures) > 1)
-        self.overlays.setVisible(any(each.boxes or each.mask is not None for each in sample.pictures))
+        self.overlays.setVisible(any(each.shapes or each.mask is not None for each in sample.pictures))
         self.pixels.setVisible(bool(sample.pictures))
         self.readout.setVisible(bool(sample.pictures))
         lines = [describe(Cell(sample, (), place=closeup.place), MAX_TEXT)]
         for picture in sample.pictures:
-            lines += [
-                f"{b.name or 'box'}: x {b.x:.1f}, y {b.y:.1f}, {b.width:.1f} × {b.height:.1f}"
-                for b in picture.boxes
-            ]
+            lines += [str(shape) for shape in picture.shapes if shape.kind not in ("line", "name")]
         for field in sample.fields:
             if ids := [str(token.number) for token in field.tokens if token.number is not None]:
                 lines.append(f"{field.column} ids: {' '.join(ids)}")

@@ -116,7 +116,7 @@ def _paint_legend(painter: QPainter, card: Card, box: QRect) -> None:
     ]
     for row, (name, mean, std, colour) in enumerate(rows[: shown + 1]):
         top, ink = box.top() + row * _LINE, look.text if row else look.muted
-        _write(painter, QRect(box.left() + 6, top, 20, _LINE), name, colour)
+        _write(painter, QRect(box.left() + 6, top, 46, _LINE), name, colour)
         _write(painter, QRect(box.left() + 22, top, 66, _LINE), mean, ink, _RIGHT)
         _write(painter, QRect(box.left() + 90, top, 60, _LINE), std, ink, _RIGHT)
     if rest := len(card.series) - shown:
