@@ -280,11 +280,25 @@ class Dataset:
 
         return write(self._pipeline, checked_path(path, "write"), shards=shards)
 
-    def to_torch(self, *, steps_per_epoch: int | None = None) -> Any:
-        """A torch IterableDataset that gives DataLoader workers and distributed ranks disjoint rows."""
+    def to_dataloader(
+        self, *, steps_per_epoch: int | None = None, shard: bool | None = None, **options: Any
+    ) -> Any:
+        """A torch DataLoader of this rank's batches, for a plain loop, Lightning or Accelerate.
+
+        Each loop is the next epoch. `options` are a DataLoader's, such as `num_workers` or `pin_memory`.
+        """
+        from feedline.training.torch_loader import to_dataloader
+
+        return to_dataloader(self._pipeline, steps_per_epoch, shard, **options)
+
+    def to_torch(self, *, steps_per_epoch: int | None = None, shard: bool | None = None) -> Any:
+        """A torch IterableDataset that gives DataLoader workers and distributed ranks disjoint rows.
+
+        `shard` says whether Feedline divides the rows among ranks. Unsaid, it does unless the trainer does.
+        """
         from feedline.training.torch_dataset import to_torch
 
-        return to_torch(self._pipeline, steps_per_epoch=steps_per_epoch)
+        return to_torch(self._pipeline, steps_per_epoch, shard)
 
     def to_ray(self, *, epoch: int = 0) -> Any:
         """One epoch as a Ray Data dataset, read in parallel across the cluster."""
@@ -317,7 +331,7 @@ class Dataset:
 
     def __getitems__(self, indices: object) -> NoReturn:
         """What a DataLoader asks for. `__getitem__` would make NumPy and MindSpore read it by index."""
-        raise PlanError("a dataset has no index. Write DataLoader(ds.batch(n).to_torch(), batch_size=None).")
+        raise PlanError("a dataset has no index. Write ds.batch(n).to_dataloader(), or use to_torch().")
 
     def __bool__(self) -> bool:
         return True
