@@ -6,42 +6,80 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from feedline.checks.checked_pipeline import CheckedPipeline
-from feedline.checks.finding import Finding
+from feedline.checks.checked_pipeline import CheckedPipeline, sources, step_of
+from feedline.checks.finding import UNSAVED, Finding
+from feedline.checks.live_document import with_ids
 from feedline.checks.row_reader import RowReader, global_generators_kept
-from feedline.checks.rules import GRAPH_RULES, SAMPLED_RULES
+from feedline.checks.rules import GRAPH_RULES, SAMPLED_RULES, one_hot
 from feedline.document.building.builder import Builder
 from feedline.document.building.built import Build, Product, choose_output
 from feedline.document.files.loading import Provenance
-from feedline.document.model.graph import OUTPUT, Document, output_name
+from feedline.document.model.graph import IN, OUTPUT, Document, output_name
+from feedline.errors import FeedlineError
 from feedline.inspection.cancel import Cancel
 from feedline.inspection.preview.cache import ResultCache
 from feedline.passes.pipeline import Pipeline
-from feedline.plan import Node
+from feedline.plan import Map, Node
+from feedline.plan.options import Options
 
 if TYPE_CHECKING:
     from feedline.runtime.scheduling.processes import ProcessPool
 
 
-def check(pipeline: Pipeline, sample: bool = True) -> list[Finding]:
-    """Warnings first. A pipeline that was loaded is checked beside its file's other Outputs."""
-    checked, document = CheckedPipeline(pipeline), Document()
+def check(pipeline: Pipeline, sample: bool = True, others: Sequence[Pipeline] = ()) -> list[Finding]:
+    """Warnings first. It is compared with `others` and, if it was loaded, with its file's other Outputs."""
+    document = Document()
     with global_generators_kept():
-        _ = pipeline.plan.schema, pipeline.plan.size
+        for source in (node for each in (pipeline, *others) for node in sources(each.plan)):
+            _ = source.reader  # so that the copies made here share it
+        given = [CheckedPipeline(each, output) for output, each in with_ids([pipeline, *others]).items()]
+        for each in given:
+            each.name = "evaluation" if each.looks_held_out else "training"
+        in_file: list[CheckedPipeline] = []
         if isinstance(loaded := pipeline.provenance, Provenance):
             document = loaded.document
-            others = [each.id for each in document.outputs if each.id != loaded.output]
-            build = Builder(loaded.trusted).build(document, only=others)
+            rest = [each.id for each in document.outputs if each.id != loaded.output]
+            in_file = _outputs(Builder(loaded.trusted).build(document, only=rest))
             name = output_name(document.nodes[loaded.output])
-            checked = CheckedPipeline(pipeline, loaded.output, name, tuple(_outputs(build)))
-        found = _findings([checked], document, sample, Cancel(), ResultCache(), None)
-    return [each for each in found if not each.silenced]
+            given[0] = CheckedPipeline(given[0].pipeline, loaded.output, name)
+        for each in given:
+            each.others = tuple(other for other in given + in_file if other is not each)
+        found = [finding for each in given for finding in _mendable_errors(each, sample)]
+        found = found or _findings(given, document, sample, Cancel(), ResultCache(), None)
+    shown = (replace(each, origin="") if each.origin.startswith(UNSAVED) else each for each in found)
+    return [each for each in shown if not each.silenced]
+
+
+def _mendable_errors(checked: CheckedPipeline, sample: bool) -> Iterator[Finding]:
+    """An error for which there is no fix is raised."""
+    for node in checked.nodes:
+        try:
+            _ = node.schema, node.size
+        except FeedlineError as error:
+            reader = RowReader(checked.pipeline.options, Cancel(), ResultCache(), None) if sample else None
+            columns = step_of(node).columns if isinstance(node, Map) else ()
+            if not node.inputs or not (finding := one_hot.missing(error, node.input, columns, reader)):
+                error.origin = "" if error.origin.startswith(UNSAVED) else error.origin
+                raise
+            yield finding
+            return
+
+
+def _mendable_problems(build: Build, reader: RowReader | None) -> Iterator[Finding]:
+    for node, problem in build.problems.items():
+        for wire in build.document.wires_into(node, IN)[:1]:
+            if problem.kind == "parameter" and build.problem_at(wire.source) is None:
+                rows = build.plan_at(wire.source, wire.source_port)
+                columns = build.document.nodes[node].params.get("columns")
+                columns = columns if isinstance(columns, list) else ()
+                if finding := one_hot.missing(problem.error, rows, columns, reader):
+                    yield finding
 
 
 def check_document(
     document: Document, *, output: str | None = None, trust: bool = False, sample: bool = True
 ) -> list[Finding]:
-    """The findings of one Output, by name, or of the whole document. Nodes that fail to build give none."""
+    """The findings of one Output, by name, or of the whole document. Most errors of building give none."""
     with global_generators_kept():
         return check_build(Builder(trust).build(document), output=output, sample=sample)
 
@@ -61,14 +99,16 @@ def check_build(
     for each in outputs:
         each.others = tuple(other for other in outputs if other is not each)
     pipelines = {each.output: each for each in outputs} | dict(_loose_ends(build))
+    wanted = set(document.nodes)
     if output is not None:
         chosen = choose_output(document, output).id
         wanted = {chosen, *document.upstream(chosen)}
         pipelines = {node: each for node, each in pipelines.items() if node in wanted}
+    cancel, cache = cancel or Cancel(), cache or ResultCache()
     with global_generators_kept():
-        found = _findings(
-            list(pipelines.values()), document, sample, cancel or Cancel(), cache or ResultCache(), processes
-        )
+        reader = RowReader(Options(), cancel, cache, processes) if sample else None
+        found = [each for each in _mendable_problems(build, reader) if each.origin in wanted]
+        found += _findings(list(pipelines.values()), document, sample, cancel, cache, processes)
     return [each for each in found if silenced or not each.silenced]
 
 

@@ -4,24 +4,43 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
 
 from feedline.document.model.graph import Document
 from feedline.errors import DocumentError
 from feedline.plan import Map, Node
 
+if TYPE_CHECKING:
+    from feedline.dataset import Dataset
+
+UNSAVED = "#"
+"""Starts the ids that the checker gives to nodes that were built in Python."""
 Severity: TypeAlias = Literal["warning", "advice"]
 Edit: TypeAlias = Callable[[Document], Document]
 
 
 @dataclass(frozen=True)
 class Fix:
-    """Call it on the document that was checked. For a dataset built in Python, do what its title says."""
+    """Call it on the dataset or document that was checked, and get the mended one.
+
+    Give it all parts of a split at once, `train, val = fix(train, val)`, so that they stay apart.
+    """
 
     title: str
     edit: Edit = field(compare=False, repr=False)
 
-    def __call__(self, document: Document) -> Document:
+    @overload
+    def __call__(self, checked: Document, /) -> Document: ...
+    @overload
+    def __call__(self, checked: Dataset, /) -> Dataset: ...
+    @overload
+    def __call__(self, checked: Dataset, other: Dataset, /, *more: Dataset) -> tuple[Dataset, ...]: ...
+    def __call__(self, document: Any, *others: Any) -> Any:
+        if not isinstance(document, Document):
+            from feedline.checks.fixing import fixed_datasets
+
+            mended = fixed_datasets(self, [document, *others])
+            return mended if others else mended[0]
         try:
             return self.edit(document)
         except LookupError:

@@ -27,6 +27,16 @@ def removing(node_id: str) -> Edit:
     return lambda document: edits.remove(document, [document.nodes[node_id].id])
 
 
+def removing_on_the_way(node_id: str, target: str) -> Edit:
+    """Whatever else it feeds keeps it."""
+
+    def edit(document: Document) -> Document:
+        document, ids = unshared(document, node_id, target)
+        return removing(ids[node_id])(document)
+
+    return edit
+
+
 def replacing(node_id: str, kind: str, **params: Any) -> Edit:
     """Another transform takes its place and its columns."""
 

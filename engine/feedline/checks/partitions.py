@@ -5,10 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from feedline.checks.checked_pipeline import CheckedPipeline, sources, upstream, varies
+from feedline.checks.checked_pipeline import (
+    CheckedPipeline,
+    repeats,
+    shuffles,
+    sources,
+    upstream,
+    varies,
+)
 from feedline.data.spec import is_batched
-from feedline.plan import ENDLESS, DeviceQueue, Node, Repeat, Shard, Shuffle, Skip, Split, Take, walk
+from feedline.plan import ENDLESS, DeviceQueue, Node, Shard, Skip, Split, Take, walk
 from feedline.plan.batching import Batching
+from feedline.plan.row_maps import Span
 from feedline.plan.samplers import SequentialSampler, SubsetSampler
 
 _LEAST_SHARE = 0.05
@@ -32,7 +40,7 @@ class PositionalSplit:
     def divides(self) -> bool:
         """Whether it leaves a good share of one pass on each side."""
         whole, kept = self.node.input.size, self.node.size
-        if any(isinstance(each, Repeat) and each.count != 1 for each in upstream(self.node)):
+        if any(repeats(each) for each in upstream(self.node)):
             return False
         if whole is None or kept is None:
             return isinstance(self.node, Skip) and self.node.count > 1
@@ -51,10 +59,9 @@ def cuts(checked: CheckedPipeline) -> Iterator[PositionalSplit]:
 
 
 def _is_cut(node: Node) -> bool:
-    if isinstance(node, Take):
-        return node.count > 0 and (node.input.size is None or node.size != node.input.size)
-    if isinstance(node, Skip):
-        return node.count > 0
+    if isinstance(span := node.row_map, Span):
+        is_all = node.does_nothing or (node.input.size is not None and node.size == node.input.size)
+        return span.start > 0 or not (is_all or span.count == 0)
     return isinstance(node, SequentialSampler | SubsetSampler) and node.size != node.input.size
 
 
@@ -102,20 +109,24 @@ def divisions(checked: CheckedPipeline) -> Iterator[Division]:
 def output_pairs(checked: CheckedPipeline) -> Iterator[tuple[CheckedPipeline, CheckedPipeline]]:
     """Each pair of a training and an evaluation Output that this one is in."""
     for other in checked.others:
-        if other.is_evaluation != checked.is_evaluation:
-            yield (other, checked) if checked.is_evaluation else (checked, other)
+        if other.looks_held_out != checked.looks_held_out:
+            yield (other, checked) if checked.looks_held_out else (checked, other)
 
 
 def members(plan: Node) -> Node:
     """Its rows one by one and once each: the node before the last batches, repeats, shuffles and shards."""
     found = node = plan
     while len(node.inputs) == 1:
-        if isinstance(node, Batching | Repeat | Shuffle | Shard | DeviceQueue):
+        if isinstance(node, Batching | Shard | DeviceQueue) or repeats(node) or _only_shuffles(node):
             found = node.input
         elif not node.row_wise and not is_batched(node.schema) and not _follows_endless(node):
             break
         node = node.input
     return found
+
+
+def _only_shuffles(node: Node) -> bool:
+    return shuffles(node) and not node.changes_count
 
 
 def _follows_endless(node: Node) -> bool:

@@ -19,6 +19,7 @@ from feedline.inspection.cancel import Cancel, Cancelled
 from feedline.inspection.preview.cache import ResultCache, content_keys
 from feedline.inspection.preview.evaluator import without_members
 from feedline.inspection.preview.sampling import Probe
+from feedline.notices import COLLECTING, Notices
 from feedline.ops.function import Python
 from feedline.passes.order import pass_named
 from feedline.passes.pipeline import Pipeline
@@ -26,6 +27,7 @@ from feedline.plan import Cache, DeviceQueue, IndexedReader, Map, Node, Project,
 from feedline.plan.node import rewrite
 from feedline.plan.options import Options
 from feedline.runtime.context import Stopped
+from feedline.runtime.skips import SkipLog
 from feedline.runtime.tree import ExecutionTree
 
 if TYPE_CHECKING:
@@ -97,9 +99,11 @@ class RowReader:
         take: Callable[[Chunk, Callable[[int], str]], object],
         rows: int = SAMPLED_ROWS,
         nbytes: int = SAMPLED_BYTES,
+        log: Callable[[SkipLog], object] = lambda log: None,
     ) -> FeedlineError | None:
         """Hand over rows from all over the sources, with a way to get each one's place.
 
+        `log` gets the record, still empty, of the rows that are dropped on the way and of the notices.
         Returns the error that ended the reading, if one did.
         """
         try:
@@ -107,6 +111,7 @@ class RowReader:
                 # Rows are kept for this measurement only, or they would push the previews out of the cache.
                 probe = Probe(self._pipeline(node), spread=True, processes=self._processes, cancel=limit)
                 with probe.evaluator() as evaluator:
+                    log(evaluator.context.skip_log)
                     start, size, place = 0, 4, evaluator.context.place
                     while start < rows and nbytes > 0:
                         chunks = evaluator.rows(probe.plan, probe.iteration, start, min(start + size, rows))
@@ -120,6 +125,15 @@ class RowReader:
         except FeedlineError as error:
             return error
         return None
+
+    def count(self, node: Node) -> int | None:
+        """Its size, by a scan if need be. None if the scan does not reach the end."""
+        if node.size is not None:
+            return node.size
+        plan, lengths = only(node, next(iter(node.schema))), []
+        return self.remembered(
+            "count", plan, lambda: sum(lengths) if self.scan(plan, lambda c: lengths.append(len(c))) else None
+        )
 
     def labels(self, node: Node, column: str) -> Labels:
         """The labels of the first rows, in order."""
@@ -197,12 +211,17 @@ def are_classes(distinct: int, rows: int) -> bool:
 
 @contextmanager
 def global_generators_kept() -> Iterator[None]:
-    """Whatever users' functions draw meanwhile, their next run draws as if there had been no check."""
+    """Whatever users' functions draw meanwhile, their next run draws as if there had been no check.
+
+    Their notices become findings, so they give no warning either.
+    """
+    collecting = COLLECTING.set(Notices())
     torch = sys.modules.get("torch")
     states = random.getstate(), np.random.get_state(), torch and torch.get_rng_state()
     try:
         yield
     finally:
+        COLLECTING.reset(collecting)
         random.setstate(states[0])
         np.random.set_state(states[1])
         if torch is not None:

@@ -204,10 +204,10 @@ def test_numbered_folders_are_put_in_the_order_of_their_numbers(tmp_path):
 def test_an_unreadable_file_is_named_and_becomes_advice_once_it_is_skipped(tmp_path):
     path = folder(tmp_path, {"a": 20, "b": 20})
     (tmp_path / "b" / "9.png").write_bytes(b"not a picture")
-    (finding,) = fl.image_folder(path).map([v.Decode(), v.Resize(4)]).batch(4).check()
+    (finding,) = fl.image_folder(path).shuffle().map([v.Decode(), v.Resize(4)]).batch(4).check()
     assert (finding.rule, finding.node) == ("unreadable-rows", "Decode")
     assert "9.png" in finding.details[0]
-    document = chain(source(path), "Decode", "batch", TRAIN)
+    document = chain(source(path), "shuffle", "Decode", "batch", TRAIN)
     (left,) = check_document(fixed(document, *check_document(document)))
     assert (left.rule, left.severity) == ("skipped-rows", "advice")
 

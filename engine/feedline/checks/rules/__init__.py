@@ -19,6 +19,8 @@ from feedline.checks.rules import (
     padding,
     pixel_scales,
     pixels,
+    running,
+    shapes,
     shards,
     shuffle_order,
     weights,
@@ -47,6 +49,9 @@ GRAPH_RULES: tuple[Callable[[CheckedPipeline], Iterable[Finding]], ...] = (
     classes.sorted_as_text,
     classes.numbered_apart,
     weights.too_few,
+    weights.after_shuffle,
+    weights.not_the_shares,
+    running.passed_over,
     padding.with_a_word,
 )
 """They read no row."""
@@ -54,12 +59,17 @@ GRAPH_RULES: tuple[Callable[[CheckedPipeline], Iterable[Finding]], ...] = (
 SAMPLED_RULES: tuple[Callable[[CheckedPipeline, RowReader], Iterable[Finding]], ...] = (
     zips.unequal_counts,
     weights.too_few_for_a_stream,
+    weights.not_the_shares_of_streams,
     pixels.by_values,
+    pixel_scales.unlike_training_by_values,
     label_mix.small_buffer,
+    label_mix.unshuffled,
     classes.missing_from_a_side,
     classes.imbalance,
     global_randomness.two_results,
     bad_values.unreadable,
+    running.failures_and_notices,
+    shapes.unequal_in_a_batch,
     bad_values.not_finite,
     leaks.identical_files,
 )

@@ -21,7 +21,7 @@ SKIPPED = Mistake(
     "skipped-rows", "The model never sees them, and an epoch is shorter than it seems.", "advice"
 )
 NOT_FINITE = Mistake("nan-or-infinite", "One such value makes the loss NaN, and then every weight.")
-_READERS = ("Decode", "ReadFile")
+READERS = ("Decode", "ReadFile")
 _SHOWN = 5
 _KEEP_FINITE = (
     "import numpy as np\n\n\ndef is_finite(*values):\n"
@@ -31,13 +31,13 @@ _KEEP_FINITE = (
 
 def unreadable(checked: CheckedPipeline, reader: RowReader) -> Iterator[Finding]:
     """It looks no further than the last node that reads, so that edits after it need no new look."""
-    readers = [node for node in checked.nodes if _reads(node)]
+    readers = [node for node in checked.nodes if reads_files(node)]
     for node in readers:
-        if any(_reads(each) for each in checked.downstream(node)):
+        if any(reads_files(each) for each in checked.downstream(node)):
             continue
         for (name, origin), rows in _failures(node, reader).items():
             at = next((each for each in readers if origin and each.origin == origin), None)
-            at = at or next((each for each in readers if name in ("", each.kind, *_kinds(each))), None)
+            at = at or next((each for each in readers if name in ("", each.kind, *kinds_in(each))), None)
             if at is None:
                 continue
             count = "A sampled row" if len(rows) == 1 else f"{len(rows):,} sampled rows"
@@ -50,12 +50,12 @@ def unreadable(checked: CheckedPipeline, reader: RowReader) -> Iterator[Finding]
                 yield UNREADABLE.at(at, f"{count} cannot be read.", fix if name else None, rows[:_SHOWN])
 
 
-def _kinds(node: Node) -> list[str]:
+def kinds_in(node: Node) -> list[str]:
     return [each.kind for each in leaves(step_of(node).transform)] if isinstance(node, Map) else []
 
 
-def _reads(node: Node) -> bool:
-    return isinstance(node, Source) or any(kind in _READERS for kind in _kinds(node))
+def reads_files(node: Node) -> bool:
+    return isinstance(node, Source) or any(kind in READERS for kind in kinds_in(node))
 
 
 def _failures(node: Node, reader: RowReader) -> dict[tuple[str, str], list[str]]:

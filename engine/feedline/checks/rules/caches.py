@@ -5,10 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from feedline.checks import fixes
-from feedline.checks.checked_pipeline import CheckedPipeline, is_cache, on_trunk, upstream, varies
+from feedline.checks.checked_pipeline import (
+    CheckedPipeline,
+    is_cache,
+    on_trunk,
+    repeats,
+    upstream,
+    varies,
+)
 from feedline.checks.finding import Finding, Fix, Mistake, listed, name_of
 from feedline.data.spec import is_batched
-from feedline.plan import ENDLESS, Cache, Node, Repeat, Shuffle
+from feedline.plan import ENDLESS, Cache, Node, Shuffle
 from feedline.plan.batching import Batching
 
 FROZEN = Mistake(
@@ -38,9 +45,7 @@ def endless_input(checked: CheckedPipeline) -> Iterator[Finding]:
     for cache in checked.all(Cache):
         if cache.size == ENDLESS:
             first = next(n for n in upstream(cache) if varies(n) or n.size == ENDLESS)
-            cause = (
-                "an endless repeat" if any(isinstance(n, Repeat) for n in upstream(cache)) else "endless rows"
-            )
+            cause = "an endless repeat" if any(repeats(n) for n in upstream(cache)) else "endless rows"
             yield NEVER_FULL.at(cache, f"The cache comes after {cause}.", _fix(cache, first))
 
 

@@ -10,7 +10,14 @@ from itertools import pairwise
 import numpy as np
 
 from feedline.checks import fixes
-from feedline.checks.checked_pipeline import CheckedPipeline, class_name, label_column, sources, trunk
+from feedline.checks.checked_pipeline import (
+    CheckedPipeline,
+    class_name,
+    label_column,
+    pools,
+    sources,
+    trunk,
+)
 from feedline.checks.finding import Finding, Fix, Mistake, listed
 from feedline.checks.partitions import Division, divisions, members, output_pairs
 from feedline.checks.row_reader import RowReader, are_classes, has_random_access
@@ -19,7 +26,8 @@ from feedline.data.spec import is_batched
 from feedline.document.model import edits
 from feedline.document.model.catalog import new_node, part_port
 from feedline.document.model.graph import IN, Document, Wire
-from feedline.plan import ENDLESS, Concat, Mix, Node, Skip, Source, Split, Take
+from feedline.plan import ENDLESS, Node, Skip, Source, Split, Take
+from feedline.roles import role_of
 from feedline.sources.image_folder import ImageFolder
 
 SORTED_AS_TEXT = Mistake(
@@ -59,7 +67,7 @@ def sorted_as_text(checked: CheckedPipeline) -> Iterator[Finding]:
 
 
 def numbered_apart(checked: CheckedPipeline) -> Iterator[Finding]:
-    groups = [sources(node) for node in checked.nodes if isinstance(node, Concat | Mix)]
+    groups = [sources(node) for node in checked.nodes if pools(node)]
     groups += [sources(training.plan) + sources(other.plan) for training, other in output_pairs(checked)]
     for group in groups:
         named = [source for source in group if _class_names(source)]
@@ -171,7 +179,7 @@ def imbalance(checked: CheckedPipeline, reader: RowReader) -> Iterator[Finding]:
     if not complete and not has_random_access(node) and _is_sorted(labels):
         return  # the first rows of a sorted stream say nothing of its balance
     spec = node.schema[column]
-    if spec.role != "label" and len(counts) > 2 * _SEVERE:
+    if not role_of(spec).is_label and len(counts) > 2 * _SEVERE:
         return  # more likely a count or a price than a class
     (common, most), (rare, least) = counts[0], counts[-1]
     message = (

@@ -7,8 +7,11 @@ import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
-from feedline.checks.checked_pipeline import CheckedPipeline
+from feedline.checks.checked_pipeline import (
+    CheckedPipeline,
+)
 from feedline.checks.finding import Finding, Mistake, listed
+from feedline.roles import role_of
 from feedline.sources.image_folder import HIDDEN, ImageFolder
 
 NOT_CLASSES = Mistake(
@@ -70,5 +73,5 @@ def _unread(source: ImageFolder, empty: set[str], lacks_folder: bool) -> Iterato
 def _labelled(checked: CheckedPipeline) -> list[ImageFolder]:
     """The folders whose labels are delivered."""
     schema = checked.plan.schema
-    is_used = "label" in schema or schema.with_role("label")
+    is_used = "label" in schema or any(role_of(spec).is_label for spec in schema.values())
     return [source for source in checked.all(ImageFolder) if is_used and "label" in source.schema]

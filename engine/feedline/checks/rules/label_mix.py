@@ -1,25 +1,37 @@
-"""A shuffle buffer that is too small to mix rows which are sorted by their label."""
+"""Rows that are sorted by their label, and get no shuffle or one whose buffer is too small."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from feedline.checks import fixes
-from feedline.checks.checked_pipeline import CheckedPipeline, class_name, label_column, shuffles
+from feedline.checks.checked_pipeline import (
+    CheckedPipeline,
+    class_name,
+    label_column,
+    shuffles,
+    trunk,
+    varies,
+)
 from feedline.checks.finding import Finding, Fix, Mistake, listed
+from feedline.checks.partitions import members
 from feedline.checks.row_reader import RowReader, are_classes, has_random_access
 from feedline.data import Array
 from feedline.data.spec import is_batched
-from feedline.plan import ENDLESS, Shuffle
+from feedline.plan import ENDLESS, Node, Shuffle
 from feedline.plan.batching import Batching
 
 SMALL_BUFFER = Mistake(
     "shuffle-buffer-too-small",
     "A buffer mixes only rows that lie close together. The model gets one class after another, and forgets "
     "the earlier ones as it goes.",
+)
+UNSHUFFLED = Mistake(
+    "sorted-and-unshuffled",
+    "The model gets one class after another, and forgets the earlier ones as it goes.",
 )
 _USUAL_BATCH = 32
 _TRIALS = 12
@@ -38,37 +50,12 @@ def small_buffer(checked: CheckedPipeline, reader: RowReader) -> Iterator[Findin
             or 0 <= (rows or -1) <= shuffle.buffer_size
         ):
             continue
-        batch = next((getattr(n, "batch_size", 0) for n in after if isinstance(n, Batching)), 0)
-        size = batch if batch > 1 else _USUAL_BATCH
         seen = reader.labels(shuffle, column)
-        whole = seen.values if seen.complete else reader.spread_labels(shuffle.input, column)
-        size = min(size, len(seen.values) // 2)
-        if (
-            size < 2
-            or not are_classes(len(np.unique(whole)), len(whole))
-            or (seen.complete and len(whole) <= shuffle.buffer_size)
-        ):
+        if seen.complete and len(seen.values) <= shuffle.buffer_size:
             continue
-        batches = _cut(seen.values, size)
-        rng, codes = np.random.default_rng(0), np.unique(whole, return_inverse=True)[1]
-        ideal = np.array(
-            [_mix(_cut(rng.permutation(codes), size)) for _ in range(_TRIALS) if len(codes) >= size]
-        )
-        measured = _mix(np.unique(batches, return_inverse=True)[1].reshape(batches.shape))
-        if not len(ideal) or not (measured < np.minimum(_LEAST_MIX * ideal.mean(0), ideal.min(0))).any():
+        if not (poor := _poor_mix(shuffle, shuffle.input, column, after, reader)):
             continue
-        message = (
-            f"With a buffer of {shuffle.buffer_size:,} rows, a batch of {size} holds "
-            f"{measured[0]:.1f} classes on average. A full shuffle gives {ideal[:, 0].mean():.1f}."
-        )
-        details = [
-            f"Batch {number:,}: "
-            + listed(
-                f"{count} \N{MULTIPLICATION SIGN} {class_name(shuffle.schema[column], label)}"
-                for label, count in Counter(batches[number].tolist()).most_common()
-            )
-            for number in np.unique(np.linspace(0, len(batches) - 1, _SHOWN).astype(int)).tolist()
-        ]
+        message, details = f"With a buffer of {shuffle.buffer_size:,} rows, {poor[0]}", poor[1]
         fix = None
         if rows != ENDLESS and (seen.complete or has_random_access(shuffle)):
             fix = Fix("Shuffle the whole set", fixes.setting(shuffle.origin, buffer_size=None))
@@ -77,6 +64,62 @@ def small_buffer(checked: CheckedPipeline, reader: RowReader) -> Iterator[Findin
                 " Shuffle before any repeat, use a larger buffer, or write the files in a random order."
             )
         yield SMALL_BUFFER.at(shuffle, message, fix, details)
+
+
+def unshuffled(checked: CheckedPipeline, reader: RowReader) -> Iterator[Finding]:
+    """It takes inputs beside the labels, and batches or augmentation, to show that it is for training."""
+    batches = checked.all(Batching)
+    if checked.looks_held_out or any(n.reorders and n.is_random for n in checked.nodes):
+        return
+    if len(checked.plan.schema) == 1 or not (batches or any(map(varies, checked.nodes))):
+        return
+    rows = members(checked.plan)
+    last = next((n for n in (rows, *trunk(rows)) if label_column(n.schema)), None)
+    if last is None or is_batched(last.schema) or (column := label_column(last.schema)) is None:
+        return
+    first = next(n for n in (last, *trunk(last)) if not n.row_wise)
+    if (
+        batches
+        and all(getattr(n, "batch_size", 2) == 1 for n in batches)
+        and not any(map(varies, checked.nodes))
+    ):
+        return  # as for predictions
+    if poor := _poor_mix(last, last, column, checked.downstream(last), reader):
+        message = f"Nothing shuffles the rows, which are sorted by class: {poor[0]}"
+        is_whole = first.size != ENDLESS and (
+            has_random_access(first) or reader.labels(last, column).complete
+        )
+        edit = fixes.adding_on_the_way(first, checked.output, "shuffle")
+        fix = Fix("Add a shuffle", edit) if is_whole else None
+        yield UNSHUFFLED.at(first, f"{message} If it is not for training, set purpose='eval'.", fix, poor[1])
+
+
+def _poor_mix(
+    node: Node, pool: Node, column: str, after: Sequence[Node], reader: RowReader
+) -> tuple[str, list[str]] | None:
+    """A sentence and some real batches, if a node's rows mix much worse than a full shuffle of `pool`."""
+    batch = next((getattr(n, "batch_size", 0) for n in after if isinstance(n, Batching)), 0)
+    seen = reader.labels(node, column)
+    whole = seen.values if seen.complete else reader.spread_labels(pool, column)
+    size = min(batch if batch > 1 else _USUAL_BATCH, len(seen.values) // 2)
+    if size < 2 or len(whole) < size or not are_classes(len(np.unique(whole)), len(whole)):
+        return None
+    batches = _cut(seen.values, size)
+    rng, codes = np.random.default_rng(0), np.unique(whole, return_inverse=True)[1]
+    ideal = np.array([_mix(_cut(rng.permutation(codes), size)) for _ in range(_TRIALS)])
+    measured = _mix(np.unique(batches, return_inverse=True)[1].reshape(batches.shape))
+    if not (measured < np.minimum(_LEAST_MIX * ideal.mean(0), ideal.min(0))).any():
+        return None
+    details = [
+        f"Batch {number:,}: "
+        + listed(
+            f"{count} \N{MULTIPLICATION SIGN} {class_name(node.schema[column], label)}"
+            for label, count in Counter(batches[number].tolist()).most_common()
+        )
+        for number in np.unique(np.linspace(0, len(batches) - 1, _SHOWN).astype(int)).tolist()
+    ]
+    sentence = f"a batch of {size} holds {measured[0]:.1f} classes on average."
+    return f"{sentence} A full shuffle gives {ideal[:, 0].mean():.1f}.", details
 
 
 def _cut(labels: Array, size: int) -> Array:

@@ -13,9 +13,13 @@ import numpy as np
 from feedline.checks import fixes
 from feedline.checks.checked_pipeline import (
     CheckedPipeline,
+    image_columns,
     is_cache,
     label_column,
+    pools,
+    repeats,
     settings,
+    shuffles,
     sources,
     step_of,
     upstream,
@@ -28,7 +32,7 @@ from feedline.data import Chunk, Schema
 from feedline.data.columns import cells
 from feedline.data.spec import is_batched
 from feedline.errors import PlanError
-from feedline.plan import Concat, Map, Mix, Node, Repeat, Shuffle, Split, Take, walk
+from feedline.plan import Concat, Map, Node, Repeat, Shuffle, Split, Take, walk
 from feedline.plan.mapping import FunctionNode
 from feedline.plan.node import rewrite
 
@@ -51,7 +55,7 @@ _SHOWN = 5
 def split_after_shuffle(checked: CheckedPipeline) -> Iterator[Finding]:
     for cut in cuts(checked):
         is_lone_take = isinstance(cut.node, Take) and not cut.is_evident
-        repeated = any(isinstance(each, Repeat) and each.count != 1 for each in upstream(cut.node))
+        repeated = any(repeats(each) for each in upstream(cut.node))
         if (repeated and not cut.partners) or (is_lone_take and is_batched(cut.node.schema)):
             continue  # it sets the number of steps, or where to go on
         orders = [node for node in upstream(cut.node, is_cache) if node.reorders and varies(node)]
@@ -75,11 +79,7 @@ def _fixed_order(cut: PositionalSplit, orders: list[Node]) -> Fix | None:
     buffer_size = getattr(orders[-1], "buffer_size", None)
     for checked, node in [(cut.checked, cut.node), *cut.partners]:
         later = checked.downstream(node)
-        if (
-            not checked.is_evaluation
-            and not is_batched(node.schema)
-            and not any(isinstance(n, Shuffle) for n in later)
-        ):
+        if not checked.is_evaluation and not is_batched(node.schema) and not any(shuffles(n) for n in later):
             last = [
                 node,
                 *(each for each in later if isinstance(each, Take) and not is_batched(each.schema)),
@@ -110,7 +110,7 @@ def split_after_copies(checked: CheckedPipeline) -> Iterator[Finding]:
     """As in oversampling a class, or adding augmented rows. A split keeps only a repeat's copies together."""
     for split in checked.all(Split):
         for node in upstream(split):
-            if isinstance(node, Concat | Mix) and _gives_copies(node):
+            if pools(node) and _gives_copies(node):
                 message = (
                     f"The {node.kind} before it gives rows of one source twice. Split first, and add the "
                     "copies to the training part."
@@ -186,4 +186,4 @@ def _picture_column(schema: Schema) -> str | None:
         for name, spec in schema.items()
         if spec.role is None and spec.dtype == np.uint8 and len(spec.shape or ()) > 1
     ]
-    return next(iter([*schema.with_role("encoded_image"), *schema.with_role("image"), *unnamed]), None)
+    return next(iter([*image_columns(schema, files=True), *image_columns(schema), *unnamed]), None)

@@ -7,9 +7,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from feedline.checks import fixes
-from feedline.checks.checked_pipeline import CheckedPipeline, step_of, trunk
+from feedline.checks.checked_pipeline import (
+    CheckedPipeline,
+    image_columns,
+    step_of,
+    trunk,
+)
 from feedline.checks.finding import Finding, Fix, Mistake
-from feedline.checks.partitions import members
+from feedline.checks.partitions import members, output_pairs
+from feedline.checks.row_reader import RowReader
 from feedline.checks.rules import pixels
 from feedline.data import Array, TensorSpec
 from feedline.plan import DeviceQueue, Map, Node
@@ -26,15 +32,50 @@ _LEVELS = 0.75
 def unlike_training(checked: CheckedPipeline) -> Iterator[Finding]:
     """A document may serve several models, so an evaluation Output need match only one training Output."""
     outputs = sorted([checked, *checked.others], key=lambda each: each.name)
-    trainings = [each for each in outputs if not each.is_evaluation]
-    for evaluation in [checked] if checked.is_evaluation else [e for e in outputs if e.is_evaluation]:
-        for column in evaluation.plan.schema.with_role("image"):
-            peers = [each for each in trainings if column in each.plan.schema.with_role("image")]
+    trainings = [each for each in outputs if not each.looks_held_out]
+    for evaluation in [checked] if checked.looks_held_out else [e for e in outputs if e.looks_held_out]:
+        for column in image_columns(evaluation.plan.schema):
+            peers = [each for each in trainings if column in image_columns(each.plan.schema)]
             spec = evaluation.plan.schema[column]
             differs = peers and all(_differ(each.plan.schema[column], spec) for each in peers)
             # Wrong units are the cause to mend first, and must not be copied to the other side.
             if differs and not any(any(pixels.by_schema(each)) for each in (peers[0], evaluation)):
                 yield _finding(peers[0], evaluation, column)
+
+
+def unlike_training_by_values(checked: CheckedPipeline, reader: RowReader) -> Iterator[Finding]:
+    """After a function the scale is unknown, so only ranges that are far apart tell."""
+    trainings = [each for each in (checked, *checked.others) if not each.looks_held_out]
+    for evaluation in dict.fromkeys(pair[1] for pair in output_pairs(checked)):
+        for column in _pictures(evaluation):
+            peers = [each for each in trainings if column in _pictures(each)]
+            specs = [each.plan.schema[column] for each in (evaluation, *peers)]
+            if not peers or all(_scale(spec) is not None for spec in specs):
+                continue
+            ours, *theirs = (_span(each, column, reader) for each in (evaluation, *peers))
+            if ours and theirs[0] and all(each and _are_far_apart(each, ours) for each in theirs):
+                message = (
+                    f"{column!r} runs from {theirs[0][0]:.3g} to {theirs[0][1]:.3g} in the Output "
+                    f"{peers[0].name!r}, but from {ours[0]:.3g} to {ours[1]:.3g} in {evaluation.name!r}."
+                )
+                yield DIFFER.at(members(evaluation.plan), message)
+
+
+def _pictures(checked: CheckedPipeline) -> list[str]:
+    """The delivered columns that are images, or were before a function."""
+    return [n for n in checked.plan.schema if any(n in image_columns(node.schema) for node in checked.nodes)]
+
+
+def _span(checked: CheckedPipeline, column: str, reader: RowReader) -> tuple[float, float] | None:
+    seen = pixels.measured(checked.plan, column, reader)
+    return seen[:2] if seen and seen[0] < seen[1] else None
+
+
+def _are_far_apart(a: tuple[float, float], b: tuple[float, float]) -> bool:
+    """Of another magnitude, or centred on zero on one side only."""
+    narrow, wide = sorted(high - low for low, high in (a, b))
+    signed, unsigned = sorted((a, b))
+    return wide > 16 * narrow or (signed[0] < -0.25 * signed[1] and unsigned[0] >= 0)
 
 
 def _finding(training: CheckedPipeline, evaluation: CheckedPipeline, column: str) -> Finding:

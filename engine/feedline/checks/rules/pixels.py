@@ -10,7 +10,10 @@ from typing import Any
 import numpy as np
 
 from feedline.checks import fixes
-from feedline.checks.checked_pipeline import CheckedPipeline, step_of
+from feedline.checks.checked_pipeline import (
+    CheckedPipeline,
+    step_of,
+)
 from feedline.checks.finding import Edit, Finding, Fix, Mistake
 from feedline.checks.row_reader import RowReader, only
 from feedline.data import Array, Chunk, TensorSpec
@@ -19,7 +22,8 @@ from feedline.document.model import edits
 from feedline.document.model.graph import Document
 from feedline.ops import Transform
 from feedline.ops.compose import Container, infer_outputs
-from feedline.plan import Map
+from feedline.plan import Map, Node
+from feedline.roles import role_of
 from feedline.transforms.generic.choosing import RandomChoice
 from feedline.transforms.vision.images import layout_of
 from feedline.transforms.vision.units import Normalize, Rescale, ToTensor
@@ -80,7 +84,7 @@ def by_values(checked: CheckedPipeline, reader: RowReader) -> Iterator[Finding]:
         is_unknown_bgr = is_unknown_bgr and not _known_order(use)
         if any(use.path) or not (_span(use.spec) is None or is_unknown_bgr):
             continue
-        if (seen := _measured(use, reader)) is None:
+        if (seen := measured(use.node.input, step_of(use.node).columns[0], reader)) is None:
             continue
         low, high, means = seen
         if _span(use.spec) is None and low >= 0 and (0 < high <= 1 or 32 < high <= 255):
@@ -96,7 +100,9 @@ def _uses(checked: CheckedPipeline) -> Iterator[_Use]:
     def inside(
         node: Map, path: tuple[int, ...], part: Transform, specs: Sequence[TensorSpec]
     ) -> Iterator[_Use]:
-        if isinstance(part, Normalize | Rescale | ToTensor) and specs[0].role in ("image", None):
+        if isinstance(part, Normalize | Rescale | ToTensor) and (
+            not specs[0].role or role_of(specs[0]).is_image
+        ):
             yield _Use(node, path, part, specs[0])
         for number, each in enumerate(part.parts if isinstance(part, Container) else ()):
             yield from inside(node, (*path, number), each, specs)
@@ -154,16 +160,15 @@ def _swapped(use: _Use, message: str) -> Finding:
     return CHANNEL_ORDER.at(use.node, message, _restated(use, "Reverse mean and std", mean[::-1], std[::-1]))
 
 
-def _measured(use: _Use, reader: RowReader) -> tuple[float, float, Array] | None:
-    """The least and greatest value that reach it, and the mean of each channel, if they are pictures."""
-    column = step_of(use.node).columns[0]
-    plan, found = only(use.node.input, column), []
+def measured(node: Node, column: str, reader: RowReader) -> tuple[float, float, Array] | None:
+    """A column's least and greatest value, and the mean of each channel, if it holds pictures."""
+    plan, spec, found = only(node, column), node.schema[column], []
 
     def take(chunk: Chunk, _: object) -> None:
         for value in cells(chunk.columns[column]):
             is_numbers = isinstance(value, np.ndarray) and value.size and value.dtype.kind in "iuf"
-            if is_numbers and value.ndim - use.spec.batch_dims > 1:
-                channels = np.moveaxis(value, -3, -1) if layout_of(use.spec, value) == "CHW" else value
+            if is_numbers and value.ndim - spec.batch_dims > 1:
+                channels = np.moveaxis(value, -3, -1) if layout_of(spec, value) == "CHW" else value
                 means = channels.reshape(-1, 3).mean(axis=0) if channels.shape[-1] == 3 else np.zeros(3)
                 found.append([value.min(), value.max(), *means])
 

@@ -5,10 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from feedline.checks import fixes
-from feedline.checks.checked_pipeline import CheckedPipeline, on_trunk
+from feedline.checks.checked_pipeline import (
+    CheckedPipeline,
+    counts_by_content,
+    on_trunk,
+)
 from feedline.checks.finding import Finding, Fix, Mistake
-from feedline.plan import ENDLESS, BucketByLength, Node, Shard
-from feedline.plan.mapping import FunctionNode
+from feedline.plan import ENDLESS, Node, Shard
 from feedline.plan.samplers import DistributedSampler
 
 _WHY = (
@@ -33,7 +36,7 @@ def uneven(checked: CheckedPipeline) -> Iterator[Finding]:
 
 def filtered(checked: CheckedPipeline) -> Iterator[Finding]:
     for shard, _ in _shards(checked):
-        after = [n for n in checked.downstream(shard) if isinstance(n, FunctionNode | BucketByLength)]
+        after = [n for n in checked.downstream(shard) if counts_by_content(n)]
         if after:
             last = after[-1]
             fix = Fix(f"Move {shard.kind} after {last.kind}", fixes.moving_after(shard.origin, last.origin))

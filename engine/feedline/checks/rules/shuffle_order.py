@@ -5,10 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from feedline.checks import fixes
-from feedline.checks.checked_pipeline import CheckedPipeline, on_trunk, shuffles, upstream
+from feedline.checks.checked_pipeline import (
+    CheckedPipeline,
+    on_trunk,
+    repeats,
+    shuffles,
+    upstream,
+)
 from feedline.checks.finding import Finding, Fix, Mistake, name_of
 from feedline.data.spec import is_batched
-from feedline.plan import ENDLESS, Concat, Mix, Node, Repeat, Shuffle, walk
+from feedline.plan import ENDLESS, Concat, Mix, Node, Shuffle, walk
 from feedline.plan.batching import Batching
 
 AFTER_BATCH = Mistake(
@@ -63,9 +69,9 @@ def after_repeat(checked: CheckedPipeline) -> Iterator[Finding]:
     for shuffle in filter(shuffles, checked.all(Shuffle)):
         # A mix of repeated datasets has no passes to keep apart.
         before = walk(shuffle, lambda node: isinstance(node, Mix))
-        if repeats := [node for node in before if isinstance(node, Repeat) and node.count != 1]:
-            move = fixes.moving_before(shuffle.origin, repeats[0].origin)
-            fix = Fix(f"Move the shuffle before {name_of(repeats[0])}", move)
+        if found := [node for node in before if repeats(node)]:
+            move = fixes.moving_before(shuffle.origin, found[0].origin)
+            fix = Fix(f"Move the shuffle before {name_of(found[0])}", move)
             yield AFTER_REPEAT.at(
-                shuffle, "The shuffle comes after a repeat.", fix if on_trunk(shuffle, repeats[0]) else None
+                shuffle, "The shuffle comes after a repeat.", fix if on_trunk(shuffle, found[0]) else None
             )

@@ -8,6 +8,7 @@ from typing import Any
 from feedline.checks import fixes
 from feedline.checks.checked_pipeline import (
     CheckedPipeline,
+    counts_by_content,
     is_cache,
     settings,
     sources,
@@ -16,10 +17,11 @@ from feedline.checks.checked_pipeline import (
     varies,
 )
 from feedline.checks.finding import Finding, Fix, Mistake, listed, name_of
-from feedline.checks.row_reader import RowReader, only
+from feedline.checks.row_reader import RowReader
 from feedline.document.model.graph import Document
-from feedline.plan import ENDLESS, Filter, Map, Node, Shard, Shuffle, Split, Zip, walk
-from feedline.plan.mapping import FunctionNode
+from feedline.plan import ENDLESS, Filter, Map, Node, Shard, Shuffle, Zip, walk
+from feedline.plan.row_maps import Chosen
+from feedline.plan.samplers import Sampler
 
 MISALIGNED = Mistake(
     "zip-misaligned",
@@ -60,12 +62,14 @@ def _arranges(node: Node) -> bool:
         return any(each.reorders and varies(each) for each in upstream(node, is_cache))
     if isinstance(node, Shard):
         return node.count > 1
-    return (node.reorders and getattr(node, "buffer_size", 0) != 1) or isinstance(node, FunctionNode | Split)
+    if node.reorders:
+        return getattr(node, "buffer_size", 0) != 1
+    return counts_by_content(node) or (isinstance(node.row_map, Chosen) and not isinstance(node, Sampler))
 
 
 def _effect(node: Node) -> Any:
     """A node that looks into its rows does the same only to the same rows."""
-    if isinstance(node, FunctionNode) or getattr(node, "label_column", None):
+    if counts_by_content(node) or getattr(node, "label_column", None):
         return node
     return "cache" if is_cache(node) else (settings(node, "mark"), getattr(node, "part", 0))
 
@@ -122,20 +126,9 @@ def unequal_lengths(checked: CheckedPipeline) -> Iterator[Finding]:
 
 def unequal_counts(checked: CheckedPipeline, reader: RowReader) -> Iterator[Finding]:
     """The same for inputs whose length takes a scan."""
-
-    def count(child: Node) -> int | None:
-        plan, lengths = only(child, next(iter(child.schema))), []
-        return reader.remembered(
-            "count",
-            plan,
-            lambda: sum(lengths) if reader.scan(plan, lambda c: lengths.append(len(c))) else None,
-        )
-
     for node in checked.all(Zip):
         if any(child.size is None for child in node.inputs) and not _apart(node):
-            yield from _unequal(
-                node, [count(each) if each.size is None else each.size for each in node.inputs]
-            )
+            yield from _unequal(node, [reader.count(each) for each in node.inputs])
 
 
 def _unequal(node: Zip, sizes: Sequence[int | None]) -> Iterator[Finding]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from feedline.data import Schema, TensorSpec
@@ -11,8 +12,11 @@ from feedline.document.model import edits
 from feedline.document.model.catalog import new_node
 from feedline.document.model.graph import IN, OUT, OUTPUT, Document, Wire
 from feedline.document.model.placing import STEP, free_place, spliced
-from feedline.errors import FeedlineError
+from feedline.errors import FeedlineError, PlanError
 from feedline.inspection.statistics.summaries import Statistics
+from feedline.plan import Batch, Node, walk
+from feedline.plan.node import rewrite
+from feedline.roles import role_of
 
 NORMALIZE = "Normalize"
 Moments = tuple[list[float], list[float]]
@@ -29,6 +33,8 @@ class Placement:
     """The Normalize, and those in other branches that must go on matching it. Empty if one is to be added."""
     elsewhere: tuple[Wire, ...] = ()
     """Where other Outputs of the same data, such as validation, must get the added Normalize too."""
+    is_augmented: bool = False
+    """Whether the rows on the wire have had random changes, which are left out of the measurement."""
 
     def apply(self, document: Document, moments: Moments) -> tuple[Document, str]:
         """The edited document, and the id of the Normalize."""
@@ -63,8 +69,39 @@ def moments(statistics: Statistics) -> dict[str, Moments]:
     }
 
 
+def without_augmentation(plan: Node) -> Node:
+    """The same images in the same units, as evaluation sees them: no random change, and so no batches.
+
+    Erased patches and filled corners would pull the mean their way, and jitter would widen the deviation.
+    """
+
+    def plain(node: Node) -> Node:
+        is_augmentation = node.is_random and (node.row_wise or node.row_map.has_members)
+        if not is_augmentation and not isinstance(node, Batch):
+            return node
+        before, after = ({n: _units(spec) for n, spec in each.schema.items()} for each in (node.input, node))
+        return node.input if before == after else node
+
+    def without_draws(node: Node) -> Node:
+        return node if isinstance(node, Batch) else plain(node)
+
+    for change in (plain, without_draws):  # a later node may need the batches, or the crop's size
+        with suppress(PlanError):
+            if (stripped := rewrite(plan, change)).schema:
+                return stripped
+    return plan
+
+
 def placement(build: Build, node: str, port: str | None, output: str | None) -> Placement | None:
     """The Normalize at or before a node, else the next one, else where to add one. None without images."""
+    if (place := _placed(build, node, port, output)) is None:
+        return None
+    plan = build.plan_at(place.wire.source, place.wire.source_port)
+    drawn = (each for each in walk(plan) if each.is_random and (each.row_wise or each.row_map.has_members))
+    return replace(place, is_augmented=any(drawn))
+
+
+def _placed(build: Build, node: str, port: str | None, output: str | None) -> Placement | None:
     document = build.document
     before, after = _path(build, node, port, output)
     for wire in (*before[::-1], *after):
@@ -141,7 +178,8 @@ def _schema(build: Build, wire: Wire) -> Schema:
 
 
 def _images(schema: Schema) -> list[str]:
-    return schema.with_role("image") or [
+    roles = {name: role_of(spec) for name, spec in schema.items()}
+    return [name for name, role in roles.items() if role.is_image and not role.is_file] or [
         name
         for name, spec in schema.items()
         if spec.role is None and not spec.is_text and len(spec.shape or ()) - spec.batch_dims in (2, 3)

@@ -12,7 +12,13 @@ from feedline.errors import DataError
 from feedline.inspection.preview.sampling import pad_values
 from feedline.inspection.profiling.profile import rows_in
 from feedline.inspection.statistics.cards import Card, cards, non_finite
-from feedline.inspection.statistics.normalize import Moments, Placement, moments, placement
+from feedline.inspection.statistics.normalize import (
+    Moments,
+    Placement,
+    moments,
+    placement,
+    without_augmentation,
+)
 from feedline.inspection.statistics.scan import Cap, Coverage, Scan, pieces_of
 from feedline.inspection.statistics.summaries import MOST_COLUMNS, Statistics
 from feedline.plan import Node
@@ -73,7 +79,7 @@ class Gather(Request[Summary]):
 
 @dataclass(frozen=True)
 class MeasureInput(Request[Summary]):
-    """Of the rows that go into a Normalize."""
+    """Of the rows that go into a Normalize, as they are without augmentation."""
 
     target: Target
     place: Placement
@@ -82,7 +88,8 @@ class MeasureInput(Request[Summary]):
     def answer(self, job: Job) -> Summary:
         wire, column = self.place.wire, self.place.column
         source = replace(self.target, node=wire.source, port=wire.source_port)
-        scan = Scan(job.pipeline(source), job, source.epoch, job.processes)
+        pipeline = job.pipeline(source)
+        scan = Scan(pipeline.over(without_augmentation(pipeline.plan)), job, source.epoch, job.processes)
         statistics, coverage = scan.in_order() if self.everything else scan.sample(replace(CAP, seconds=5))
         summary = Summary.of(statistics, _SCOPES[coverage])
         if column not in summary.moments:

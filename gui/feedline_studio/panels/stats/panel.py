@@ -174,7 +174,8 @@ class StatsPanel(Panel):
         action = f"Put mean and std into {NORMALIZE}" if place.nodes else f"Add {NORMALIZE} with mean and std"
         button.setText("Measuring its input…" if self._measuring else action)
         source = self.bridge.snapshot.title(place.wire.source)
-        tip = f"They are measured on {place.column!r} as it leaves {source}."
+        tip = f"They are measured on {place.column!r} as it leaves {source}"
+        tip += ", with the random transforms left out." if place.is_augmented else "."
         twins = " Other branches that use the same numbers get them too." * (len(place.nodes) > 1)
         twins += " The other Outputs of this data get the same one." * bool(place.elsewhere)
         button.setToolTip(plain.tooltip(tip + twins))
@@ -189,6 +190,7 @@ class StatsPanel(Panel):
             )
             return
         is_input = target.node == place.wire.source and target.port in (None, place.wire.source_port)
+        is_input = is_input and not place.is_augmented
         if is_input and summary is not None and place.column in summary.moments and not self.scanning:
             self._put(place, summary)
             return
