@@ -359,11 +359,13 @@ class Dataset:
 
         return explain(self._pipeline, epochs)
 
-    def check(self, *, sample: bool = True) -> list[Finding]:
-        """Look for silent mistakes. Without `sample`, no row is read."""
+    def check(self, *others: Dataset, sample: bool = True) -> list[Finding]:
+        """Look for silent mistakes, also between it and `others`. Without `sample`, no row is read."""
         from feedline.checks import check
 
-        return check(self._pipeline, sample=sample)
+        if not all(isinstance(each, Dataset) for each in others):
+            raise PlanError("it takes datasets to compare with, as in train.check(val).", node="check")
+        return check(self._pipeline, sample, [each._pipeline for each in others])
 
     def save(self, path: PathLike) -> None:
         """Write a .feedline file, which `load` and the editor open."""
