@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from pathlib import Path
 
 import numpy as np
 
 from feedline.data import Array, TensorSpec
+from feedline.storage import Location
 
 PATHS_HELP = 'Add the column "path": each row\'s file, relative to the folder of the data, with "/".'
 PATH_SPEC = TensorSpec(np.dtype(str), ())
@@ -14,3 +16,8 @@ PATH_SPEC = TensorSpec(np.dtype(str), ())
 
 def path_column(relative_paths: Iterable[str]) -> Array:
     return np.array(list(relative_paths), object)
+
+
+def as_param(place: Location) -> Path | str:
+    """As a source's parameter holds it."""
+    return place.address if place.is_remote else Path(place.address)

@@ -15,6 +15,8 @@ from feedline.errors import DataError
 from feedline.ops import PathLike, param
 from feedline.plan.source import Columns, IndexedReader, Source
 from feedline.sources._fields import locate_in
+from feedline.sources._paths import as_param
+from feedline.storage import Location
 
 _IMAGE_BYTES = 3 * 32 * 32
 _TEN_CLASSES = ("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck")
@@ -28,7 +30,7 @@ class _Edition:
     name_files: dict[str, str]
     """For each label, in the order of their bytes in a record, the file that names its classes."""
 
-    def files(self, folder: Path, usage: str) -> list[Path]:
+    def files(self, folder: Location, usage: str) -> list[Location]:
         patterns = self.patterns.values() if usage == "all" else [self.patterns[usage]]
         folder = folder / self.subfolder if (folder / self.subfolder).is_dir() else folder
         return sorted(path for pattern in patterns for path in folder.glob(pattern))
@@ -60,21 +62,29 @@ class Cifar(Source, kind="cifar"):
 
     @classmethod
     def recognize(cls, path: Path) -> dict[str, Any] | None:
-        folder = path if path.is_dir() else path.parent
+        place = Location(path)
+        folder = place if place.is_dir() else place.parent
         for edition in _EDITIONS.values():
             # Language models have a train.bin too, so the size must fit.
             size = len(edition.name_files) + _IMAGE_BYTES
             for usage in edition.patterns:
-                files = [file for file in edition.files(folder, usage) if path in (folder, file)]
-                if files and all(file.is_file() and file.stat().st_size % size == 0 for file in files):
-                    return {"path": folder, "usage": usage}
-        return {"path": path} if path.is_dir() and _is_pickled(path) else None
+                files = [file for file in edition.files(folder, usage) if place in (folder, file)]
+                if files and all(file.size() % size == 0 for file in files):
+                    return {"path": as_param(folder), "usage": usage}
+        return {"path": path} if place.is_dir() and _is_pickled(place) else None
+
+    @classmethod
+    def splits(cls, path: Path) -> dict[str, dict[str, Any]]:
+        folder = Location(path)
+        editions = _EDITIONS.values() if folder.is_dir() else ()
+        usages = (usage for edition in editions for usage in edition.patterns if edition.files(folder, usage))
+        return {usage: {"path": path, "usage": usage} for usage in usages}
 
     def open(self) -> IndexedReader:
-        folder = Path(self.path)
+        folder = Location(self.path)
         for edition in [_EDITIONS[self.classes]] if self.classes else _EDITIONS.values():
             if files := edition.files(folder, self.usage):
-                return _Reader(files, edition)
+                return _Reader([file.pinned() for file in files], edition)
         reason = (
             "there are no CIFAR files such as data_batch_1.bin or train.bin here. Check the path and usage."
         )
@@ -83,19 +93,19 @@ class Cifar(Source, kind="cifar"):
         raise DataError(reason, place=str(folder))
 
 
-def _is_pickled(folder: Path) -> bool:
+def _is_pickled(folder: Location) -> bool:
     hundred = all((folder / name).is_file() for name in ("train", "meta"))
     return hundred or any((folder / name).exists() for name in _PICKLES)
 
 
-def _class_names(path: Path) -> tuple[str, ...] | None:
+def _class_names(path: Location) -> tuple[str, ...] | None:
     if path.is_file():
-        return tuple(path.read_text("utf-8-sig", "replace").split()) or None
+        return tuple(path.read_bytes().decode("utf-8-sig", "replace").split()) or None
     return _TEN_CLASSES if path.name == _EDITIONS[10].name_files["label"] else None
 
 
 class _Reader(IndexedReader):
-    def __init__(self, files: Sequence[Path], edition: _Edition) -> None:
+    def __init__(self, files: Sequence[Location], edition: _Edition) -> None:
         self._files = files
         self._labels = list(edition.name_files)
         self._record_bytes = len(self._labels) + _IMAGE_BYTES
@@ -107,7 +117,7 @@ class _Reader(IndexedReader):
             specs[label] = TensorSpec(np.dtype(np.uint32), (), "label", class_names=names)
         self.schema = Schema(specs)
 
-    def files(self) -> Sequence[str | Path]:
+    def files(self) -> Sequence[Location]:
         return self._files
 
     def locate(self, index: int) -> str:
@@ -119,9 +129,7 @@ class _Reader(IndexedReader):
         for number in np.unique(numbers).tolist():
             path, positions = self._files[number], np.flatnonzero(numbers == number)
             first, end = self._first_rows[number : number + 2]
-            if self._rows_in(path) != end - first:
-                raise DataError("the file has changed since it was opened. Open it again.", place=str(path))
-            mapped = np.memmap(path, np.uint8, "r", shape=(end - first, self._record_bytes))
+            mapped = np.memmap(path.local(), np.uint8, "r", shape=(end - first, self._record_bytes))
             records[positions] = mapped[indices[positions] - first]
         return {name: self._column(name, records) for name in columns}
 
@@ -131,9 +139,10 @@ class _Reader(IndexedReader):
         planes = records[:, len(self._labels) :].reshape(len(records), 3, 32, 32)
         return np.stack([planes[:, channel] for channel in range(3)], axis=-1)
 
-    def _rows_in(self, path: Path) -> int:
-        rows, left_over = divmod(path.stat().st_size, self._record_bytes)
+    def _rows_in(self, path: Location) -> int:
+        rows, left_over = divmod(path.size(), self._record_bytes)
         if left_over:
+            path.open().close()  # names a Git LFS pointer
             reason = f"the file ends within a record of {self._record_bytes} bytes. Download it again."
             raise DataError(reason, place=f"{path}, offset {rows * self._record_bytes}")
         return rows

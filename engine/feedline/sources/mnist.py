@@ -10,19 +10,21 @@ import threading
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from io import BufferedIOBase
 from itertools import accumulate
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, BinaryIO, Literal
 
 import numpy as np
 
 from feedline import limits
 from feedline.data import Array, Schema, TensorSpec
 from feedline.errors import DataError
+from feedline.notices import notify
 from feedline.ops import PathLike, param
 from feedline.plan.source import Columns, IndexedReader, Source
 from feedline.sources._fields import locate_in
+from feedline.sources._paths import as_param
+from feedline.storage import Location
 
 _PREFIXES = {"train": ("train",), "test": ("t10k",), "all": ("t10k", "train")}
 _SUBFOLDERS = ("", "raw", "MNIST/raw", "FashionMNIST/raw")
@@ -50,16 +52,19 @@ class Mnist(Source, kind="mnist"):
 
     @classmethod
     def recognize(cls, path: Path) -> dict[str, Any] | None:
-        if path.is_file():
-            match = _NAME.fullmatch(path.name)
-            return (
-                {"path": path.parent, "usage": "train" if match[1] == "train" else "test"} if match else None
-            )
-        usages = (usage for usage in ("train", "test") if _find(path, _PREFIXES[usage][0], "images-idx3"))
-        return next(({"path": path, "usage": usage} for usage in usages), None)
+        if (place := Location(path)).is_file() and (match := _NAME.fullmatch(place.name)):
+            return {"path": as_param(place.parent), "usage": "train" if match[1] == "train" else "test"}
+        return next(iter(cls.splits(path).values()), None)
+
+    @classmethod
+    def splits(cls, path: Path) -> dict[str, dict[str, Any]]:
+        usages = (
+            usage for usage in ("train", "test") if _find(Location(path), _PREFIXES[usage][0], "images-idx3")
+        )
+        return {usage: {"path": path, "usage": usage} for usage in usages}
 
     def open(self) -> IndexedReader:
-        folder, prefixes = Path(self.path), _PREFIXES[self.usage]
+        folder, prefixes = Location(self.path), _PREFIXES[self.usage]
         prefixes = tuple(prefix for prefix in prefixes if _find(folder, prefix, "images-idx3")) or prefixes
         images = [_IdxFile(folder, prefix, "images-idx3", rank=3) for prefix in prefixes]
         labels = [_IdxFile(folder, prefix, "labels-idx1", rank=1) for prefix in prefixes]
@@ -72,23 +77,25 @@ class Mnist(Source, kind="mnist"):
         return _Reader(images, labels)
 
 
-def _find(folder: Path, prefix: str, kind: str) -> Path | None:
+def _find(folder: Location, prefix: str, kind: str) -> Location | None:
     names = [f"{prefix}-{k}-ubyte{end}" for end in ("", ".gz") for k in (kind, kind.replace("-", "."))]
-    return next(
-        (path for sub in _SUBFOLDERS for name in names if (path := folder / sub / name).is_file()), None
-    )
+    for place in (folder / sub if sub else folder for sub in _SUBFOLDERS):
+        there = place.listing().files if place.is_dir() else ()
+        if name := next((name for name in names if name in there), None):
+            return place / name
+    return None
 
 
 class _IdxFile:
     """A header of big-endian sizes, then bytes."""
 
-    def __init__(self, folder: Path, prefix: str, kind: str, rank: int) -> None:
+    def __init__(self, folder: Location, prefix: str, kind: str, rank: int) -> None:
         path = _find(folder, prefix, kind)
         if path is None:
             raise DataError(
                 f"there is no {prefix}-{kind}-ubyte here. Check the path and usage.", place=str(folder)
             )
-        self.path = path
+        self.path = path.pinned()
         self._header = struct.Struct(f">{1 + rank}I")
         with self._opened() as file:
             magic, *shape = self._header.unpack(file.read(self._header.size).ljust(self._header.size, b"\0"))
@@ -109,13 +116,20 @@ class _IdxFile:
         if len(data) < size:
             reason = f"the file is cut off: its header promises {self.shape[0]} rows. Download it again."
             raise DataError(reason, place=f"{self.path}, offset {self._header.size + len(data)}")
+        if len(data) > size:
+            notify(
+                "rest",
+                f"{self.path} goes on after the {self.shape[0]} rows of its header. The rest is not read.",
+            )
         return np.frombuffer(data, np.uint8, size).reshape(self.shape)
 
     @contextmanager
-    def _opened(self) -> Iterator[BufferedIOBase]:
-        with self.path.open("rb") as file:
+    def _opened(self) -> Iterator[BinaryIO | gzip.GzipFile]:
+        with self.path.open() as file:
+            is_packed = file.read(2) == b"\x1f\x8b"
+            file.seek(0)
             try:
-                yield gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+                yield gzip.GzipFile(fileobj=file) if is_packed else file
             except (gzip.BadGzipFile, EOFError, zlib.error):
                 reason = "the compressed data is damaged or cut off. Download the file again."
                 raise DataError(reason, place=str(self.path)) from None
@@ -129,13 +143,14 @@ class _Reader(IndexedReader):
         self._loading = threading.Lock()
         self.count = self._first_rows[-1]
         # The files do not say which set they are.
-        names = _CLOTHES if any("fashion" in part.lower() for part in images[0].path.parts[-3:]) else _DIGITS
+        folder = images[0].path.parent
+        names = _CLOTHES if "fashion" in (folder.name + folder.parent.name).lower() else _DIGITS
         image = TensorSpec(np.dtype(np.uint8), (*images[0].shape[1:], 1), "image", "HWC", "L", (0, 255))
         self.schema = Schema(
             {"image": image, "label": TensorSpec(np.dtype(np.uint32), (), "label", class_names=names)}
         )
 
-    def files(self) -> Sequence[str | Path]:
+    def files(self) -> Sequence[Location]:
         return [file.path for files in self._files.values() for file in files]
 
     def locate(self, index: int) -> str:

@@ -22,6 +22,11 @@ def read(root, names, **options):
     return fl.image_folder(root, **options)
 
 
+def findings(dataset):
+    """Without what the source says itself."""
+    return [each for each in dataset.check(sample=False) if each.rule != "data-notice"]
+
+
 @pytest.mark.parametrize(
     ("names", "named"),
     [
@@ -35,11 +40,11 @@ def read(root, names, **options):
 )
 def test_a_folder_above_the_classes_is_found_where_its_labels_are_used(tmp_path, names, named):
     dataset = read(tmp_path, names)
-    (finding,) = dataset.batch(2).check(sample=False)
+    (finding,) = findings(dataset.batch(2))
     assert (finding.rule, finding.severity) == ("folders-are-not-classes", "warning")
     assert named in finding.message
-    assert dataset.project("image").check(sample=False) == []
-    assert fl.image_folder(tmp_path, labels=False).check(sample=False) == []
+    assert findings(dataset.project("image")) == []
+    assert findings(fl.image_folder(tmp_path, labels=False)) == []
 
 
 @pytest.mark.parametrize(
@@ -53,7 +58,7 @@ def test_a_folder_above_the_classes_is_found_where_its_labels_are_used(tmp_path,
     ],
 )
 def test_a_class_without_rows_is_found_with_what_was_not_read(tmp_path, names, options, severity, details):
-    (finding,) = read(tmp_path, names, **options).check(sample=False)
+    (finding,) = findings(read(tmp_path, names, **options))
     assert (finding.rule, finding.severity, finding.details) == ("class-without-rows", severity, details)
     assert "'fox'" in finding.message
 

@@ -45,7 +45,9 @@ def test_hidden_and_foreign_files_are_neither_rows_nor_classes(tmp_path):
     ignored = [".ipynb_checkpoints", "__MACOSX", "a/._1.jpg", "a/notes.txt", "cover.jpg"]
     make(tmp_path, "a/1.jpg", ".ipynb_checkpoints/1.jpg", "__MACOSX/a/1.jpg", *ignored[2:])
     dataset = fl.image_folder(tmp_path)
-    assert (contents(dataset), list(dataset.class_names)) == (["a/1.jpg"], ["a"])
+    with pytest.warns(fl.DataWarning, match="in no class's folder: cover.jpg") as caught:
+        assert (contents(dataset), list(dataset.class_names)) == (["a/1.jpg"], ["a"])
+    assert len(caught) == 1
     assert list(map(Path, ImageFolder(tmp_path).reader.ignored)) == [tmp_path / name for name in ignored]
 
 
@@ -140,3 +142,28 @@ def test_dropped_folders_and_images_are_recognized(tmp_path):
     for name in "photos", "photos/a/1.JPG":
         assert ImageFolder.recognize(tmp_path / name) == {"path": tmp_path / name}
     assert ImageFolder.recognize(tmp_path / "texts") is None
+
+
+def test_what_may_be_an_image_is_warned_of_and_what_describes_the_set_is_not(tmp_path, recwarn):
+    make(tmp_path, "a/1.jpg", "a/1.txt", "a/Thumbs.db", "README", "labels.csv", "a/.DS_Store")
+    assert len(contents(fl.image_folder(tmp_path))) == 1
+    make(tmp_path, "a/2.HEIC", "a/3.jpg_large", "more.zip")
+    assert len(contents(fl.image_folder(tmp_path, extensions=["jpg"]))) == 1
+    assert not recwarn
+    with pytest.warns(fl.DataWarning, match=r"3 files are left out.*a/2\.HEIC, a/3\.jpg_large, more\.zip"):
+        contents(fl.image_folder(tmp_path))
+
+
+@pytest.mark.parametrize("names", [["train/a/1.jpg", "test/a/1.jpg"], ["a/Train/1.jpg", "a/val/1.jpg"]])
+@pytest.mark.parametrize("labels", [False, True])
+def test_splits_are_not_merged_unannounced(tmp_path, names, labels):
+    with pytest.warns(fl.DataWarning, match="look like the splits of a set"):
+        contents(fl.image_folder(make(tmp_path, *names), labels=labels))
+
+
+def test_a_mask_that_is_shared_or_left_over_is_named(tmp_path):
+    make(tmp_path, "images/a/1.jpg", "images/b/1.jpg", "masks/1.png", "masks/2.png")
+    dataset = fl.image_folder(tmp_path / "images", masks=tmp_path / "masks")
+    with pytest.warns(fl.DataWarning, match=r"both get the mask 1\.png.*with no image: 2\.png"):
+        contents(dataset)
+    assert dataset.ignored == [str(tmp_path / "masks/2.png")]
