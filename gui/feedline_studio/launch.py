@@ -2,30 +2,32 @@
 
 from __future__ import annotations
 
-import ctypes
 import gc
 import signal
 import sys
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
+from feedline.service.address import USUAL_COMMAND, Address
+from feedline.service.serving import share_one_heap
 from feedline_studio.display import why_no_window
 
 _AFTER_FIRST_PAINT_MS = 30
-_M_ARENA_MAX = -8
 
 
-def share_one_heap() -> None:
-    """Call it before any thread starts.
+def launch(
+    path: Path | None, trust: bool, host: str = "", command: str = "", in_process: bool = False
+) -> int:
+    """Open the editor on a file, or on an example, and return the exit code once it closes.
 
-    glibc gives threads heaps of their own, up to eight a core, and what is freed in one serves no other.
-    Cached rows outlive the threads that made them, so each heap would grow towards the size of the cache.
+    With a `host`, the file and the engine are there.
     """
-    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
-        libc.mallopt(_M_ARENA_MAX, 1)
-
-
-def launch(path: Path | None, trust: bool) -> int:
-    """Open the editor on a file, or on an example, and return the exit code once it closes."""
+    local, started = None if in_process else Address(), None
+    engine = Address(host, command or USUAL_COMMAND) if host else local
+    if engine is not None and not host:
+        with suppress(OSError):  # the window tries again, and says why it fails
+            started = engine.start()  # it loads while Qt does
     share_one_heap()
     if problem := why_no_window():
         print(f"feedline: the editor cannot open: {problem}", file=sys.stderr)
@@ -36,6 +38,7 @@ def launch(path: Path | None, trust: bool) -> int:
     from PySide6.QtGui import QIcon
     from PySide6.QtWidgets import QApplication
 
+    from feedline_studio import settings
     from feedline_studio.resources import asset
     from feedline_studio.safety import SafetyNet
     from feedline_studio.window import Window
@@ -43,10 +46,14 @@ def launch(path: Path | None, trust: bool) -> int:
     app = QApplication(["feedline"])
     app.setApplicationName("Feedline")
     app.setWindowIcon(QIcon(str(asset("icons/feedline.svg"))))
-    window = Window()
+    if host and not command:
+        engine = Address(host, settings.remote_commands().get(host, USUAL_COMMAND))
+    window = Window(engine, started)
+    window.connecting.local = local
     window.show()
     # Ctrl-C in the terminal ends the editor at once, and the autosave keeps the work.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     with SafetyNet(window):
-        QTimer.singleShot(_AFTER_FIRST_PAINT_MS, lambda: window.files.start(path, trust))
+        begin = partial(window.files.start, path, trust)
+        QTimer.singleShot(_AFTER_FIRST_PAINT_MS, lambda: window.connecting.when_there(begin))
         return app.exec()

@@ -37,6 +37,11 @@ class Menus(QObject):
             "Ctrl+Shift+E",
             tip="Write the rows as MindRecord, TFRecord or Parquet",
         )
+        self.connect_to = make(
+            "Connect…", "server-network", window.connecting.ask, tip="Run the engine on a host"
+        )
+        self.leave_host = make("Disconnect", "", window.connecting.go_home)
+        self.restart = make("Restart the engine", "", session.requests.connection.restart)
         self.quit = make("Quit", "", window.close, "Ctrl+Q")
         self.undo = make("Undo", "undo", window.undo, "Ctrl+Z")
         redo_keys = ("Ctrl+Y", "Ctrl+Shift+Z") if sys.platform == "win32" else ("Ctrl+Shift+Z", "Ctrl+Y")
@@ -81,10 +86,16 @@ class Menus(QObject):
         canvas = window.canvas.actions_by_menu()
         opening = [self.new, self.open, self.recent.menuAction(), self.examples.menuAction(), self.start]
         groups = {
-            "File": [opening, [self.save, self.save_as], [self.export, self.write], [self.quit]],
+            "File": [
+                opening,
+                [self.save, self.save_as],
+                [self.export, self.write],
+                [self.connect_to, self.leave_host],
+                [self.quit],
+            ],
             "Edit": [[self.undo, self.redo], canvas["Edit"]],
             "Node": [[self.find], canvas["Node"]],
-            "Run": [[self.run, self.pause, self.stop], [self.live, self.refresh]],
+            "Run": [[self.run, self.pause, self.stop], [self.live, self.refresh, self.restart]],
             "View": [
                 canvas["View"],
                 tabs,
@@ -104,6 +115,7 @@ class Menus(QObject):
             session.history_changed,
             session.live_changed,
             runner.state_changed,
+            session.requests.connection.changed,
             theme.themes.changed,
         ):
             signal.connect(self.follow)
@@ -141,6 +153,9 @@ class Menus(QObject):
         self.run.setEnabled(state != "running")
         self.run.setIconText("Resume" if state == "paused" else "Run")
         self.pause.setEnabled(state == "running")
+        connection = window.session.requests.connection
+        self.leave_host.setEnabled(bool(connection.host))
+        self.restart.setEnabled(connection.address is not None)
         self.live.setChecked(window.session.live)
         self.dark.setChecked(theme.current().dark)
         for pane, action in self.panes.items():

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import subprocess
+
 from PySide6.QtCore import QByteArray, QEvent, Qt, QTimer
 from PySide6.QtGui import QCloseEvent
 from PySide6.QtWidgets import QMainWindow, QSplitter, QStackedWidget, QVBoxLayout, QWidget
 
+from feedline.service.address import Address
 from feedline_studio import plain, settings, theme
 from feedline_studio.canvas.view import Canvas
+from feedline_studio.connecting import Connecting
 from feedline_studio.editing.session import Session
 from feedline_studio.files.controller import Files
 from feedline_studio.files.trust import Trust, TrustBanner
@@ -32,11 +36,15 @@ _PALETTE_WIDTH, _INSPECTOR_WIDTH, _PANELS_SHARE = 205, 315, 0.41
 class Window(QMainWindow):
     """It starts empty: `files.start` or `files.open` gives it a document."""
 
-    def __init__(self) -> None:
+    def __init__(self, engine: Address | None = None, started: subprocess.Popen[bytes] | None = None) -> None:
+        """Without an address, the engine runs in threads. `started` is its process, if that runs already."""
         super().__init__()
         chosen = settings.store().value("theme")
         theme.set_theme(chosen if chosen in theme.NAMES else theme.NAMES[0])
         self.session = Session(self)
+        if engine is not None:
+            self.session.requests.connection.open(engine, started)
+        self.connecting = Connecting(self)
         self.trust = Trust(self.session)
         self.bridge = Bridge(self.session, self)
         self.runner = Runner(self.bridge, self)
@@ -72,7 +80,12 @@ class Window(QMainWindow):
         layout = QVBoxLayout(self._editor)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(0)
-        for banner in (self.files.recovery_banner, self.files.disk_banner, self.trust_banner):
+        for banner in (
+            self.connecting.banner,
+            self.files.recovery_banner,
+            self.files.disk_banner,
+            self.trust_banner,
+        ):
             layout.addWidget(banner)
         layout.addWidget(self._split("whole", across, left, self.inspector, grows=0), 1)
         self._pages = QStackedWidget()
@@ -99,6 +112,7 @@ class Window(QMainWindow):
         self.palette_panel.chosen.connect(self.canvas.add_node)
         self.tabs.tabBarDoubleClicked.connect(self.toggle_large_panel)
         self.files.changed.connect(self._show_title)
+        self.session.requests.connection.changed.connect(self._show_title)
         self.session.was_reset.connect(self._show_editor)
         self.start_page.new_requested.connect(self.files.new)
         self.start_page.browse_requested.connect(self.files.browse)
@@ -214,7 +228,9 @@ class Window(QMainWindow):
     def _show_title(self) -> None:
         name = self.files.name.replace("[*]", "[*][*]")
         copy = " (copy)" if self.session.path is None and self.session.document.folder else ""
-        self.setWindowTitle(f"{name}{copy}[*] — Feedline")
+        connection = self.session.requests.connection
+        where = f" on {connection.host}" + " (not connected)" * (connection.state != "ready")
+        self.setWindowTitle(f"{name}{copy}[*] — Feedline{where if connection.host else ''}")
         self.setWindowModified(self.files.unsaved)
 
     def _report_view(self) -> None:
@@ -235,3 +251,4 @@ class Window(QMainWindow):
             self.runner.stop()
             self.bridge.shutdown()
             self.files.shutdown()
+            self.connecting.shutdown()

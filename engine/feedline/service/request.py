@@ -6,7 +6,7 @@ import re
 import traceback
 from dataclasses import dataclass, field
 from itertools import count
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeAlias, TypeVar, get_args, get_origin
 
 from feedline.document.model.catalog import title_of
 from feedline.document.model.code import failing_line
@@ -35,6 +35,21 @@ class Request(Generic[Reply]):
         """It runs on a thread of the engine, which may be on another machine."""
         raise NotImplementedError
 
+    @classmethod
+    def reply_type(cls) -> Any:
+        bases = (base for each in cls.__mro__ for base in vars(each).get("__orig_bases__", ()))
+        return next(get_args(base)[0] for base in bases if issubclass(get_origin(base), Request))
+
+
+class FileRequest(Request[Reply]):
+    """One that needs no document, only the files of the engine's machine."""
+
+    def perform(self) -> Reply:
+        raise NotImplementedError
+
+    def answer(self, job: Job) -> Reply:
+        return self.perform()
+
 
 @dataclass(frozen=True)
 class Target:
@@ -59,6 +74,8 @@ class EngineError(FeedlineError):
     """The line at fault in a Python node's code."""
     is_fault: bool = True
     """False where the node is fine, and merely gives no rows."""
+    is_lost: bool = False
+    """No node is at fault: the engine did not answer."""
 
     @classmethod
     def of(cls, error: BaseException, quiet: bool = False) -> EngineError:
@@ -94,6 +111,8 @@ class Snapshot:
 
     def explain(self, target: Target, error: EngineError) -> tuple[str, bool]:
         """Why a node shows nothing, and whether that is a fault."""
+        if error.is_lost:
+            return error.reason, False
         if not error.is_fault:
             return f"{self.title(target.node)} gives no rows. Select a node that gives a dataset.", False
         culprit = self.title(error.origin) or error.node or self.title(target.node)
@@ -103,3 +122,6 @@ class Snapshot:
             else f"{culprit}: "
         )
         return lead + sentence(error), True
+
+
+NO_DOCUMENT = Snapshot(Document(), generation=-1)

@@ -25,6 +25,7 @@ from PySide6.QtWidgets import QToolTip, QWidget
 from feedline.document.model import edits
 from feedline.document.model.catalog import new_node, node_type
 from feedline.document.model.graph import Point
+from feedline.service.requests.recognition import Recognized
 from feedline_studio import plain, theme
 from feedline_studio.canvas import adding, menus
 from feedline_studio.canvas.commands import Commands
@@ -36,7 +37,7 @@ from feedline_studio.canvas.surface import Surface
 from feedline_studio.canvas.text_editor import TextEditor
 from feedline_studio.canvas.tooltips import describe_node, describe_port
 from feedline_studio.editing import choices, wiring
-from feedline_studio.editing.recognition import Recognized, Recognizer
+from feedline_studio.editing.dropping import Recognizer
 from feedline_studio.editing.session import Session
 from feedline_studio.editing.wiring import End
 
@@ -75,7 +76,7 @@ class Canvas(Surface):
         self.search = SearchBox(self)
         self.commands = Commands(self)
         self._waiting_wire: tuple[End, QPointF] | None = None
-        self._recognizer = Recognizer(self)
+        self._recognizer = Recognizer(session, self)
         self.setAcceptDrops(True)
         self.setAccessibleName("Canvas")
         self.setMinimumSize(360, 200)

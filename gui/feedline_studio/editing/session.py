@@ -13,6 +13,8 @@ from PySide6.QtGui import QUndoCommand, QUndoStack
 from feedline.document.model.catalog import ports_of
 from feedline.document.model.graph import Document
 from feedline_studio.editing.status import NodeStatus
+from feedline_studio.files.disk import Disk
+from feedline_studio.preview.requests import Requests
 
 __all__ = ["NodeStatus", "Session"]
 
@@ -41,6 +43,9 @@ class Session(QObject):
 
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
+        self.requests = Requests(self)
+        """To the engine. Those about the document go through the Bridge."""
+        self.disk = Disk(self.requests)
         self.undo_stack = QUndoStack(self)
         self.undo_stack.setUndoLimit(UNDO_LIMIT)
         self.undo_stack.indexChanged.connect(self.history_changed)

@@ -30,6 +30,8 @@ class Draft:
     path: Path | None
     disk_digest: str
     """Of the file at `path`, as the editor last knew it."""
+    host: str = ""
+    """Where that file and the data are. Empty for this computer."""
 
 
 @dataclass(frozen=True)
@@ -76,8 +78,8 @@ def claim_orphans() -> list[Orphan]:
 
 def _read(file: Path) -> Draft:
     header, _, body = file.read_bytes().partition(b"\n")
-    name, path, disk_digest = json.loads(header)
-    return Draft(parse_document(body), name, Path(path) if path else None, disk_digest)
+    name, path, disk_digest, *host = json.loads(header)
+    return Draft(parse_document(body), name, Path(path) if path else None, disk_digest, *host)
 
 
 class Autosave(QObject):
@@ -133,5 +135,6 @@ class Autosave(QObject):
         self._file.parent.mkdir(parents=True, exist_ok=True)
         if not self._lock.isLocked():
             self._lock.tryLock(0)
-        header = json.dumps([draft.name, str(draft.path or ""), draft.disk_digest]).encode()
+        facts = [draft.name, str(draft.path or ""), draft.disk_digest]
+        header = json.dumps(facts + [draft.host] * bool(draft.host)).encode()
         write_atomically(self._file, header + b"\n" + document_bytes(draft.document))

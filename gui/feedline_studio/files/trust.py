@@ -42,7 +42,7 @@ class Trust(QObject):
     def open(self, document: Document, path: Path | None, trusted: bool = False) -> None:
         """Put a document into the session. A file that was trusted stays so until its code changes."""
         code = self._scan(document)
-        trusted = trusted or (path is not None and _digest(path, code) in settings.trusted_code())
+        trusted = trusted or (path is not None and self._digest(path, code) in settings.trusted_code())
         self._approved = code if trusted else set()
         self._session.reset(document, path, trusted or not self.suspects())
 
@@ -63,7 +63,11 @@ class Trust(QObject):
         """Call it when the document is the same as its file."""
         code, path = self._scan(self._session.document), self._session.path
         if code and path is not None and self._session.trusted:
-            settings.remember_trust(_digest(path, code))
+            settings.remember_trust(self._digest(path, code))
+
+    def _digest(self, path: Path, code: set[str]) -> str:
+        place = f"{host}:{path}" if (host := self._session.disk.host) else str(path)
+        return hashlib.sha256(json.dumps([place, sorted(code)]).encode()).hexdigest()
 
     def _scan(self, document: Document) -> set[str]:
         known = self._code
@@ -86,10 +90,6 @@ class Trust(QObject):
     def _granted(self, trusted: bool) -> None:
         if trusted:
             self._approved |= self._scan(self._session.document)
-
-
-def _digest(path: Path, code: set[str]) -> str:
-    return hashlib.sha256(json.dumps([str(path), sorted(code)]).encode()).hexdigest()
 
 
 class TrustBanner(Banner):

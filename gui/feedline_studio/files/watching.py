@@ -2,29 +2,24 @@
 
 from __future__ import annotations
 
-import hashlib
 from pathlib import Path
 
 from PySide6.QtCore import QFileSystemWatcher, QObject, QTimer, Signal
 
+from feedline.service.requests.files import Digest
+from feedline_studio.files.disk import Disk
+
 _SETTLE_MS = 150
-
-
-def digest_of(path: Path) -> str:
-    """Empty for a file that is gone."""
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError:
-        return ""
+_CHANNEL = "watch"
 
 
 class DiskWatch(QObject):
-    touched = Signal()
-    """The file may have changed: ask `differs`."""
+    touched = Signal(str)
+    """The file's digest as it is now, which is empty if it is gone."""
 
-    def __init__(self, parent: QObject) -> None:
+    def __init__(self, parent: QObject, disk: Disk) -> None:
         super().__init__(parent)
+        self._disk = disk
         self.path: Path | None = None
         self.digest = ""
         self._watcher = QFileSystemWatcher(self)
@@ -33,23 +28,24 @@ class DiskWatch(QObject):
         self._watcher.directoryChanged.connect(self.look_soon)
         self._settle.timeout.connect(self._look)
 
-    def follow(self, path: Path | None, digest: str | None = None) -> None:
-        """Take the file as it is now, or as it was when it had this digest, for the known state."""
+    def follow(self, path: Path | None, digest: str) -> None:
+        """Take the file as it was when it had this digest for the known state."""
         if watched := self._watcher.files() + self._watcher.directories():
             self._watcher.removePaths(watched)
         self.path = path
-        self.digest = "" if path is None else digest_of(path) if digest is None else digest
+        self.digest = digest
         self._look()
-
-    def differs(self) -> bool:
-        return self.path is not None and digest_of(self.path) != self.digest
 
     def look_soon(self) -> None:
         if not self._settle.isActive():
             self._settle.start()
 
     def _look(self) -> None:
-        if self.path is not None:
+        self._disk.cancel(_CHANNEL)
+        if self.path is None:
+            self.touched.emit("")
+            return
+        if not self._disk.host:
             # A program that saves by replacing the file ends the watch on it, but not that on its folder.
             self._watcher.addPaths([str(self.path), str(self.path.parent)])
-        self.touched.emit()
+        self._disk.ask_later(_CHANNEL, Digest(self.path), self.touched.emit)

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import os
-from contextlib import suppress
 from pathlib import Path
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import (
     QComboBox,
     QDialog,
-    QFileDialog,
     QFormLayout,
     QHBoxLayout,
     QLineEdit,
@@ -24,12 +21,14 @@ from PySide6.QtWidgets import (
 from feedline.document.model.graph import output_name
 from feedline.errors import FeedlineError
 from feedline.formats.records.mindrecord import MAX_SHARDS
-from feedline.service.requests.writing import Count, Write
-from feedline.writing import SUFFIXES, earlier_shards, shard_paths
+from feedline.service.request import EngineError
+from feedline.service.requests.writing import Count, FirstReplaced, Write
+from feedline.writing import SUFFIXES
 from feedline_studio import plain
 from feedline_studio.editing.naming import node_caption
 from feedline_studio.editing.session import Session
-from feedline_studio.files.controller import may_replace, working_folder
+from feedline_studio.files.controller import working_folder
+from feedline_studio.files.disk import confirm_replacing
 from feedline_studio.preview.bridge import Bridge
 
 _CHANNEL = "write"
@@ -111,7 +110,7 @@ class WriteDialog(QDialog):
 
     def _path(self) -> Path:
         typed = self.file.text().strip() + ("" if self._typed_suffix() else self.format.currentData())
-        return working_folder(self._session) / os.path.expanduser(typed)  # noqa: PTH111 (never raises)
+        return Path(self._session.disk.resolve(typed, working_folder(self._session)))
 
     def _follow_format(self) -> None:
         typed = self.file.text().strip()
@@ -123,16 +122,18 @@ class WriteDialog(QDialog):
 
     def _browse(self) -> None:
         kinds = f"{self.format.currentText()} (*{self.format.currentData()})"
-        unasked = QFileDialog.Option.DontConfirmOverwrite  # Write asks, once it knows the shards' names
-        if chosen := QFileDialog.getSaveFileName(self, "Write to", str(self._path()), kinds, "", unasked)[0]:
+        # Write asks about replacing, once it knows the shards' names.
+        for chosen in self._session.disk.choose(self, "name", "Write to", self._path(), kinds):
             self.file.setText(chosen)
 
     def _start(self) -> None:
         node, path, shards = self.node.currentData(), self._path(), self.shards.value()
-        taken = list(filter(os.path.exists, shard_paths(path, shards)))
-        with suppress(OSError):  # the folder may not be there yet
-            taken += earlier_shards(path, shards)
-        if taken and not may_replace(self, taken[0]):
+        try:
+            taken = self._session.disk.ask(FirstReplaced(path, shards))
+        except FeedlineError as error:
+            self._fail(error)
+            return
+        if taken and not confirm_replacing(self, taken):
             return
         session = self._session
         target = self._bridge.target(node, session.current_port if node == session.current else None)
@@ -168,7 +169,8 @@ class WriteDialog(QDialog):
 
     def _fail(self, error: FeedlineError) -> None:
         self._show_writing(False)
-        self.news.setText("No file was changed.")
+        is_unknown = isinstance(error, EngineError) and error.is_lost
+        self.news.setText("It may not have been written." if is_unknown else "No file was changed.")
         culprit = self._bridge.snapshot.title(error.origin) or "Not written"
         self.problem.setText(": ".join(filter(None, (culprit, error.place, error.reason))))
         self.problem.show()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 
 from PySide6.QtCore import Qt, Signal
@@ -10,7 +9,6 @@ from PySide6.QtWidgets import (
     QApplication,
     QComboBox,
     QDialog,
-    QFileDialog,
     QFrame,
     QHBoxLayout,
     QLineEdit,
@@ -25,11 +23,11 @@ from feedline.errors import FeedlineError
 from feedline.export import TARGETS
 from feedline.service.request import sentence
 from feedline.service.requests.export import Export
-from feedline.storage.atomic import write_atomically
+from feedline.service.requests.files import WriteFile
 from feedline_studio import plain, theme
 from feedline_studio.code_editor import CodeEditor
 from feedline_studio.editing.session import Session
-from feedline_studio.files.controller import may_replace, working_folder
+from feedline_studio.files.controller import working_folder
 from feedline_studio.panels.base import Panel
 from feedline_studio.preview.bridge import Bridge
 from feedline_studio.preview.runner import Runner
@@ -217,24 +215,24 @@ class ExportDialog(QDialog):
     def _path(self) -> Path:
         typed = self.file.text().strip() or _usual_script(self._session).name
         typed += "" if typed.lower().endswith(".py") else ".py"
-        return working_folder(self._session) / os.path.expanduser(typed)  # noqa: PTH111 (never raises)
+        return Path(self._session.disk.resolve(typed, working_folder(self._session)))
 
     def _generate(self) -> None:
         self.view.generate(self._path())
 
     def _browse(self) -> None:
-        if chosen := QFileDialog.getSaveFileName(self, "Export to", str(self._path()), "Python (*.py)")[0]:
+        for chosen in self._session.disk.choose(self, "save", "Export to", self._path(), "Python (*.py)"):
             self._confirmed = Path(chosen)
             self.file.setText(chosen)
 
     def _write(self) -> None:
         path, script = self._path(), self.view.script
         try:
-            if path != self._confirmed and not may_replace(self, path):
+            if path != self._confirmed and not self._session.disk.may_replace(self, path):
                 return
-            write_atomically(path, script.encode())
-        except OSError as error:
-            plain.warn(self, f"{path.name} was not written.", f"{path}: {error.strerror}. Try another place.")
+            self._session.disk.ask(WriteFile(path, script.encode()))
+        except FeedlineError as error:
+            plain.warn(self, f"{path.name} was not written.", str(error))
             return
         self._session.message.emit(f"Exported {path}")
         self.accept()

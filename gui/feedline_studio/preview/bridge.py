@@ -15,10 +15,9 @@ from feedline.service.request import EngineError, Request, Snapshot, Target, sen
 from feedline.service.requests.status import FirstRows, Outline, Outlines, Thumbnails
 from feedline_studio.editing.session import Session
 from feedline_studio.preview.cells import to_image
-from feedline_studio.preview.requests import Requests
 
 T = TypeVar("T")
-RUN_CHANNEL, SAMPLES_CHANNEL = "run", "samples"
+RUN_CHANNEL, SAMPLES_CHANNEL, MACHINE_CHANNEL = "run", "samples", "machine"
 SMALL_GRAPH = 40
 """In a graph of more nodes than this, only those in view get thumbnails."""
 _MOST_IN_VIEW = 80
@@ -54,7 +53,7 @@ class Bridge(QObject):
         self.busy = False
         self.snapshot = Snapshot(session.document, session.trusted)
         self._generation = 0
-        self._requests = Requests(self)
+        self._requests = session.requests
         self._outlines: dict[str, Outline] = {}
         self._outlined: Snapshot | None = None
         self._with_thumbnails: dict[str, tuple[str, int]] = {}
@@ -64,12 +63,14 @@ class Bridge(QObject):
         self._early_faults: list[tuple[Target, EngineError]] = []
         self._visible: list[str] = []
         self._working_on = ""
-        self._halted = False
+        self._halted = self._is_down = self._stopping = False
         self._thumbnails_due = 0.0
         self._thumbnail_timer = QTimer(self, singleShot=True, interval=_THUMBNAIL_DELAY_MS)
         self._thumbnail_timer.timeout.connect(self._fetch_thumbnails)
 
         self._requests.settled.connect(self._update_busy)
+        self._requests.connection.changed.connect(self._follow_connection)
+        self._requests.stuck_changed.connect(self._end_stuck_work)
         session.document_changed.connect(self._follow_edit)
         session.was_reset.connect(self.refresh)
         session.trusted_changed.connect(self.refresh)
@@ -96,6 +97,7 @@ class Bridge(QObject):
         The handlers run on the GUI thread, and only while theirs is the channel's latest request.
         `job.report(value)` reaches `on_progress`; errors default to the status bar.
         """
+        self._stopping &= channel != RUN_CHANNEL
         first, then = (
             (on_result.first, on_result.then) if isinstance(on_result, Prepared) else (None, on_result)
         )
@@ -135,11 +137,17 @@ class Bridge(QObject):
         self._halted |= self._thumbnail_timer.isActive() or bool({*self._requests.pending()} - {RUN_CHANNEL})
         self._thumbnail_timer.stop()
         for channel in self._requests.pending():
-            self.cancel(channel)
+            if channel != MACHINE_CHANNEL:
+                self.cancel(channel)
+        self._stopping = True
+        self._show_idle()
+        self.stopped.emit()
+        self._end_stuck_work()
+
+    def _show_idle(self) -> None:
         self._working_on = ""
         for node in self.session.document.nodes:
             self.session.update_status(node, busy=False)
-        self.stopped.emit()
 
     def shutdown(self) -> None:
         self._halted = True
@@ -148,7 +156,7 @@ class Bridge(QObject):
 
     def report_error(self, snapshot: Snapshot, target: Target, error: EngineError) -> None:
         """Mark the node at fault, until something changes that could mend it."""
-        if snapshot is not self.snapshot:
+        if snapshot is not self.snapshot or error.is_lost:
             return
         if snapshot is not self._outlined:
             self._early_faults.append((target, error))
@@ -170,7 +178,26 @@ class Bridge(QObject):
             self.notices_changed.emit()
 
     def _say(self, error: EngineError) -> None:
-        self.session.message.emit(str(error))
+        if not error.is_lost:  # the banner says so
+            self.session.message.emit(str(error))
+
+    def _follow_connection(self) -> None:
+        """Requests wait for an engine that is starting, unless it is likely to fail again."""
+        connection = self._requests.connection
+        was_down, self._is_down = self._is_down, connection.state != "ready" and connection.ending is not None
+        if connection.state == "lost":
+            self._show_idle()
+        elif (
+            not self._is_down
+            and not self._stopping
+            and (was_down or connection.state == "connecting" or not connection.address)
+        ):
+            self.refresh()
+
+    def _end_stuck_work(self) -> None:
+        """Stop must stop, even if that takes a new engine."""
+        if self._requests.is_stuck and self._stopping:
+            self._requests.connection.restart()
 
     def _update_busy(self) -> None:
         if self.busy != bool(self._requests.pending()):
@@ -181,6 +208,7 @@ class Bridge(QObject):
         if self.snapshot.trusted != self.session.trusted:
             self.refresh()
         elif not _builds_alike(old, new):
+            self._requests.connection.follow_edit()
             self._update()
 
     def _follow_selection(self) -> None:
@@ -197,7 +225,7 @@ class Bridge(QObject):
 
     def _update(self, force: bool = False) -> None:
         snapshot = self.snapshot = Snapshot(self.session.document, self.session.trusted, self._generation)
-        self._halted, self._early_faults = False, []
+        self._halted, self._stopping, self._early_faults = False, False, []
         self._stop_thumbnails()
         if self.held != (not self.session.live and not force):
             self.held = not self.held

@@ -9,7 +9,7 @@ from PySide6.QtGui import QImage
 
 from feedline.data import Array
 from feedline.inspection.views.rendering import Sample
-from feedline.service.tiles import Tile
+from feedline.service.tiles import Thumbnail, Tile
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,6 @@ class Cell:
 
 def to_image(rgb: Array) -> QImage:
     """A copy in the format that Qt paints quickest."""
-    rgb = np.ascontiguousarray(rgb)
+    rgb = np.ascontiguousarray(Thumbnail(rgb).rgb)  # checked, since Qt would read past a smaller array
     view = QImage(rgb.data, rgb.shape[1], rgb.shape[0], 3 * rgb.shape[1], QImage.Format.Format_RGB888)
     return view.convertToFormat(QImage.Format.Format_RGB32)

@@ -8,8 +8,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from feedline.document.model import edits
 from feedline.document.model.graph import Document
-from feedline.errors import FeedlineError
-from feedline.service.request import Snapshot
+from feedline.service.request import EngineError, Snapshot
 from feedline.service.requests.checks import ApplyFix, Check, Found
 from feedline_studio.preview.bridge import Bridge
 from feedline_studio.preview.runner import Runner
@@ -17,7 +16,7 @@ from feedline_studio.preview.runner import Runner
 _PAUSE_MS = 700
 """How long the document must rest before rows are read for it."""
 _GRAPH, _SAMPLED = "check graph", "check rows"
-_NOTICE, _WHY = "data-warning", "Training goes on, and gives this as a DataWarning."
+_NOTICE, _WHY = "data-notice", "Training goes on, and gives this as a DataWarning."
 
 
 class Checker(QObject):
@@ -143,8 +142,9 @@ class Checker(QObject):
         self.sampled, self._running = True, False
         self._publish()
 
-    def _give_up(self, error: FeedlineError) -> None:
-        self._session.message.emit(f"The checker stopped: {error}")
+    def _give_up(self, error: EngineError) -> None:
+        if not error.is_lost:
+            self._session.message.emit(f"The checker stopped: {error}")
         self._from_rows, self._running = [], False
         self._publish()
 
@@ -153,9 +153,9 @@ class Checker(QObject):
         nodes = self._session.document.nodes
         self.errors = {node: text for node, text in self.errors.items() if node in nodes}
         self._found_in = {each: self._found_in[each] for each in (*self._from_graph, *self._from_rows)}
-        said = (
-            Found(_NOTICE, "warning", n.node, n.origin, n.message, _WHY, ()) for n in self._bridge.notices
-        )
+        checked = {(each.origin, each.message) for each in (*self._from_graph, *self._from_rows)}
+        notices = (each for each in self._bridge.notices if (each.origin, each.message) not in checked)
+        said = (Found(_NOTICE, "warning", n.node, n.origin, n.message, _WHY, ()) for n in notices)
         present = (each for each in (*self._from_graph, *self._from_rows, *said) if each.origin in nodes)
         marked = (replace(each, silenced=each.rule in nodes[each.origin].silenced) for each in present)
         self.findings = sorted(dict.fromkeys(marked), key=lambda f: (f.silenced, f.severity != "warning"))

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import atexit
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import count
 from typing import Any, TypeAlias
 
-from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
-from feedline.service.engine import Engine, Transport
-from feedline.service.request import Outcome, Request, Snapshot
+from feedline.service.request import EngineError, Outcome, Request, Snapshot
+from feedline_studio.preview.connection import Connection
 
 Handler: TypeAlias = Callable[[Any], object]
+_STUCK_SECONDS = 4.0
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Requests(QObject):
 
     settled = Signal(object)
     """The channel whose request has ended, in any way."""
+    stuck_changed = Signal()
     _arrived = Signal(int, str, object)
 
     def __init__(self, parent: QObject | None = None) -> None:
@@ -40,9 +43,13 @@ class Requests(QObject):
         self._prepare: dict[int, Handler] = {}
         self._closed = False
         self._arrived.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
-        self._transport: Transport = Engine(self._receive)
-        # At exit PySide destroys every QObject, whatever threads still use. Hooks run last in, first out.
-        atexit.register(self.shutdown)
+        self.connection = Connection(self._receive, self)
+        self.connection.dropped.connect(self._fail_all)
+        self.is_stuck = False
+        """A job in another process has long been cancelled, and still goes on."""
+        self._cancelled: dict[int, float] = {}
+        self._watch = QTimer(self, interval=250)
+        self._watch.timeout.connect(self._look_for_stuck)
 
     def submit(
         self,
@@ -57,21 +64,26 @@ class Requests(QObject):
         if self._closed:
             return
         if older := self._latest.get(channel):
-            self._transport.cancel(older.number)
-        number = next(self._numbers)
+            self._call_off(older.number)
+        if (number := next(self._numbers)) == 1:
+            # At exit PySide destroys every QObject, whatever threads still use. Hooks run last in, first out.
+            atexit.register(self.shutdown)
         self._latest[channel] = _Awaited(number, on_result, on_progress, on_error)
         self._open[number] = channel
         if prepare is not None:
             self._prepare[number] = prepare
-        self._transport.submit(channel, number, snapshot, request)
+        if (transport := self.connection.transport) is not None:
+            transport.submit(channel, number, snapshot, request)
+        else:
+            self._receive(number, "error", EngineError("The engine is not running.", is_lost=True))
 
     def steer(self, channel: str, request: Request[Any]) -> None:
-        if awaited := self._latest.get(channel):
-            self._transport.steer(awaited.number, request)
+        if (awaited := self._latest.get(channel)) and self.connection.transport is not None:
+            self.connection.transport.steer(awaited.number, request)
 
     def cancel(self, channel: str) -> None:
         if awaited := self._latest.pop(channel, None):
-            self._transport.cancel(awaited.number)
+            self._call_off(awaited.number)
             self.settled.emit(channel)
 
     def pending(self) -> list[str]:
@@ -89,12 +101,40 @@ class Requests(QObject):
         self._closed = True
         self._latest.clear()
         self._open.clear()
-        self._transport.close()
+        self.connection.close()
+
+    def _call_off(self, number: int) -> None:
+        if self.connection.transport is not None:
+            self.connection.transport.cancel(number)
+        if self.connection.address is not None:
+            self._cancelled[number] = time.monotonic()
+            if not self._watch.isActive():
+                self._watch.start()
+
+    def _look_for_stuck(self) -> None:
+        now, is_ready = time.monotonic(), self.connection.state == "ready"
+        self._cancelled = {
+            n: since if is_ready else now for n, since in self._cancelled.items() if n in self._open
+        }
+        if not self._cancelled:
+            self._watch.stop()
+        if self.is_stuck != any(now - since > _STUCK_SECONDS for since in self._cancelled.values()):
+            self.is_stuck = not self.is_stuck
+            self.stuck_changed.emit()
+
+    def _fail_all(self, reason: str) -> None:
+        for number in list(self._open):
+            self._prepare.pop(number, None)
+            self._deliver(number, "error", EngineError(reason, is_lost=True))
+        self._look_for_stuck()
 
     def _receive(self, number: int, outcome: Outcome, value: Any) -> None:
         """On a thread of the transport."""
         if outcome != "progress" and (prepare := self._prepare.pop(number, None)) and outcome == "result":
-            value = prepare(value)
+            try:
+                value = prepare(value)
+            except Exception as error:
+                outcome, value = "error", EngineError.of(error)
         if not self._closed:
             self._arrived.emit(number, outcome, value)
 
@@ -103,11 +143,19 @@ class Requests(QObject):
         awaited = self._latest.get(channel)
         if awaited is None or awaited.number != number:
             return
-        if outcome == "progress":
-            if awaited.on_progress is not None:
-                awaited.on_progress(value)
-            return
-        del self._latest[channel]
-        if outcome != "cancelled":
-            (awaited.on_result if outcome == "result" else awaited.on_error)(value)
-        self.settled.emit(channel)
+        if outcome != "progress":
+            del self._latest[channel]
+        handlers = {"progress": awaited.on_progress, "result": awaited.on_result, "error": awaited.on_error}
+        try:
+            if (handler := handlers.get(outcome)) is not None:
+                handler(value)
+        except Exception as error:
+            if self.connection.address is None or outcome == "error":
+                raise
+            # A reply from another process can be well formed and still make no sense.
+            if outcome == "progress" and self._latest.get(channel) is awaited:
+                self.cancel(channel)
+            awaited.on_error(EngineError(f"the engine's reply could not be shown: {EngineError.of(error)}"))
+        finally:
+            if outcome != "progress":
+                self.settled.emit(channel)

@@ -193,7 +193,7 @@ def test_files_are_looked_at_off_the_gui_thread_and_a_failure_is_a_message(
     (tmp_path / "t.npy").touch()
     with qtbot.waitSignal(hand.session.message) as said:
         hand.drop(SPACE, tmp_path / "t.npy")
-    assert "feedline-drop" in said.args[0]
+    assert "feedline-preview" in said.args[0]
 
 
 @pytest.mark.parametrize(("name", "text"), [("a.feedline", "{}"), ("a.json", '{"op_type": "Batch"}')])

@@ -16,9 +16,10 @@ from support.previews import classification, drawn, photo_folder, source_of
 
 
 @pytest.fixture
-def user(qtbot, monkeypatch):
+def user(qtbot, monkeypatch, transport):
     monkeypatch.setattr(checker, "_PAUSE_MS", 1)
-    monkeypatch.setattr(sampler, "SECONDS", 600)  # on a busy machine the usual limit drops findings
+    if transport == "threads":  # a child has it set already
+        monkeypatch.setattr(sampler, "SECONDS", 600)  # on a busy machine the usual limit drops findings
     user = User(qtbot, monkeypatch)
     user.checker = checker.Checker.of(user.window.bridge, user.window.runner)
     yield user

@@ -75,7 +75,7 @@ def test_a_big_graph_gets_thumbnails_only_where_it_is_seen(editor, photos):
     assert editor.session.status(last).thumbnails
 
 
-def test_a_newer_request_cancels_the_older_whose_result_is_dropped(editor):
+def test_a_newer_request_cancels_the_older_whose_result_is_dropped(editor, same_process):
     started, release, seen, tokens = threading.Event(), threading.Event(), [], []
 
     @dataclass(frozen=True)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import time
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,8 +14,8 @@ from feedline.runtime import probing
 from feedline.runtime.skips import SkipLog
 from feedline.runtime.tree import ExecutionTree
 from feedline.service.job import Job
-from feedline.service.request import Request, Target
-from feedline.writing import write_epoch
+from feedline.service.request import FileRequest, Request, Target
+from feedline.writing import earlier_shards, shard_paths, write_epoch
 
 _REPORT_SECONDS = 0.1
 
@@ -55,3 +57,17 @@ class Write(Request[Count]):
             rows = (chunk.row(k) for chunk in tree.chunks() for k in range(len(chunk)))
             done = write_epoch(pipeline, rows, self.path, shards=self.shards, progress=report)
         return replace(count, done=done, skipped=len(skips.rows()))
+
+
+@dataclass(frozen=True)
+class FirstReplaced(FileRequest[Path | None]):
+    """A file that such a Write would replace or remove."""
+
+    path: Path
+    shards: int
+
+    def perform(self) -> Path | None:
+        taken = list(filter(os.path.exists, shard_paths(self.path, self.shards)))
+        with suppress(OSError):  # the folder may not be there yet
+            taken += earlier_shards(self.path, self.shards)
+        return next(iter(taken), None)

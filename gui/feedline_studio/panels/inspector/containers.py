@@ -54,12 +54,13 @@ class _Entries(Field):
 
 
 class DictField(_Entries):
-    def __init__(self, param: Param, make_field: Callable[[Param], Field]) -> None:
+    def __init__(self, param: Param, make_field: Callable[[Param], Field], context: Context) -> None:
         super().__init__(param, "Add an entry")
         keys, values = get_args(notation.members(param)[0])
         self._key = Param("key", keys, editor="column" if param.editor in ("column", "role") else None)
         if param.editor == "role":
-            values = Literal[tuple(role_names())] | None
+            machine = context.disk.machine
+            values = Literal[machine.plugins.roles if machine else tuple(role_names())] | None
         self._item = Param("value", values, minimum=param.minimum, maximum=param.maximum)
         self._make_field = make_field
         self._schema: Schema | None = None

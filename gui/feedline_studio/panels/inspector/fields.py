@@ -14,6 +14,7 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QHBoxLayout, QLineEdit, QToo
 from feedline.data import Schema
 from feedline.ops.params import UNSET, Param, describe
 from feedline_studio import plain, theme
+from feedline_studio.files.disk import Disk
 from feedline_studio.keys import WindowKeys
 from feedline_studio.panels.inspector import notation
 
@@ -30,6 +31,7 @@ class Context:
     """Builds the form of a transform inside another."""
     folder: Callable[[], Path]
     """What a relative path starts from."""
+    disk: Disk
 
 
 class Field(QWidget):

@@ -55,7 +55,7 @@ def field_for(param: Param, context: Context, value: Any = UNSET) -> Field:
     if Path in members or Path in items:
         return PathField(param, context)
     if origins == [Mapping] and not (isinstance(value, dict) and len(value) > _MOST_ENTRIES):
-        return DictField(param, lambda entry: field_for(entry, context))
+        return DictField(param, lambda entry: field_for(entry, context), context)
     if param.editor == "column" and Mapping not in origins and not param.name.startswith("output"):
         return ColumnsField(param) if lists else ColumnField(param)
     if param.editor == "dtype" and not lists:

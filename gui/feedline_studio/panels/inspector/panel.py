@@ -9,7 +9,6 @@ from typing import Any
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import (
-    QFileDialog,
     QLineEdit,
     QScrollArea,
     QSizePolicy,
@@ -45,7 +44,7 @@ class Inspector(QWidget):
         self.setProperty("role", "panel")
         self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
         self._session, self._bridge, self._trust = session, bridge, trust
-        self._context = Context(Form, partial(working_folder, session))
+        self._context = Context(Form, partial(working_folder, session), session.disk)
         self._node: DocNode | None = None
         self._facts = Facts()
         self._gesture: tuple[str, Document, Document] | None = None
@@ -201,18 +200,14 @@ class Inspector(QWidget):
         assert self._node is not None
         node_id, say = self._node.id, self._session.message.emit
         start = str(self._context.folder() / self._facts.vocabulary_file)
-        if chosen := QFileDialog.getSaveFileName(self, "Save the vocabulary", start)[0]:
+        for chosen in self._session.disk.choose(self, "save", "Save the vocabulary", start):
             request = SaveVocabulary(node_id, Path(chosen))
             self._bridge.submit("save vocabulary", request, say, on_error=lambda error: say(str(error)))
 
     def _locate(self) -> None:
         old = fixed_part(self._facts.missing[0])
         caption, start = f"Where is {old.name}?", str(self._context.folder())
-        if old.suffix:
-            chosen = QFileDialog.getOpenFileName(self, caption, start)[0]
-        else:
-            chosen = QFileDialog.getExistingDirectory(self, caption, start)
-        if chosen:
+        for chosen in self._session.disk.choose(self, "file" if old.suffix else "folder", caption, start):
             self._bridge.submit("locate", Locate(old, Path(chosen)), self._repoint)
 
     def _repoint(self, moves: dict[str, str]) -> None:

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, get_origin
 
-from PySide6.QtWidgets import QFileDialog, QLineEdit
+from PySide6.QtWidgets import QLineEdit
 
 from feedline.ops.params import UNSET, Param
 from feedline_studio import plain
+from feedline_studio.files.disk import Wanted
 from feedline_studio.keys import WindowKeys
 from feedline_studio.panels.inspector import notation
 from feedline_studio.panels.inspector.fields import Context, Field, small_button
@@ -68,7 +68,7 @@ class PathField(Field):
 
     def _value(self, typed: list[str]) -> Any:
         folder = self._context.folder()
-        paths = [os.path.normpath(folder / os.path.expanduser(each)) for each in typed]  # noqa: PTH111 (never raises)
+        paths = [self._context.disk.resolve(each, folder) for each in typed]
         if not paths:
             return UNSET
         return paths[0] if self._one and len(paths) == 1 else paths
@@ -77,13 +77,12 @@ class PathField(Field):
         return next(iter(self._paths(self.value)), str(self._context.folder()))
 
     def _browse_files(self) -> None:
-        if self._many:
-            self._chosen(QFileDialog.getOpenFileNames(self, "Choose files", self._start())[0])
-        else:
-            self._chosen([QFileDialog.getOpenFileName(self, "Choose a file", self._start())[0]])
+        wanted: Wanted = "files" if self._many else "file"
+        caption = "Choose files" if self._many else "Choose a file"
+        self._chosen(self._context.disk.choose(self.window(), wanted, caption, self._start()))
 
     def _browse_folder(self) -> None:
-        self._chosen([QFileDialog.getExistingDirectory(self, "Choose a folder", self._start())])
+        self._chosen(self._context.disk.choose(self.window(), "folder", "Choose a folder", self._start()))
 
     def _chosen(self, paths: list[str]) -> None:
         if any(paths):

@@ -10,6 +10,7 @@ from feedline.document.model import edits
 from feedline.document.model.catalog import new_node, node_type, node_types
 from feedline.document.model.graph import IN, PASSES, Document, Wire
 from feedline.ops.params import UNSET
+from feedline_studio.files.disk import Disk
 from feedline_studio.panels.inspector import notation
 from feedline_studio.panels.inspector.fields import Context, TextField
 from feedline_studio.panels.inspector.form import Form
@@ -21,7 +22,7 @@ FOLDER = node_type("image_folder").params[0].name
 
 def test_every_op_has_a_form_that_shows_its_values_and_accepts_them(qtbot):
     for kind in node_types().values():
-        form = Form(kind.params, Context(Form, Path.cwd))
+        form = Form(kind.params, Context(Form, Path.cwd, Disk(None)))
         qtbot.addWidget(form)
         with qtbot.assertNotEmitted(form.edited):
             form.show_values(new_node(Document(), kind.kind).params)
