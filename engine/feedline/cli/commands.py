@@ -69,18 +69,45 @@ def _before_any(
 def edit(
     file: Annotated[Path | None, Argument(metavar="FILE", help="Without one, an example opens.")] = None,
     trust: Trust = False,
+    remote: Annotated[
+        str | None, Option(metavar="HOST", help="Run the engine there, over ssh. FILE is there too.")
+    ] = None,
+    remote_command: Annotated[
+        str | None,
+        Option(metavar="COMMAND", help="What starts it there: 'feedline serve', or what last worked."),
+    ] = None,
+    in_process: Annotated[
+        bool, Option("--in-process", help="Run the engine in the editor's process.")
+    ] = False,
 ) -> None:
     """Open the editor. This is the default command."""
     from importlib.metadata import entry_points
 
+    if remote == "" or (remote_command and not remote):
+        raise typer.BadParameter("name a host.", param_hint="--remote")
     with ending_cleanly():
-        if file is not None and not os.path.exists(file):  # noqa: PTH110 (Path's raises for a long name)
+        if file is not None and not remote and not os.path.exists(file):  # noqa: PTH110 (Path's raises for a long name)
             raise DocumentError("there is no such file or command. See feedline --help.", place=str(file))
         editor = next(iter(entry_points(group="feedline.editor")), None)
         if editor is None:
-            raise UnavailableError("the editor is not installed. Install Feedline with pip.")
-        code = editor.load()(file, trust)
+            raise UnavailableError(
+                "only the engine is installed here. Use feedline --remote HOST from a desktop."
+            )
+        where = {"host": remote, "command": remote_command, "in_process": in_process}
+        code = editor.load()(file, trust, **{name: value for name, value in where.items() if value})
     raise typer.Exit(code)
+
+
+@app.command("serve")
+def serve() -> None:
+    """Be an editor's engine, on standard input and output. 'feedline --remote HOST' runs it there."""
+    if os.isatty(0) or os.isatty(1):
+        raise typer.BadParameter(
+            "it speaks to an editor through pipes, not a terminal. Use feedline --remote HOST."
+        )
+    from feedline.service import serving
+
+    serving.serve()
 
 
 @app.command("run")
