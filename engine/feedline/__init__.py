@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 
-_MODULES = ("text", "transforms", "vision")
+_MODULES = ("roles", "text", "transforms", "views", "vision")
 _SOURCES = (
     "arrays", "cifar", "coco", "csv", "generator", "image_folder", "jsonl", "mindrecord", "mnist", "parquet",
     "text_lines", "tfrecord", "webdataset",

@@ -8,6 +8,8 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeAlias
 
+import numpy as np
+
 from feedline import plan as nodes
 from feedline.data import Role, Schema
 from feedline.errors import PlanError, UnknownLengthError
@@ -28,6 +30,19 @@ if TYPE_CHECKING:
 Function: TypeAlias = Callable[..., Any]
 Names: TypeAlias = str | Sequence[str] | None
 Scalar: TypeAlias = bool | int | float | str
+
+
+class _NoIndexError(TypeError, AttributeError):
+    pass
+
+
+class _NoIndex:
+    """`ds[0]` gets advice, while `hasattr` still tells MindSpore and others that there is no index."""
+
+    def __get__(self, instance: object, owner: type) -> NoReturn:
+        raise _NoIndexError(
+            "a dataset has no index. Write next(iter(ds)) for the first row, or ds.skip(i).take(n)."
+        )
 
 
 class Dataset:
@@ -146,10 +161,13 @@ class Dataset:
         return self._then(nodes.Shard(count, index, remainder, contiguous, mark))
 
     def split(
-        self, fractions: Sequence[float], stratify: str | None = None, seed: int = 0
+        self, fractions: Sequence[float], stratify: str | None = None, seed: int = 0, by: str | None = None
     ) -> tuple[Dataset, ...]:
-        """Parts with fixed, disjoint members. `stratify` names a label column to divide class by class."""
-        split = nodes.Split(fractions, stratify, seed)
+        """Parts with fixed, disjoint members. `stratify` names a label column to divide class by class.
+
+        With `by`, a row's part follows from that column's value and the seed alone.
+        """
+        split = nodes.Split(fractions, stratify, seed, by)
         return tuple(self._then(split.replace(part=part)) for part in range(len(split.fractions)))
 
     def sample(self, sampler: Sampler) -> Dataset:
@@ -208,7 +226,7 @@ class Dataset:
     # Settings
 
     def with_options(self, **options: Any) -> Dataset:
-        """Set seed, workers, on_error, max_skipped, purpose, memory_mb, processes or timeout."""
+        """Set seed, workers, on_error, max_skipped, purpose, memory_mb, processes, timeout or text."""
         merged = self._pipeline.options.replace(**options)
         return Dataset(replace(self._pipeline, options=merged), [*self._chosen, *options])
 
@@ -330,8 +348,16 @@ class Dataset:
         return Dataset(both._pipeline.over(both.plan.over(*self.plan.inputs, other.plan)), both._chosen)
 
     def __getitems__(self, indices: object) -> NoReturn:
-        """What a DataLoader asks for. `__getitem__` would make NumPy and MindSpore read it by index."""
+        """What a DataLoader asks for."""
         raise PlanError("a dataset has no index. Write ds.batch(n).to_dataloader(), or use to_torch().")
+
+    __getitem__ = _NoIndex()
+
+    def __array__(self, dtype: object = None, copy: object = None) -> Any:
+        """One object, so that NumPy does not take it for a sequence and read it all."""
+        box = np.empty((), object)
+        box[()] = self
+        return box
 
     def __bool__(self) -> bool:
         return True

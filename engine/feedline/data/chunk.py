@@ -97,6 +97,10 @@ class Chunk:
                         found.setdefault(row, value)
         return dict(sorted(found.items()))
 
+    def compact_row(self, position: int) -> Row:
+        """With its text as object arrays."""
+        return {name: col.cell(column, position) for name, column in self.columns.items()}
+
     def row(self, position: int) -> Row:
         """One good row as users get it."""
         return {name: col.to_public(col.cell(column, position)) for name, column in self.columns.items()}

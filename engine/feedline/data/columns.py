@@ -20,10 +20,17 @@ from numpy.typing import NDArray
 from feedline.data.spec import TensorSpec
 from feedline.data.tensor_list import TensorList
 from feedline.errors import DataError
+from feedline.notices import notify
 
 Array: TypeAlias = NDArray[Any]
 Value: TypeAlias = Array | TensorList
 Column: TypeAlias = Array | list[Any]
+
+_LARGE_TEXT_BYTES = 2**25
+_WIDE_TEXT = (
+    "One long text makes every text in its batch as wide, which takes far more memory than the text itself. "
+    "Set with_options(text='object') to get arrays of str, or cut or filter out long texts."
+)
 
 
 @dataclass(frozen=True)
@@ -78,7 +85,17 @@ def to_public(value: Value) -> Value:
         if value.dtype is None or value.dtype.kind != "U":
             return value
         return TensorList([e.astype(str) for e in value], value.dtype, value.element_shape)
-    return value.astype(str) if value.dtype.kind == "O" else value
+    if value.dtype.kind != "O":
+        return value
+    if value.size < 2:
+        return value.astype(str)
+    width = max(map(len, value.flat)) or 1
+    if (size := 4 * width * value.size) > _LARGE_TEXT_BYTES and size > 32 * sum(map(len, value.flat)):
+        notify("wide text", _WIDE_TEXT)
+    try:
+        return value.astype(f"U{width}")
+    except (MemoryError, TypeError):  # NumPy has no dtype past 2 GiB a value
+        raise DataError(f"{size:,} bytes are too many. {_WIDE_TEXT}") from None
 
 
 def spec_of(value: Value) -> TensorSpec:

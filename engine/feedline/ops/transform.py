@@ -9,6 +9,7 @@ from typing import Any, ClassVar, TypeAlias
 import numpy as np
 
 from feedline.data import Array, Column, Failure, Role, TensorSpec
+from feedline.data.budget import spend
 from feedline.data.columns import cell, to_value
 from feedline.errors import DataError, FeedlineError
 from feedline.ops.dice import STREAM_HELP, Dice
@@ -95,7 +96,8 @@ class Transform(Op, internal=True):
         for row in range(rows):
             call.check_stop()
             try:
-                results.append(_checked(self._apply_row(columns, row, draws, call), call.outputs))
+                results.append(made := _checked(self._apply_row(columns, row, draws, call), call.outputs))
+                spend(made[0].nbytes if made else 0)
             except Exception as error:
                 results.append(failure_from(error))
         return by_column(results, call.outputs or self.output_count(len(columns)) or 1)

@@ -5,8 +5,15 @@ from feedline.passes.push_down import movable
 from feedline.plan import IndexedReader, Map, Node, Rename, Repeat, Source, Zip, walk
 from feedline.plan.combining import Combining
 from feedline.plan.deferring import Branches, ReadReferences, RowReference, reference_column
-from feedline.plan.selecting import Selection, Shard
+from feedline.plan.selecting import Selection, Shard, Split, has_fixed_members
 from feedline.plan.source import INDEX_COLUMN
+
+
+def _is_fixed_by_row(plan: Node) -> bool:
+    """Whether one scan tells every value of a row from its first source row, in any epoch."""
+    return not any(
+        isinstance(node, Zip | ReadReferences) or (node.row_wise and node.is_random) for node in walk(plan)
+    ) and has_fixed_members(plan, once=False)
 
 
 class DeferReads(NodePass):
@@ -18,6 +25,8 @@ class DeferReads(NodePass):
 
     def leave_selection(self, node: Selection) -> Node | None:
         if isinstance(node, Shard) and node.mark:
+            return None
+        if isinstance(node, Split) and node.by is not None and not _is_fixed_by_row(node.input):
             return None
         repeats, below = [], node.input
         while isinstance(below, Repeat):

@@ -2,11 +2,11 @@ from __future__ import annotations
 
 from feedline.errors import PlanError
 from feedline.passes.base import NodePass
-from feedline.plan import IndexedReader, Map, Node, Repeat, Source
+from feedline.plan import IndexedReader, Map, Node, Repeat, Source, Split
 from feedline.plan.deferring import ReadReferences
 from feedline.plan.node import chain
-from feedline.plan.selecting import Selection
-from feedline.plan.source import Parse, Read, RecordReader
+from feedline.plan.selecting import Selection, has_fixed_members
+from feedline.plan.source import INDEX_COLUMN, Parse, Read, RecordReader
 
 _DOING: dict[type, str] = {Read: "reading ", Parse: "parsing "}
 
@@ -29,6 +29,8 @@ class PushDown(NodePass):
         if isinstance(below, Source) and isinstance(below.reader, IndexedReader | RecordReader):
             reading = Map.reading(below) if isinstance(below.reader, IndexedReader) else Map.parsing(below)
             passed, below = [reading, *passed], reading.input
+        if isinstance(node, Split) and node.by is not None and not _is_fixed_by_index(node.by, passed, below):
+            return None
         if node.reorders and passed and _discards_most(passed[0]):  # it holds rows, so let them be small
             below = passed.pop(0)
         if not passed or not _same_columns(result := chain(below, [node, *passed]), node):
@@ -51,6 +53,18 @@ def movable(node: Node, past_random: bool = True) -> tuple[list[Node], Node]:
         passed.append(node)
         node = node.input
     return passed[::-1], node
+
+
+def _is_fixed_by_index(column: str, passed: list[Node], below: Node) -> bool:
+    """Whether one scan tells a column's value for every row that `below` gives, in any epoch."""
+    if list(below.schema) != [INDEX_COLUMN] or not has_fixed_members(below, once=False):
+        return False
+    wanted = {column}
+    for node in reversed(passed):
+        if (needed := node.pruned(node.inputs, wanted)) is not node.input and needed.is_random:
+            return False
+        wanted = node.needed_columns(wanted)
+    return True
 
 
 def _discards_most(node: Node) -> bool:

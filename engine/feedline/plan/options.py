@@ -28,3 +28,8 @@ class Options(Op, kind="with_options", internal=True):
         default=None,
         minimum=0.001,
     )
+    text: Literal["unicode", "object"] = param(
+        "How text is delivered: as NumPy unicode, as wide as the longest in its batch, or as compact arrays "
+        "of str objects.",
+        default="unicode",
+    )

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import hashlib
 import math
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
-from feedline.data import Schema, TensorSpec
+from feedline.data import Array, Schema, TensorSpec
 from feedline.data.spec import is_batched
 from feedline.errors import PlanError
 from feedline.ops import param
@@ -156,6 +157,12 @@ class Split(Selection, kind="split"):
         editor="column",
     )
     seed: int = param("Change it for another division.", default=0, minimum=0)
+    by: str | None = param(
+        "A column, such as a path or a patient's id, whose value alone decides a row's part. Rows then keep "
+        "their part when others are added, and rows with one value stay together.",
+        default=None,
+        editor="column",
+    )
     part: int = param(default=0, hidden=True, kw_only=True)
     """Which part this node gives. In a document it is the output port."""
 
@@ -164,6 +171,24 @@ class Split(Selection, kind="split"):
             raise PlanError("fractions needs two or more shares, each above 0.")
         if not self.gives_counts and not math.isclose(sum(self.fractions), 1, abs_tol=1e-5):
             raise PlanError(f"fractions must add up to 1, not {sum(self.fractions):g}.")
+        if self.by is not None and (self.stratify is not None or self.gives_counts):
+            raise PlanError(
+                "with by, a row's part does not depend on the other rows, so it takes neither stratify nor "
+                "numbers of rows. Give it shares that add up to 1."
+            )
+
+    def needed_columns(self, wanted: set[str]) -> set[str]:
+        return wanted if self.by is None else wanted | {self.by}
+
+    def parts_by(self, values: Sequence[Any]) -> Array:
+        """The part of each value of `by`. A missing one is in the first."""
+        key = self.membership_key.to_bytes(8, "little")
+        digests = {
+            value: hashlib.blake2b(_spelled(value), digest_size=8, key=key).digest()
+            for value in set(values) - {None}
+        }
+        hashes = np.frombuffer(b"".join(digests.get(value, bytes(8)) for value in values), "<u8")
+        return np.searchsorted(self.edges[1:-1], hashes / 2.0**64, side="right")
 
     @property
     def membership_key(self) -> int:
@@ -176,7 +201,7 @@ class Split(Selection, kind="split"):
 
     @property
     def label_column(self) -> str | None:
-        return self.stratify
+        return self.stratify or self.by
 
     @property
     def edges(self) -> list[float]:
@@ -203,7 +228,12 @@ class Split(Selection, kind="split"):
             raise PlanError(reason + "shares that add up to 1.", node=self.kind, origin=self.origin)
 
     def infer_schema(self) -> Schema:
-        if self.scanned_input is None and is_batched(self.input.schema) and _has_changing_batches(self.input):
+        if (
+            self.by is None
+            and self.scanned_input is None
+            and is_batched(self.input.schema)
+            and _has_changing_batches(self.input)
+        ):
             raise PlanError(
                 "the batches before it do not always hold the same rows, so rows would be in several parts. "
                 "Split before batching."
@@ -214,7 +244,7 @@ class Split(Selection, kind="split"):
         if (size := self.finite_input_size()) is None:
             return None
         self.require_rows(size)
-        if self.stratify is not None or not has_fixed_members(self.input, once=True):
+        if self.label_column is not None or not has_fixed_members(self.input, once=True):
             return None
         return self.part_sizes([size])[0][self.part]
 
@@ -226,6 +256,12 @@ class Split(Selection, kind="split"):
 
     def __repr__(self) -> str:
         return f"{super().__repr__()}[{self.part}]"
+
+
+def _spelled(value: Any) -> bytes:
+    """12, 12.0 and "12" are one id, so that no row moves when a column is read as another type."""
+    whole = isinstance(value, float) and value.is_integer()
+    return str(int(value) if whole or isinstance(value, bool) else value).encode("utf-8", "surrogatepass")
 
 
 def _edges(weights: Sequence[float]) -> list[float]:

@@ -10,13 +10,11 @@ from typing import Any
 from feedline import plan as nodes
 from feedline.errors import PlanError
 from feedline.limits import MAX_PLAN_DEPTH
-from feedline.plan.source import Indices, Records
 from feedline.plan.vocabulary import VocabularyBuilder
 from feedline.runtime import operators
 from feedline.runtime.context import Context
 from feedline.runtime.operators import mapping
 from feedline.runtime.operators.base import OPERATORS, Operator
-from feedline.runtime.operators.sources import IndicesOperator, RecordsOperator, StreamOperator
 
 
 def build_operator(node: nodes.Node, context: Context, depth: int = 0) -> Operator[nodes.Node]:
@@ -49,9 +47,3 @@ def operator_class(node: nodes.Node) -> type[Operator[Any]]:
 def _declare_operators() -> None:
     for module in pkgutil.iter_modules(operators.__path__, f"{operators.__name__}."):
         import_module(module.name)
-    for node, operator in (
-        (Indices, IndicesOperator),
-        (Records, RecordsOperator),
-        (nodes.Source, StreamOperator),
-    ):
-        OPERATORS.setdefault(node, [operator])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,6 +27,8 @@ class LabelScan:
     """The number of each one's class."""
     counts: Array
     """How often each one occurs in a pass."""
+    labels: Sequence[Any] = ()
+    """The label of each class."""
 
     def find(self, source_row_ids: Array) -> tuple[Array, Array]:
         """Where these rows are in the scan, and whether they are in it at all."""
@@ -56,7 +59,7 @@ def scan_labels(node: Selection, context: Context) -> LabelScan:
     with context.aside(options) as aside:
         for chunk in build_operator(label_scan_plan(node), aside).chunks(Iteration()):
             source_row_ids.append(chunk.tags[:, SOURCE_ROW_ID].copy())
-            labels += [] if column is None else _labels(chunk.columns[column], column)
+            labels += [] if column is None else labels_of(chunk.columns[column], column)
     distinct, firsts, counts = np.unique(
         np.concatenate(source_row_ids), return_index=True, return_counts=True
     )
@@ -64,18 +67,22 @@ def scan_labels(node: Selection, context: Context) -> LabelScan:
         return LabelScan(distinct, np.zeros(len(distinct), np.int64), counts)
     ordered = sorted(set(labels), key=lambda label: (type(label).__name__, label))
     numbers = {label: number for number, label in enumerate(ordered)}
-    return LabelScan(distinct, np.array([numbers[label] for label in labels], np.int64)[firsts], counts)
+    return LabelScan(
+        distinct, np.array([numbers[label] for label in labels], np.int64)[firsts], counts, ordered
+    )
 
 
-def _labels(column: Column, name: str) -> list[Any]:
+def labels_of(column: Column, name: str) -> list[Any]:
     """Rows that failed, or have NaN, form a class of their own."""
     if isinstance(column, list) and not any(isinstance(c, TensorList) for c in column):
         return [
-            label for c in column for label in ([None] if isinstance(c, Failure) else _labels(c[None], name))
+            label
+            for c in column
+            for label in ([None] if isinstance(c, Failure) else labels_of(c[None], name))
         ]
     if isinstance(column, list) or column.size != len(column):
         raise PlanError(
-            f"{name!r} has several values in a row, so it cannot name a class. Choose a label column."
+            f"{name!r} has several values in a row, so it names no class or group. Choose another column."
         )
     return [label if label == label else None for label in column.ravel().tolist()]
 
@@ -85,6 +92,9 @@ class Membership:
 
     def __init__(self, split: Split, rows: LabelScan) -> None:
         self._rows, self._key, self._edges = rows, split.membership_key, split.edges[1:-1]
+        if split.by is not None:
+            self.of_scanned = split.parts_by(rows.labels)[rows.classes]
+            return
         order = np.lexsort((scramble(rows.source_row_ids, self._key), rows.classes))
         split.require_rows(int(rows.counts.sum()))
         sizes = np.array(split.part_sizes(np.bincount(rows.classes).tolist()), np.int64).ravel()

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from feedline.data import Chunk
 from feedline.notices import COLLECTING
-from feedline.ops.stopping import STOP_WANTED
+from feedline.ops.stopping import ONLY_LOOKING, STOP_WANTED
 from feedline.passes.pipeline import Pipeline
 from feedline.plan import DeviceQueue, EpochControl, walk
 from feedline.runtime.building import build_operator
@@ -79,7 +79,8 @@ class ExecutionTree:
         else:
             first_pass = after(root.chunks(Iteration(start)), position.delivered if position else 0)
         items = control.epochs(root, start, epochs, first_pass)
-        self.row_of: Callable[[Chunk, int], dict[str, Any]] = Chunk.row
+        compact = pipeline.options.text == "object"
+        self.row_of: Callable[[Chunk, int], dict[str, Any]] = Chunk.compact_row if compact else Chunk.row
         """How to get a row, as users have it, from one of this tree's chunks."""
         if device is None or keep_failures:
             self._channel = Channel(self.context)
@@ -90,7 +91,10 @@ class ExecutionTree:
             items, self.row_of = transfer.moved(items), transfer.row
             self._channel = Channel(self.context, device.prefetch)
         self._driver = threading.Thread(
-            target=_drive, args=(items, self._channel, self.context), name="feedline-tree", daemon=True
+            target=_drive,
+            args=(items, self._channel, self.context, keep_failures),
+            name="feedline-tree",
+            daemon=True,
         )
         self._ended, self._warns = False, not keep_failures
         self._process = os.getpid()
@@ -147,7 +151,10 @@ class ExecutionTree:
         self.close()
 
 
-def _drive(items: Generator[Chunk | Marker, None, None], channel: Channel, context: Context) -> None:
+def _drive(
+    items: Generator[Chunk | Marker, None, None], channel: Channel, context: Context, only_looking: bool
+) -> None:
+    ONLY_LOOKING.set(only_looking)
     STOP_WANTED.set(lambda: context.stopped)
     COLLECTING.set(context.skip_log.notices)
     with suppress(Stopped), closing(items):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,8 @@ from feedline.errors import DataError, PlanError
 from feedline.ops import PathLike, param
 from feedline.ops.function import exact_value, refuse_loss
 from feedline.plan.source import Columns, IndexedReader, Source
+from feedline.storage import Location
+from feedline.storage.faults import FileChangedError
 
 
 class Arrays(Source, kind="arrays"):
@@ -33,22 +35,28 @@ class Arrays(Source, kind="arrays"):
 
     def open(self) -> IndexedReader:
         if not isinstance(self.data, Mapping):
-            return _Reader(load_arrays(Path(self.data)), [self.data])
-        files = {name: Path(value) for name, value in self.data.items() if isinstance(value, str | Path)}
-        loaded = {name: next(iter(load_arrays(path).values())) for name, path in files.items()}
-        return _Reader({**self.data, **loaded}, list(files.values()))
+            file = Location(self.data).pinned()
+            return ArraysReader(load_arrays(file), [file])
+        files = {n: Location(v).pinned() for n, v in self.data.items() if isinstance(v, str | Path)}
+        loaded = {name: load_arrays(file) for name, file in files.items()}
+        firsts = {name: next(iter(arrays.values())) for name, arrays in loaded.items()}
+        reader = ArraysReader({**self.data, **firsts}, list(files.values()))
+        reader.ignored = [f"{files[n]}: {key}" for n, arrays in loaded.items() for key in list(arrays)[1:]]
+        if reader.ignored:
+            reader.notices = [f"A column is its file's first array, which leaves out {reader.ignored[0]}."]
+        return reader
 
 
-def load_arrays(path: Path) -> dict[str, Array]:
+def load_arrays(file: Location) -> dict[str, Array]:
     try:
-        loaded = np.load(path, mmap_mode="r", allow_pickle=False)
+        loaded = np.load(file.local(), mmap_mode="r", allow_pickle=False)
         if isinstance(loaded, np.ndarray):
             return {"data": loaded}
         with loaded:
             return {name: loaded[name] for name in loaded.files}
     except (ValueError, EOFError, MemoryError, zipfile.BadZipFile) as error:
         reason = "it is not a whole NumPy file of plain arrays (pickled objects are never read)."
-        raise DataError(reason, place=str(path)) from error
+        raise DataError(reason, place=str(file)) from error
 
 
 def as_column(name: str, values: Any) -> Column:
@@ -95,8 +103,8 @@ def _role(name: str, spec: TensorSpec) -> Role | None:
     return "text" if spec.is_text and spec.shape == () else None
 
 
-class _Reader(IndexedReader):
-    def __init__(self, data: Mapping[str, Any], files: Sequence[str | Path]) -> None:
+class ArraysReader(IndexedReader):
+    def __init__(self, data: Mapping[str, Any], files: Sequence[Location]) -> None:
         self._columns = {name: as_column(name, values) for name, values in data.items()}
         self._files = files
         lengths = {name: len(column) for name, column in self._columns.items()}
@@ -106,12 +114,26 @@ class _Reader(IndexedReader):
         self.schema = Schema((name, _spec(name, column)) for name, column in self._columns.items())
 
     def read(self, indices: Array, columns: Sequence[str]) -> Columns:
+        for file in self._files:
+            if file.has_changed() and file.exists():  # a mapping would give the new rows, or crash
+                raise FileChangedError(place=str(file))
         return {name: _gather(self._columns[name], indices) for name in columns}
+
+    def content(self, most_bytes: int) -> Iterator[str | bytes]:
+        """Its values, or as many evenly spaced rows of each column as fit, for a digest."""
+        for name, column in self._columns.items():
+            # Text takes other bytes in memory than in a file, and the digest must be the same for both.
+            size = self.count * (256 if self.schema[name].is_text else col.nbytes(column[:1]))
+            rows = _gather(column, np.arange(0, self.count, size // most_bytes + 1))
+            for value in rows if isinstance(rows, list) else [rows]:
+                for array in value if isinstance(value, TensorList) else [value]:
+                    yield f"{name} {self.count} {array.dtype} {array.shape}"
+                    yield repr(array.tolist()) if array.dtype.hasobject else array.tobytes()
 
     def locate(self, index: int) -> str:
         return f"{self._files[0]}, row {index}" if len(self._files) == 1 else f"row {index}"
 
-    def files(self) -> Sequence[str | Path]:
+    def files(self) -> Sequence[Location]:
         return self._files
 
 

@@ -2,22 +2,32 @@
 
 from __future__ import annotations
 
+import copy
+import io
+import os
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from functools import partial
-from itertools import islice
+from itertools import count, cycle, islice
 from typing import Any
 
 from feedline.data import Array, Failure, Schema, TensorSpec
 from feedline.data import columns as col
+from feedline.data.budget import spend
 from feedline.errors import DataError, FeedlineError, PlanError
+from feedline.notices import notify
 from feedline.ops import param
+from feedline.ops.captured import held_by
 from feedline.ops.function import exact_value
+from feedline.ops.stopping import ONLY_LOOKING
 from feedline.ops.transform import by_column, failure_from
 from feedline.plan.source import Columns, IndexedReader, Reader, Source, StreamReader
 
 _RUN_SECONDS = 0.005
 _RUN_BYTES = 2**22
+_MOST_KEYS = 100
 
 
 class Generator(Source, kind="generator"):
@@ -46,7 +56,9 @@ class Generator(Source, kind="generator"):
         try:
             if is_indexable(self.source):
                 return _Indexed(self.source, names)
-            return _Stream(partial(_rows_from_worker, self.source) if self.isolated else self.source, names)
+            if self.isolated:
+                return _Stream(_Passes(partial(_rows_from_worker, self.source), may_run_out=False), names)
+            return _Stream(_Passes(self.source, may_run_out(self.source)), names)
         except FeedlineError:
             raise
         except Exception as error:
@@ -54,7 +66,28 @@ class Generator(Source, kind="generator"):
 
 
 def is_indexable(source: Any) -> bool:
-    return hasattr(source, "__len__") and hasattr(source, "__getitem__")
+    """torch's IterableDataset inherits a `__getitem__` that only raises."""
+    streams = any(kind.__name__ == "IterableDataset" for kind in type(source).__mro__)
+    return hasattr(source, "__len__") and hasattr(source, "__getitem__") and not streams
+
+
+def may_run_out(source: Any) -> bool:
+    """Whether it holds an iterator or an open file, so that a row once taken may be gone."""
+    return not is_indexable(source) and any(map(_runs_out, held_by(source)))
+
+
+def _runs_out(thing: object) -> bool:
+    if isinstance(thing, io.IOBase):
+        return _has_a_position(thing)
+    return isinstance(thing, Iterator) and not isinstance(thing, count | cycle)  # those count or take turns
+
+
+def _has_a_position(thing: object) -> bool:
+    """Whether it is like a file that is open for reading, which two threads would move under each other."""
+    if isinstance(thing, io.IOBase):
+        return not thing.closed and thing.readable()
+    kind = type(thing)
+    return hasattr(kind, "read") and (hasattr(kind, "seek") or hasattr(kind, "grab"))
 
 
 def _rows_of(source: Any) -> Iterator[Any]:
@@ -95,8 +128,13 @@ def _schema(first: Sequence[Any], names: tuple[str, ...]) -> Schema:
     return Schema((name, TensorSpec()) for name in names or ["data"])
 
 
-def _values(row: Any, names: Sequence[str]) -> list[Any]:
+def _values(row: Any, names: Sequence[str], ignored: list[str] | None) -> list[Any]:
+    """`ignored` gathers the keys that are no columns, unless the columns were chosen."""
     if isinstance(row, Mapping):
+        if ignored is not None and len(row) > len(names):
+            extra = [str(key) for key in row if key not in names]
+            ignored += [key for key in extra if key not in ignored][: _MOST_KEYS - len(ignored)]
+            notify("keys", f"a row has the key {extra[0]!r}, which the first lacks, so it is no column.")
         if missing := [name for name in names if name not in row]:
             raise DataError(f"the row has no {missing[0]!r}. Every row needs the columns {list(names)}.")
         row = tuple(row[name] for name in names)
@@ -112,36 +150,96 @@ def _columns(rows: Sequence[Sequence[Any] | Failure], schema: Schema, wanted: Se
     return {name: col.stacked(found[name]) for name in wanted}
 
 
-class _Indexed(IndexedReader):
+class _UserRows(Reader):
+    def name_columns(self, first: Sequence[Any], names: tuple[str, ...]) -> None:
+        self.schema = _schema(first, names)
+        self._late_keys: list[str] | None = None if names else []
+        self.ignored = () if self._late_keys is None else self._late_keys
+
+
+class _Indexed(_UserRows, IndexedReader):
     def __init__(self, source: Any, names: tuple[str, ...]) -> None:
         self._source = source
         self.count = len(source)
-        self.schema = _schema([source[0]] if self.count and not names else [], names)
+        self.name_columns([source[0]] if self.count and not names else [], names)
+        self._locks: dict[int, threading.Lock] = {}  # by process, since a fork can copy one that is held
+        self._shares_a_file: bool | None = None
 
     def read(self, indices: Array, columns: Sequence[str]) -> Columns:
         return _columns([self._row(index) for index in indices.tolist()], self.schema, columns)
 
     def _row(self, index: int) -> Sequence[Any] | Failure:
+        is_free = self._shares_a_file is False
         try:
-            return _values(self._source[index], list(self.schema))
+            with nullcontext() if is_free else self._locks.setdefault(os.getpid(), threading.Lock()):
+                values = _values(self._source[index], list(self.schema), self._late_keys)
+                if self._shares_a_file is None:  # asked after a row, for which a file may have been opened
+                    self._shares_a_file = any(map(_has_a_position, held_by(self._source)))
         except (Exception, SystemExit) as error:
             return failure_from(error)
+        spend(sum(value.nbytes for value in values))
+        return values
 
 
-class _Stream(StreamReader):
-    def __init__(self, source: Any, names: tuple[str, ...]) -> None:
-        self._source = source
-        first = [] if names else list(islice(_rows_of(source), 1))
-        self.schema = _schema(first, names)
+class _Passes:
+    """Calls the user's function for each pass.
+
+    A function that holds an iterator may be unable to start again. Then the rows that a look at the first
+    few has taken are kept, with their iterator, for the next pass.
+    """
+
+    def __init__(self, source: Any, may_run_out: bool) -> None:
+        self._source, self._may_run_out = source, may_run_out
+        self._started: dict[int, tuple[list[Any], Iterator[Any]]] = {}  # by process
+        self._first: list[str] = []
+        self._lock = threading.Lock()
+
+    def rows(self, only_looking: bool) -> Iterator[Any]:
+        fresh: tuple[list[Any], Iterator[Any]] = [], self._checked(_rows_of(self._source))
+        if not (only_looking and self._may_run_out):
+            taken, rest = self._started.pop(os.getpid(), fresh)
+            yield from taken
+            yield from rest
+            return
+        taken, rest = self._started.setdefault(os.getpid(), fresh)
+        for number in count():
+            try:
+                with self._lock:
+                    if number == len(taken):
+                        taken += map(copy.deepcopy, islice(rest, 1))  # a generator may reuse its buffer
+            except BaseException:
+                self._started.pop(os.getpid(), None)  # or the next pass would end there without the error
+                raise
+            if number == len(taken):
+                return
+            yield taken[number]
+
+    def _checked(self, rows: Iterator[Any]) -> Iterator[Any]:
+        first = list(islice(rows, 1))
+        remedy = "Make a new iterator, or open the file, inside the function."
+        if self._first and not first:
+            raise DataError(f"it gave rows before and gives none now, so its iterator is used up. {remedy}")
+        shown = [repr(row)[:4096] if self._may_run_out else "" for row in first]
+        if self._first and shown != self._first:
+            notify("iterator", f"this pass starts at another row, perhaps of the same iterator. {remedy}")
+        self._first = self._first or shown
+        yield from first
+        yield from rows
+
+
+class _Stream(_UserRows, StreamReader):
+    def __init__(self, passes: _Passes, names: tuple[str, ...]) -> None:
+        self._passes = passes
+        self.name_columns([] if names else list(islice(passes.rows(only_looking=True), 1)), names)
 
     def scan(self, columns: Sequence[str], by_chunk: bool) -> Iterator[Columns]:
-        names, rows, number = list(self.schema), _rows_of(self._source), 0
+        names, rows, number = list(self.schema), self._passes.rows(ONLY_LOOKING.get()), 0
         run: list[Sequence[Any] | Failure] = []
         size, due = 0, 0.0
         try:
             for number, row in enumerate(rows, 1):  # noqa: B007 (the handler below reads it)
                 try:
-                    run.append(values := _values(row, names))
+                    run.append(values := _values(row, names, self._late_keys))
                     size += sum(value.nbytes for value in values)
                 except FeedlineError as error:
                     run.append(failure_from(error))

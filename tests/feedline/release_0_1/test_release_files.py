@@ -154,7 +154,8 @@ def test_a_state_of_the_release_goes_on_with_the_rows_that_followed_it(source):
 def test_a_document_of_the_release_gives_its_rows_and_takes_its_state(source):
     kept, ds = recorded()[f"{source}, document"], opened(source)
     assert digest(ds.epochs(2)) == kept["rows"]
-    assert digest(ds.epochs(3, resume=kept["state"])) == kept["rest"]
+    if source != "arrays":  # the release tied such a state to the folder that the document was in
+        assert digest(ds.epochs(3, resume=kept["state"])) == kept["rest"]
 
 
 def versions(folder):

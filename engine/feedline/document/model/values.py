@@ -20,6 +20,7 @@ from feedline.ops import Op
 from feedline.ops.op import DECLARED
 from feedline.ops.params import Param, alternatives
 from feedline.registry import all_ops
+from feedline.storage import Location
 from feedline.transforms.text.vocab import Vocabulary, vocabulary_from_json, vocabulary_to_json
 
 ARRAYS = "$arrays"
@@ -140,7 +141,7 @@ def _read_arrays(path: str) -> list[Any]:
     from feedline.sources.arrays import load_arrays
 
     try:
-        return list(load_arrays(Path(path)).values())
+        return list(load_arrays(Location(path)).values())
     except OSError as error:
         raise PlanError(f"{error.strerror}. Keep this file beside the document.", place=path) from None
 

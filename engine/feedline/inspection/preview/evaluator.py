@@ -173,7 +173,7 @@ class Evaluator:
         return chunks
 
     def applied(self, node: Node, iteration: Iteration, chunks: Sequence[Chunk]) -> list[Chunk]:
-        """A row-wise node on these rows of its input."""
+        """A node with one input on these rows of it."""
         given = _Given(node.input, self.context, [without_members(chunk) for chunk in chunks])
         return list(operator_class(node)(node, [given], self.context).chunks(iteration))
 

@@ -19,7 +19,7 @@ from feedline.inspection.preview.lineage import member_tags
 from feedline.inspection.preview.spreading import spread as spread_over
 from feedline.inspection.views.rendering import Sample, members, render
 from feedline.notices import COLLECTING, Notice
-from feedline.ops.stopping import STOP_WANTED
+from feedline.ops.stopping import ONLY_LOOKING, STOP_WANTED
 from feedline.passes.order import pass_named
 from feedline.passes.pipeline import Pipeline
 from feedline.plan import Batch, Cache, DeviceQueue, IndexedReader, Map, Node, Project, Repeat, Source, walk
@@ -110,6 +110,7 @@ class Probe:
         context = PreviewContext(self.plan, options.replace(workers=workers), self._processes)
         notices = context.skip_log.notices
         outer, collecting = STOP_WANTED.set(lambda: context.stopped), COLLECTING.set(notices)
+        looking = ONLY_LOOKING.set(True)
         try:
             with (
                 closing(Evaluator(self.plan, context, self.cache)) as evaluator,
@@ -119,6 +120,7 @@ class Probe:
         finally:
             STOP_WANTED.reset(outer)
             COLLECTING.reset(collecting)
+            ONLY_LOOKING.reset(looking)
             for key, notice in list(notices.found.items()):  # cached rows will not give them again
                 kept = self._notice_keys.get(notice.origin, ("notices", self.key))
                 self.cache.put(kept, {key: notice, **(self.cache.get(kept) or {})})

@@ -16,7 +16,7 @@ from feedline.inspection.preview.lineage import Hop, lineage
 from feedline.inspection.preview.sampling import Member, Probe, pad_values, values_of
 from feedline.inspection.preview.spreading import Thinned
 from feedline.inspection.views.rendering import Sample, members, render, values_text
-from feedline.plan import Cache, DeviceQueue, Map, Node, Repeat, Source, Step, Zip, walk
+from feedline.plan import Cache, DeviceQueue, Map, Node, Repeat, Source, Step, walk
 from feedline.plan.row_maps import ManyToOne, OneToMany
 from feedline.plan.selecting import Selection
 from feedline.runtime.iteration import Iteration
@@ -86,27 +86,49 @@ def _varied(evaluator: Evaluator, hops: Sequence[Hop], later: int) -> TraceStep:
     changed: dict[Hop, tuple[Chunk, Drawn]] = {}
     for hop in hops:
         node = hop.node
-        if isinstance(node, Cache) or isinstance(node.row_map, OneToMany | ManyToOne) or not hop.inputs:
+        if isinstance(node, Cache) or not hop.inputs:
             continue
-        if not (isinstance(node, Map) and node.is_random) and not any(each in changed for each in hop.inputs):
+        makes_rows = node.row_wise or isinstance(node.row_map, OneToMany | ManyToOne)
+        may_vary = makes_rows and (node.is_random or not node.is_pure)
+        if not may_vary and not any(each in changed for each in hop.inputs):
             continue
         given = [changed.get(each, (each.row, ())) for each in hop.inputs]
-        row, draws = given[0][0], tuple(pair for _, drawn in given for pair in drawn)
+        rows, draws = [row for row, _ in given], tuple(pair for _, drawn in given for pair in drawn)
         iteration = replace(hop.iteration, epoch=hop.iteration.epoch + later)
         if isinstance(node, Map):
-            steps = list(_through_steps(evaluator, node, iteration, row))
-            row, draws = steps[-1][2], (*draws, *(pair for step in steps for pair in step[3]))
-        elif node.row_wise:
-            (row,) = evaluator.applied(node, iteration, [row])
-        columns = {name: column for part, _ in given for name, column in part.columns.items()}
-        columns = columns if isinstance(node, Zip) else row.columns
-        changed[hop] = (
-            hop.row.with_columns({n: columns.get(n, old) for n, old in hop.row.columns.items()}),
-            draws,
-        )
+            steps = list(_through_steps(evaluator, node, iteration, rows[0]))
+            rows, draws = [steps[-1][2]], (*draws, *(pair for step in steps for pair in step[3]))
+        elif makes_rows:
+            rows = [_made_again(evaluator, hop, iteration, rows) if later else hop.row]
+            draws = (*draws, (node.kind, "draws anew")) if node.is_random else draws
+        columns = {name: column for row in rows for name, column in row.columns.items()}
+        row = hop.row.with_columns({n: columns.get(n, old) for n, old in hop.row.columns.items()})
+        if not node.is_pure and not draws and not _are_equal(row, hop.row):
+            draws = (("your function", "gives another result each time"),)
+        changed[hop] = row, draws
     last = hops[-1]
     row, draws = changed.get(last, (last.row, ()))
     return TraceStep(f"Epoch {last.iteration.epoch + later}", "", _sample(row, last.node.schema, last), draws)
+
+
+def _made_again(evaluator: Evaluator, hop: Hop, iteration: Iteration, rows: Sequence[Chunk]) -> Chunk:
+    """What a node makes of these rows in place of the hop's. Of several, the one with the same number."""
+    made = evaluator.applied(hop.node, iteration, rows)
+    number = hop.row.cursors[0, -1] - 1 if isinstance(hop.node.row_map, OneToMany) else 0
+    if not made:
+        return hop.row
+    whole = Chunk.concat(made)
+    return whole.take(np.array([min(number, len(whole) - 1)]))
+
+
+def _are_equal(a: Chunk, b: Chunk) -> bool:
+    """Of single rows. NaN equals NaN, and cells that are no arrays count as equal."""
+    pairs = zip(values_of(a).values(), values_of(b).values(), strict=True)
+    return all(
+        np.array_equal(x, y, equal_nan=x.dtype.kind == y.dtype.kind == "f")
+        for x, y in pairs
+        if isinstance(x, np.ndarray) and isinstance(y, np.ndarray)
+    )
 
 
 def _through_steps(

@@ -4,6 +4,10 @@ from __future__ import annotations
 
 import hashlib
 import json
+import os
+import secrets
+import shutil
+import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +18,7 @@ from feedline.data import Chunk
 from feedline.data.chunk import SOURCE
 from feedline.errors import DataError
 from feedline.formats import cache_file
+from feedline.notices import Notice
 from feedline.plan import ENDLESS, Cache, Node, walk
 from feedline.plan.deferring import ReadReferences
 from feedline.plan.node import inferred
@@ -21,8 +26,22 @@ from feedline.runtime.context import Context
 from feedline.runtime.iteration import Iteration
 from feedline.runtime.operators.base import Operator, Replaying, after, gathered, rows_in_a_run
 from feedline.runtime.resume.fingerprint import Fingerprint
+from feedline.storage import Location
 from feedline.storage.atomic import FileInUseError, atomic_path, write_atomically
 from feedline.storage.versions import file_version
+
+
+class _PrivateFolder:
+    """A name for a folder, which is removed with this object."""
+
+    def __init__(self, parent: Path) -> None:
+        self.path = parent / f"private-{secrets.token_hex(8)}"
+        weakref.finalize(self, _remove, self.path, os.getpid())
+
+
+def _remove(folder: Path, owner: int) -> None:
+    if os.getpid() == owner:  # not in a forked worker
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 class CacheOperator(Replaying[Cache], runs=Cache):
@@ -45,13 +64,11 @@ class CacheOperator(Replaying[Cache], runs=Cache):
     def _key(self) -> str:
         return self._key_of(self._fingerprint)
 
-    def _key_of(self, digest: Fingerprint) -> str:
+    def _key_of(self, digest: Fingerprint, details: bool = True) -> str:
         options = self.context.options
         may_draw = any(node.is_random or isinstance(node, ReadReferences) for node in walk(self.node.input))
-        seed = options.seed if may_draw else None
-        return hashlib.sha256(f"{digest.data} {digest.code} {seed} {options.on_error}".encode()).hexdigest()[
-            :32
-        ]
+        text = f"{digest.data} {digest.code} {options.seed if may_draw else None} {options.on_error}"
+        return hashlib.sha256((text + digest.details * details).encode()).hexdigest()[:32]
 
     def _key_after_filling(self) -> str:
         """Only a change in functions is harmless: a file edited meanwhile must not be taken as read."""
@@ -63,9 +80,30 @@ class CacheOperator(Replaying[Cache], runs=Cache):
     def whole_pass(self, iteration: Iteration) -> Iterator[Chunk]:
         if self.node.input.size == ENDLESS:
             return self.input.chunks(Iteration())  # it could never be whole, and would only fill the memory
+        if self._has_changed_files:
+            return self.input.chunks(Iteration())  # the source says so, as it would without a cache
         if self.node.directory is None:
             return self._from_memory()
-        return self._from_disk(Path(self.node.directory))
+        return self._from_disk(self._folder(Path(self.node.directory)))
+
+    @inferred
+    def _has_changed_files(self) -> bool:
+        """Since the sources were opened. Looked at once in a run."""
+        sources = self.context.sources[: self._last_source]
+        files = (file for source in sources for file in source.reader.files())
+        return any(isinstance(file, Location) and file.has_changed() for file in files)
+
+    def _folder(self, directory: Path) -> Path:
+        """Rows that cannot be told from another pipeline's go where only this dataset finds them."""
+        if not (unknown := self._fingerprint.unknown):
+            return directory
+        message = (
+            f"a function before it uses a {unknown[0]}, whose content cannot be read, so its rows are kept "
+            "only while this dataset lives. To keep them longer, make that object inside the function."
+        )
+        self.context.skip_log.notices.add("unknown", Notice(message, self.node.kind, self.node.origin))
+        assert self.node.memory is not None
+        return Path(self.node.memory.setdefault("folder", _PrivateFolder(directory)).path)
 
     def _from_memory(self) -> Iterator[Chunk]:
         memory = self.node.memory
@@ -87,6 +125,8 @@ class CacheOperator(Replaying[Cache], runs=Cache):
     def _from_disk(self, folder: Path) -> Iterator[Chunk]:
         """`KEY.json` names the file with the rows, and the files that they were made from."""
         given, index = 0, folder / f"{self._key}.json"
+        if self._fingerprint.names_suffice and not index.exists():  # release 0.1 may have written it
+            index = folder / f"{self._key_of(self._fingerprint, details=False)}.json"
         # Missing, stale or damaged: it is made again, and the pass goes on where it was.
         with suppress(DataError, OSError, ValueError, KeyError, TypeError):
             entry = json.loads(index.read_bytes())

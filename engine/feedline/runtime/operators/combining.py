@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterator, Sequence
 from functools import cached_property, reduce
 from itertools import accumulate, pairwise
@@ -18,6 +19,7 @@ from feedline.runtime.iteration import Iteration, renewed
 from feedline.runtime.operators.base import Cursor, N, Operator, counting
 
 _CHOICES_AT_ONCE = 1024
+_JOIN_SECONDS, _JOIN_BYTES = 0.02, 2**16
 
 
 class _Feed:
@@ -81,6 +83,23 @@ class ZipOperator(_SideBySide[Zip], runs=Zip):
             yield Chunk(columns, tags, np.hstack([part.cursors for part in parts]))
 
 
+def _joined(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+    """Small chunks that come quickly as one, or each would take its own way up through nested concats."""
+    held: list[Chunk] = []
+    due = time.monotonic() + _JOIN_SECONDS
+    try:
+        for chunk in chunks:
+            held.append(chunk)
+            if time.monotonic() > due or chunk.nbytes > _JOIN_BYTES:
+                whole, held = Chunk.concat(held), []
+                yield whole
+                due = time.monotonic() + _JOIN_SECONDS
+    except Exception:
+        yield from [Chunk.concat(held)] if held else ()
+        raise
+    yield from [Chunk.concat(held)] if held else ()
+
+
 class ConcatOperator(Operator[Concat], runs=Concat):
     """Its cursor is that of the input being read and then its number, so more inputs do not widen it."""
 
@@ -92,7 +111,8 @@ class ConcatOperator(Operator[Concat], runs=Concat):
 
     def produce(self, iteration: Iteration, cursor: Cursor) -> Iterator[Chunk]:
         for number, each in list(enumerate(self.inputs))[cursor[-1] :]:
-            for chunk in each.chunks(iteration, cursor[: each.width] if number == cursor[-1] else None):
+            chunks = each.chunks(iteration, cursor[: each.width] if number == cursor[-1] else None)
+            for chunk in _joined(chunks) if isinstance(each, ConcatOperator) else chunks:
                 cursors = np.zeros((len(chunk), self.width), np.int64)
                 cursors[:, : each.width], cursors[:, -1] = chunk.cursors, number
                 yield Chunk(chunk.columns, _adopted(chunk, number, self.tag_width), cursors)

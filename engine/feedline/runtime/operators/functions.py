@@ -27,12 +27,21 @@ F = TypeVar("F", bound=FunctionNode)
 _RESULT = "#result"
 
 
+def _is_text(value: Any) -> bool:
+    return isinstance(value.item() if isinstance(value, np.ndarray) else value, str | bytes)
+
+
 class Predicate(Python, kind="filter", internal=True):
     def apply(self, values: Sequence[Any], draw: Draws, specs: Sequence[TensorSpec]) -> Sequence[Any]:
         verdict = call_with_row(self.function, values, draw.get("rng"))
         if verdict is None or np.size(verdict) != 1:
             got = "None" if verdict is None else f"{np.size(verdict)} values"
             raise DataError(f"the function must return True or False, but returned {got}.")
+        if not isinstance(verdict, bool | np.bool_) and _is_text(verdict):
+            raise DataError(
+                f"the function must return True or False, but returned the text {brief(str(verdict))}. "
+                "Compare it with something, as in str(value) != ''."
+            )
         return [np.array(bool(verdict))]
 
 

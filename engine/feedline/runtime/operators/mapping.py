@@ -7,12 +7,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 from feedline.data import Array, Chunk, Schema
+from feedline.data.budget import BYTES_LEFT, OverBudget
 from feedline.plan import Map, Node, Project, Rename, Step, WithRoles
 from feedline.runtime.context import Context
 from feedline.runtime.iteration import Iteration
 from feedline.runtime.operators.base import Cursor, N, Operator
-from feedline.runtime.scheduling.stage import Job, Stage
+from feedline.runtime.scheduling.stage import Job, Stage, TooLarge
 from feedline.runtime.steps import apply_step, runs_in_process, step_stats
+
+_MOST_ROWS_AT_RISK = 64
+"""In a job that cannot be done again if its rows turn out large, since a function in it is not pure."""
 
 
 def _even_share(rows: int, most: int) -> int:
@@ -33,6 +37,7 @@ class Pooled(Operator[N]):
             _ = context.processes  # made before threads could race for it
         stats = [] if monitor is None else [step_stats(monitor, part) for part in parts]
         self.steps = steps
+        self._can_redo = all(part.transform.is_pure for part in parts)
         self.stage = Stage(
             context, stats, may_block=in_process or not all(p.transform.is_pure for p in parts)
         )
@@ -44,9 +49,31 @@ class Pooled(Operator[N]):
         for chunk in chunks:
             start = 0
             while start < len(chunk):
-                part = chunk.slice(start, start + _even_share(len(chunk) - start, self.stage.rows))
+                rows = self.stage.rows if self._can_redo else min(self.stage.rows, _MOST_ROWS_AT_RISK)
+                part = chunk.slice(start, start + _even_share(len(chunk) - start, rows))
                 start += len(part)
-                yield partial(self.work, part, iteration)
+                yield partial(self.within_budget, part, iteration)
+
+    def within_budget(self, chunk: Chunk, iteration: Iteration, out: Array | None = None) -> Chunk:
+        """Rows far larger than the job was sized for have it done again in parts."""
+        if len(chunk) == 1 or not self._can_redo:
+            return self.work(chunk, iteration, out)
+        outer = BYTES_LEFT.set([self.stage.most_job_bytes * len(self.steps)])
+        try:
+            return self.work(chunk, iteration, out)
+        except OverBudget:
+            pass  # raised below, once the rows made so far are let go
+        finally:
+            BYTES_LEFT.reset(outer)
+        raise TooLarge(len(chunk), self._parts(chunk, iteration, out))
+
+    def _parts(self, chunk: Chunk, iteration: Iteration, out: Array | None) -> Iterator[Job]:
+        start = 0
+        while start < len(chunk):
+            stop = start + self.stage.rows
+            memory = None if out is None else out[start:stop]
+            yield partial(self.within_budget, chunk.slice(start, stop), iteration, memory)
+            start = stop
 
     def work(self, chunk: Chunk, iteration: Iteration, out: Array | None = None) -> Chunk:
         for step, schema in self.steps:
@@ -86,7 +113,7 @@ class MapOperator(Pooled[Map], runs=Map):
                     room = self.context.arena.empty((max(rows // size, 1) * size, *spec.shape), spec.dtype)
                 part = chunk.slice(start, start + _even_share(len(room), rows))
                 start += len(part)
-                job = partial(self.work, part, iteration, room[: len(part)])
+                job = partial(self.within_budget, part, iteration, room[: len(part)])
                 room = room[len(part) :] if len(part) < len(room) else None
                 yield job
                 del job

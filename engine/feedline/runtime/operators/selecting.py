@@ -8,10 +8,11 @@ import numpy as np
 
 from feedline.data import Chunk
 from feedline.data.chunk import SOURCE_ROW_ID
+from feedline.notices import Notice
 from feedline.plan import Shard, Skip, Split, Take
 from feedline.plan.node import inferred
 from feedline.runtime.iteration import Iteration
-from feedline.runtime.label_scan import Membership, scan_labels
+from feedline.runtime.label_scan import Membership, labels_of, scan_labels
 from feedline.runtime.operators.base import Cursor, Operator, Replaying, after, counting, extended, first
 
 
@@ -97,5 +98,15 @@ class SplitOperator(Operator[Split], runs=Split):
         return Membership(self.node, scan_labels(self.node, self.context))
 
     def produce(self, iteration: Iteration, cursor: Cursor) -> Iterator[Chunk]:
+        node, seen, kept = self.node, 0, 0
         for chunk in self.input.chunks(iteration, cursor):
-            yield chunk.where(self._membership.parts(chunk.tags[:, SOURCE_ROW_ID]) == self.node.part)
+            if node.by in chunk.columns:
+                parts = node.parts_by(labels_of(chunk.columns[node.by], node.by))
+            else:  # also where passes have moved it ahead of reading that column
+                parts = self._membership.parts(chunk.tags[:, SOURCE_ROW_ID])
+            mine = chunk.where(parts == node.part)
+            seen, kept = seen + len(chunk), kept + len(mine)
+            yield mine
+        if node.by is not None and seen and not kept and not any(cursor):
+            message = f"part {node.part + 1} has no rows, since {node.by!r} has few values. Try another seed."
+            self.context.skip_log.notices.add("empty", Notice(message, node.kind, node.origin))

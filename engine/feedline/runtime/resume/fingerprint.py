@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import copyreg
-import dis
+import gc
 import hashlib
+import io
 import sys
-import sysconfig
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from enum import Enum
-from functools import cache, cached_property, partial
+from functools import cache, cached_property, partial, reduce
 from itertools import count
 from pathlib import Path
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
@@ -19,6 +19,7 @@ from typing import Any
 import numpy as np
 
 from feedline.ops import Op
+from feedline.ops.captured import captured, is_from_library, is_library
 from feedline.plan import Cache, DeviceQueue, Map, Node, Source, Split, Step, walk
 from feedline.plan.source import Unread
 from feedline.storage import Location
@@ -26,7 +27,6 @@ from feedline.storage.urls import Url, without_secrets
 from feedline.storage.versions import file_version
 
 _HOW_NOT_WHAT = ("pure", "processes")
-_LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 _SAMPLES = 64
 _CACHED_FUNCTION: Any = type(cache(len))
 
@@ -45,6 +45,11 @@ class Fingerprint:
         self._seen: dict[int, Any] = {}
         self._arrays: dict[int, tuple[Any, str]] = {}
         self.has_code = False
+        self._details = hashlib.sha256()
+        self.names_suffice = True
+        """Whether `data` and `code` tell it from every other plan with functions of the same names."""
+        self.unknown: list[str] = []
+        """The types of the objects whose content cannot be read."""
         numbers: dict[int, int] = {}
         fresh = count()
         for node in walk(plan):
@@ -62,6 +67,11 @@ class Fingerprint:
     @property
     def code(self) -> str:
         return self._code.hexdigest()[:32]
+
+    @property
+    def details(self) -> str:
+        """What a strict digest knows of libraries' functions beyond their names. Release 0.1 lacked it."""
+        return self._details.hexdigest()[:32] if self.has_code else ""
 
     def _node(self, node: Node, inputs: list[int]) -> Iterator[str]:
         if isinstance(node, Map):
@@ -96,6 +106,7 @@ class Fingerprint:
                 self._arrays[id(value)] = value, " ".join(self._array(value))
             yield self._arrays[id(value)][1]
         elif depth > 50 or id(value) in self._seen:
+            self.unknown += [type(value).__name__] * (depth > 50)
             yield "again"
         else:
             self._seen[id(value)] = value
@@ -160,28 +171,74 @@ class Fingerprint:
             return [value.co_code, value.co_names, value.co_consts]
         if isinstance(value, ModuleType):
             file = getattr(value, "__file__", None)
-            return [value.__name__, Path(file) if file and self._strict and not _is_library(value) else None]
+            return [value.__name__, Path(file) if file and self._strict and not is_library(value) else None]
         if isinstance(value, BuiltinFunctionType):  # such as the `get` of a dict
             owners = [] if isinstance(value.__self__, ModuleType | None) else [value.__self__]
             return [value.__name__, *self._settled(owners)]
-        if isinstance(value, np.ufunc) or (
-            isinstance(value, type | FunctionType) and _is_from_library(value)
-        ):
+        if isinstance(value, np.ufunc) or (isinstance(value, type | FunctionType) and is_from_library(value)):
+            if self._strict:
+                self._note_details(value)
             return [value.__name__]
         if isinstance(value, type):
             return list(map(self._members, value.__mro__))
         if isinstance(value, FunctionType):
-            return [value.__code__, self._settled([*(value.__defaults__ or ()), *_captured(value)], int)]
+            return [value.__code__, self._settled([*(value.__defaults__ or ()), *captured(value)], int)]
         if isinstance(value, property):
             return [value.fget]
         if isinstance(value, cached_property):
             return [value.func]
         if isinstance(value, staticmethod | classmethod | _CACHED_FUNCTION):
             return [value.__wrapped__]
-        return [type(value), self._settled(_state_of(value))]
+        return [type(value), self._settled(self._state_of(value))]
+
+    def _note_details(self, value: Any) -> None:
+        module = sys.modules.get(getattr(value, "__module__", None) or "numpy")
+        name = getattr(module, "__name__", "")
+        package = name.partition(".")[0]
+        if package == "feedline":
+            return
+        version = getattr(sys.modules.get(package), "__dict__", {}).get("__version__")
+        parts: list[Any] = [name, str(version), getattr(value, "__code__", None)]
+        path = getattr(value, "__qualname__", value.__name__).split(".")
+        if reduce(lambda owner, part: getattr(owner, part, None), path, module) is not value:
+            made_with = self._made_with(value)
+            self.names_suffice &= not made_with
+            parts += made_with
+        # Kept out of `code`, which the keys of older caches are made of.
+        code, self._code, seen, self._seen = self._code, self._details, self._seen, dict(self._seen)
+        for part in self._value(parts, 1):
+            self._details.update(part.encode("utf-8", "backslashreplace") + b"\0")
+        self._code, self._seen = code, seen
+
+    def _made_with(self, value: Any) -> list[Any]:
+        """What a function or class that a library made at run time was made with."""
+        if isinstance(value, FunctionType):
+            cells = []
+            for cell in value.__closure__ or ():
+                with suppress(ValueError):  # not yet assigned
+                    cells.append(cell.cell_contents)
+            return [*cells, *(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).items()]
+        if isinstance(value, type):
+            is_local = "<locals>" in value.__qualname__
+            return [v for name, v in vars(value).items() if is_local and (name[:2] != "__" or callable(v))]
+        wrapped = [each for each in gc.get_referents(value) if callable(each)]  # as by np.frompyfunc
+        self.unknown += ["ufunc"] * (not wrapped and "O->" in value.types[0] and len(value.types) == 1)
+        return wrapped
+
+    def _state_of(self, value: Any) -> list[Any]:
+        with suppress(Exception):
+            reducer = copyreg.dispatch_table.get(type(value))  # as for a compiled pattern
+            reduced: Any = reducer(value) if reducer else value.__reduce_ex__(4)
+            if isinstance(reduced, str):
+                return [reduced]
+            items = reduced[3] if len(reduced) > 3 else None  # as of a deque
+            return [*reduced[1], *_flat(reduced[2:3]), *(items or ())]
+        if not _holds_nothing_hidden(value):
+            self.unknown.append(type(value).__name__)
+        return list(getattr(value, "__dict__", {}).values())
 
     def _members(self, kind: type) -> list[Any]:
-        with_values = self._strict and not _is_from_library(kind)
+        with_values = self._strict and not is_from_library(kind)
         return [
             member
             for name, member in vars(kind).items()
@@ -195,50 +252,18 @@ class Fingerprint:
         ]
 
 
-def _is_library(module: ModuleType | None) -> bool:
-    if module is None or module.__name__ == "__main__":
-        return False
-    file = getattr(module, "__file__", None)
-    return file is None or file.startswith(_LIBRARIES) or module.__name__.partition(".")[0] == "feedline"
+def _holds_nothing_hidden(value: Any) -> bool:
+    """Of an object that refuses to be pickled: whether it is a lock or a log, or has only attributes."""
+    kind = type(value)
+    if kind.__module__ == "_thread" or (
+        isinstance(value, io.IOBase) and not getattr(value, "closed", True) and not value.readable()
+    ):
+        return True
+    return kind.__basicsize__ <= _PlainObject.__basicsize__ and hasattr(value, "__dict__")
 
 
-def _is_from_library(value: type | FunctionType) -> bool:
-    return _is_library(sys.modules.get(value.__module__))
-
-
-def _captured(function: FunctionType) -> list[Any]:
-    """The values that a function reads from outside itself. Those that it assigns to are its counters."""
-    codes, values = [function.__code__], dict(function.__kwdefaults__ or {})
-    for code in codes:
-        codes += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
-    steps = [step for code in codes for step in dis.get_instructions(code)]
-    # Not `co_names`, in which `x.mean()` looks like a use of a global named `mean`.
-    read = (step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME"))
-    values |= {name: function.__globals__[name] for name in read if name in function.__globals__}
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        with suppress(ValueError):  # not yet assigned
-            values[name] = cell.cell_contents
-    assigned = {step.argval for step in steps if step.opname in ("STORE_DEREF", "STORE_GLOBAL")}
-    found = [value for name, value in values.items() if name not in assigned]
-    attributes = {step.argval for step in steps if step.opname in ("LOAD_ATTR", "LOAD_METHOD")}
-    attributes -= {step.argval for step in steps if step.opname == "STORE_ATTR"}
-    opened = set()
-    for module in found:  # it grows, so `package.config.SIZE` is followed to its end
-        if isinstance(module, ModuleType) and not _is_library(module) and module not in opened:
-            opened.add(module)
-            found += [vars(module)[name] for name in sorted(attributes) if name in vars(module)]
-    return found
-
-
-def _state_of(value: Any) -> list[Any]:
-    with suppress(Exception):
-        reduce = copyreg.dispatch_table.get(type(value))  # as for a compiled pattern
-        reduced: Any = reduce(value) if reduce else value.__reduce_ex__(4)
-        if isinstance(reduced, str):
-            return [reduced]
-        items = reduced[3] if len(reduced) > 3 else None  # as of a deque
-        return [*reduced[1], *_flat(reduced[2:3]), *(items or ())]
-    return list(getattr(value, "__dict__", {}).values())
+class _PlainObject:
+    pass
 
 
 def _flat(states: tuple[Any, ...]) -> list[Any]:

@@ -2,33 +2,27 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Mapping
 from typing import Any
 
 from feedline.errors import StateError
 from feedline.passes.pipeline import Pipeline
-from feedline.plan.streams import settle_streams
-from feedline.runtime.resume.fingerprint import Fingerprint
+from feedline.runtime.resume.identity import Identity
 from feedline.runtime.tree import Position
 
 FORMAT = 1
-_PYTHON = "{}.{}".format(*sys.version_info)
 
 
 class StateFormat:
     """Writes one pipeline's states, and refuses those of others."""
 
     def __init__(self, pipeline: Pipeline) -> None:
-        plan = Pipeline(settle_streams(pipeline.plan), passes=()).optimized()
-        digest = Fingerprint(plan, strict=False)
-        self._identity = {"pipeline": digest.data, "seed": pipeline.options.seed, "code": digest.code}
+        self._identity = Identity(pipeline)
 
     def write(self, first: int, epoch: int, position: Position) -> dict[str, Any]:
         return {
             "format": FORMAT,
-            **self._identity,
-            "python": _PYTHON,
+            **self._identity.parts,
             "first_epoch": first,
             "epoch": epoch,
             "delivered": position.delivered,
@@ -47,16 +41,7 @@ class StateFormat:
             ]
             if not all(type(n) is int and -1 <= n < 2**62 for n in numbers) or min(numbers[:3]) < 0:
                 raise TypeError
-            differences = {
-                "pipeline": "its ops, parameters or data differ",
-                "seed": f"its seed was {state['seed']}",
-                "code": "a Python function differs" if state["python"] == _PYTHON else "",
-            }
-            for key, difference in differences.items():
-                if difference and state[key] != self._identity[key]:
-                    raise StateError(
-                        f"the state is from another pipeline: {difference}. Start with resume=None."
-                    )
+            self._identity.require_same(state)
             return first, epoch, Position(delivered, tuple(cursor), str(state["layout"]))
         except (KeyError, TypeError, IndexError):
             raise StateError(

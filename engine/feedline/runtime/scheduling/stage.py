@@ -23,6 +23,19 @@ _INLINE_SECONDS = 0.0001
 """Work quicker than this costs less than waking a thread."""
 
 
+def _once(held: list[Chunk]) -> Iterator[Chunk]:
+    """It keeps no hold on the chunk, whose memory is reused once nothing refers to it."""
+    yield held.pop()
+
+
+class TooLarge(Exception):
+    """A job of so many rows passed its budget. `parts` are jobs for the same rows, sized when taken."""
+
+    def __init__(self, rows: int, parts: Iterable[Job]) -> None:
+        super().__init__()
+        self.rows, self.parts = rows, parts
+
+
 class Stage:
     """One operator's use of the pool. It lasts across passes, so what it has learned is kept."""
 
@@ -31,6 +44,9 @@ class Stage:
         """How many rows the next job should have."""
         self.reuses_memory = False
         """Its results lie in the arena and leave no holes, so its jobs may be larger."""
+        self.most_job_bytes = max(2 * _TASK_BYTES, context.memory // (4 * context.pool.size))
+        """For each step of a job."""
+        self._most_rows = float("inf")
         self._context = context
         self._stats = stats
         self._may_block = may_block
@@ -58,9 +74,9 @@ class Stage:
                 pending.append(self._start(job))
                 del job
                 while pending and (len(pending) >= self._window or pending[0].done):
-                    yield self._finish(pending)
+                    yield from self._finish(pending)
             while pending:
-                yield self._finish(pending)
+                yield from self._finish(pending)
         finally:
             for unwanted in pending:
                 unwanted.cancel()
@@ -82,17 +98,21 @@ class Stage:
             self._context.pool.submit(task)
         return task
 
-    def _finish(self, pending: deque[Task[Chunk]]) -> Chunk:
+    def _finish(self, pending: deque[Task[Chunk]]) -> Iterable[Chunk]:
         context = self._context
         for stats in self._stats:
             stats.queue_fill = sum(task.done for task in pending) / self._window
         task = pending.popleft()
-        with nullcontext() if context.monitor is None else context.monitor.own_time():
-            chunk = task.result(context.check_stop)
+        try:
+            with nullcontext() if context.monitor is None else context.monitor.own_time():
+                chunk = task.result(context.check_stop)
+        except TooLarge as job:
+            self.rows = self._most_rows = max(job.rows // 8, 1)
+            return self.ordered(job.parts)
         if len(chunk):
             # Waiting for the GIL or a CPU is no reason for smaller jobs, which would only wait more often.
             self._learn(chunk, task.seconds if self._may_block else max(task.cpu_seconds, task.seconds / 8))
-        return chunk
+        return _once([chunk])
 
     def _learn(self, chunk: Chunk, seconds: float) -> None:
         context, rows = self._context, len(chunk)
@@ -105,6 +125,7 @@ class Stage:
         share = context.memory / 4
         most_bytes = min(_TASK_BYTES * (2 if self.reuses_memory else 1), share / (2 * context.pool.size))
         wanted = min(_TASK_SECONDS / max(self._seconds_per_row, 1e-9), most_bytes / row_bytes)
-        self.rows = max(1, int(min(wanted, max(self.rows, 16 * rows))))
+        self._most_rows *= 1.05
+        self.rows = max(1, int(min(wanted, max(self.rows, 16 * rows), self._most_rows)))
         self._window = max(2, min(2 * context.pool.size, int(share / (self.rows * row_bytes))))
         self._inline = not self._may_block and seconds < _INLINE_SECONDS

@@ -11,6 +11,7 @@ import numpy as np
 
 from feedline.data import Array, TensorSpec
 from feedline.errors import DataError, PlanError
+from feedline.notices import notify
 from feedline.ops import param
 from feedline.transforms.generic.base import (
     ColumnTransform,
@@ -33,8 +34,22 @@ def cast(values: Array, dtype: str) -> Array:
                     f"NaN and infinity cannot become {dtype}. Filter them out or replace them first."
                 )
             # A direct cast of a float that does not fit gives whatever the CPU's vector unit likes.
-            values = values.astype(np.int64)
+            _notice_overflow(values, dtype)
+            return values.astype(np.int64).astype(dtype, copy=False)
+        if values.dtype.kind in "iuf" and not np.can_cast(values.dtype, dtype) and dtype != "bool":
+            _notice_overflow(values, dtype)
         return values.astype(dtype, copy=False)
+
+
+def _notice_overflow(values: Array, dtype: str) -> None:
+    is_float = np.dtype(dtype).kind == "f"
+    if not values.size or (is_float and dtype != "float16"):
+        return
+    limits: Any = np.finfo(dtype) if is_float else np.iinfo(dtype)
+    for extreme in values.min().item(), values.max().item():
+        if math.isfinite(extreme) and not float(limits.min) <= math.trunc(extreme) <= float(limits.max):
+            outcome = "becomes infinite" if is_float else "wraps around"
+            notify("overflow", f"{extreme} does not fit {dtype}, and {outcome}. Choose a wider dtype.")
 
 
 def cast_spec(spec: TensorSpec, dtype: str) -> TensorSpec:
@@ -57,13 +72,17 @@ def cast_spec(spec: TensorSpec, dtype: str) -> TensorSpec:
 class TypeCast(ColumnTransform):
     """Change the dtype.
 
-    Nothing is rescaled: fractions are cut off, and integers that do not fit wrap around.
+    Nothing is rescaled: fractions are cut off, and integers that do not fit wrap around, with a warning.
     """
 
     category = "Values"
-    pointwise = True
 
     data_type: NumberType | Literal["str"] = param("The new dtype.", initial="float32")
+
+    @property
+    def pointwise(self) -> bool:  # type: ignore[override]
+        """A look-up table of a narrow cast would warn of values that no row holds."""
+        return self.data_type not in ("int8", "uint8", "int16", "uint16", "uint32", "uint64")
 
     def _assign(self, values: Mapping[str, Any]) -> None:
         super()._assign(with_dtype_name(values, "data_type"))

@@ -1,0 +1,205 @@
+"""Whether a resume state belongs to a pipeline, however that was built and wherever its files are now."""
+
+from __future__ import annotations
+
+import ast
+import dis
+import hashlib
+import sys
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from types import CodeType, FunctionType
+from typing import Any
+
+import numpy as np
+
+from feedline.errors import DataWarning, FeedlineError, StateError
+from feedline.ops import Op
+from feedline.ops.captured import captured, held_by, is_from_library
+from feedline.passes.pipeline import Pipeline
+from feedline.plan import Node, Source, walk
+from feedline.plan.streams import settle_streams
+from feedline.runtime.resume.fingerprint import Fingerprint
+from feedline.sources.arrays import ArraysReader
+from feedline.sources.generator import Generator
+from feedline.storage import Location
+from feedline.storage.urls import is_url
+from feedline.storage.versions import file_version
+
+_PYTHON = "{}.{}".format(*sys.version_info)
+_MOST_SIZES, _MOST_REMOTE_SIZES, _MOST_FILES_READ = 20_000, 64, 256
+_MOST_BYTES = 2**24
+"""Of a source's content. Past it, evenly spaced pieces stand for the whole."""
+_PIECES = 8
+_CHANGING = {"append", "extend", "insert", "add", "update", "setdefault", "pop", "clear", "remove"}
+
+
+class Identity:
+    """`pipeline`, `seed` and `code` are as release 0.1 wrote them. Its states lack the other digests."""
+
+    def __init__(self, pipeline: Pipeline) -> None:
+        plan = Pipeline(settle_streams(pipeline.plan), passes=()).optimized()
+        as_built, portable = Fingerprint(plan, strict=False), _Portable(plan)
+        sources = [node for node in walk(plan) if isinstance(node, Source)]
+        self.parts: dict[str, Any] = {
+            "pipeline": as_built.data,
+            "seed": pipeline.options.seed,
+            "code": as_built.code,
+            "python": _PYTHON,
+            "ops": portable.data,
+            "source_code": _source_code(portable.functions),
+            "files": _digest(part for source in sources for part in _names_and_sizes(source)),
+            "content": _content(sources),
+            "tokenizers": _tokenizers(portable.functions),
+            "tables": _tables(portable.functions),
+        }
+
+    def require_same(self, state: Mapping[str, Any]) -> None:
+        def agrees(key: str) -> bool:
+            return bool(self.parts[key]) and state.get(key) == self.parts[key]
+
+        def differs(key: str) -> bool:
+            return bool(self.parts[key] and state.get(key)) and not agrees(key)
+
+        other_code = state["python"] == _PYTHON and state["code"] != self.parts["code"]
+        differences = {
+            "its ops, parameters or data differ": state["pipeline"] != self.parts["pipeline"]
+            and not agrees("ops"),
+            "its files have other names or sizes": differs("files"),
+            "the content of its data differs": differs("content"),
+            f"its seed was {state['seed']}": state["seed"] != self.parts["seed"],
+            "a Python function differs": other_code and not agrees("source_code"),
+            "a function's tokenizer differs": differs("tokenizers"),
+        }
+        for difference, is_so in differences.items():
+            if is_so:
+                raise StateError(f"the state is from another pipeline: {difference}. Start with resume=None.")
+        if differs("tables") and not agrees("source_code"):  # a training loop may change one on purpose
+            warnings.warn(
+                "A list, dict or array that a function reads differs from when the state was saved, "
+                "so the resumed rows may differ too.",
+                DataWarning,
+                stacklevel=2,
+            )
+
+
+class _Portable(Fingerprint):
+    """The ops alone, so that it is the same for a script and for the document that the script saves."""
+
+    def __init__(self, plan: Node) -> None:
+        self.functions: list[Any] = []
+        super().__init__(plan, strict=False)
+
+    def _node(self, node: Node, inputs: list[int]) -> Iterator[str]:
+        if isinstance(node, Generator):
+            self.functions.append(node.source)
+        elif not (isinstance(node, Source) and isinstance(node.reader, ArraysReader)):
+            yield from super()._node(node, inputs)
+            return
+        yield f"{node.kind} {list(node.schema)}"
+
+    def _contents(self, value: Any) -> list[Any]:
+        contents = super()._contents(value)
+        if isinstance(value, Op) and not getattr(value, "is_random", True):
+            contents[1].pop("stream", None)  # a document numbers every op that could become random
+        return contents
+
+    def _behaviour(self, value: Any) -> list[Any]:
+        self.functions.append(value)
+        return ["code"]
+
+
+def _digest(parts: Iterable[str | bytes | memoryview]) -> str:
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(part.encode("utf-8", "backslashreplace") + b"\0" if isinstance(part, str) else part)
+    return digest.hexdigest()[:32]
+
+
+def _evenly(items: Any, most: int) -> Any:
+    return items[:: -(-len(items) // most) or 1]
+
+
+def _files(source: Source) -> Any:
+    """Arrays go by their values, which are the same in memory and in the files of a saved document."""
+    return () if isinstance(source.reader, ArraysReader) else source.reader.files()
+
+
+def _names_and_sizes(source: Source) -> Iterator[str]:
+    files = _files(source)
+    yield str(len(files))
+    each_is_a_request = len(files) and isinstance(files[0], str) and is_url(files[0])
+    for file in _evenly(files, _MOST_REMOTE_SIZES if each_is_a_request else _MOST_SIZES):
+        yield f"{Location(file).name} {file_version(file).split()[0]}"
+
+
+def _content(sources: list[Source]) -> str:
+    """Empty where reading it would take requests to a server."""
+    parts: list[str] = []
+    for source in sources:
+        if isinstance(source.reader, ArraysReader):
+            parts.append(_digest(source.reader.content(_MOST_BYTES)))
+        files = [Location(file) for file in _evenly(_files(source), _MOST_FILES_READ)]
+        if any(file.is_remote for file in files):
+            return ""
+        parts += (_digest(_pieces(file, _MOST_BYTES // len(files))) for file in files)
+    return _digest(parts)
+
+
+def _pieces(file: Location, most: int) -> Iterator[bytes]:
+    with suppress(OSError, FeedlineError):  # reading its rows will tell
+        if file.is_file():
+            size, piece = file.size(), most // _PIECES
+            with file.open() as opened:
+                for number in range(_PIECES):
+                    opened.seek(number * (piece if size <= most else (size - piece) // (_PIECES - 1)))
+                    yield opened.read(piece)
+
+
+def _source_code(functions: list[Any]) -> str:
+    """Of the functions as a document would hold them. Empty if one cannot be saved."""
+    from feedline.document.model.capture import source_of, source_of_rows
+
+    try:
+        texts = [source_of(each) if callable(each) else source_of_rows(each) for each in functions]
+        return _digest(ast.unparse(ast.parse(text)) for text in texts)
+    except (FeedlineError, SyntaxError, ValueError, RecursionError):
+        return ""
+
+
+def _tokenizers(functions: list[Any]) -> str:
+    if not functions:
+        return ""
+    from feedline.transforms.text.vocab import Vocabulary, vocabulary_to_json
+
+    found = [repr(vocabulary_to_json(each)) for each in held_by(functions) if isinstance(each, Vocabulary)]
+    return _digest(found) if found else ""
+
+
+def _tables(functions: list[Any]) -> str:
+    """The lists, dicts and arrays of plain values that functions only read, such as a vocabulary."""
+    parts: list[str | bytes] = []
+    for function in functions:
+        if isinstance(function, FunctionType) and not is_from_library(function) and _only_reads(function):
+            for value in captured(function):
+                if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+                    parts.append(_evenly(value.reshape(-1), _MOST_BYTES // 8).tobytes())
+                elif isinstance(value, dict | list | set):
+                    items = [*value, *value.values()] if isinstance(value, dict) else value
+                    plain = [repr(item) for item in items if isinstance(item, str | int | float)]
+                    parts.append(repr(sorted(plain) if isinstance(value, set) else plain))
+    return _digest(parts) if parts else ""
+
+
+def _only_reads(function: FunctionType) -> bool:
+    """Otherwise what it refers to may be a count or a cache of its own, which differs from run to run."""
+    codes = [function.__code__]
+    for code in codes:
+        codes += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
+    steps = (step for code in codes for step in dis.get_instructions(code))
+    return not any(
+        step.opname in ("STORE_SUBSCR", "STORE_SLICE", "DELETE_SUBSCR")
+        or (step.opname in ("LOAD_ATTR", "LOAD_METHOD") and step.argval in _CHANGING)
+        for step in steps
+    )
