@@ -28,7 +28,7 @@ from feedline.ops.stopping import STOP_WANTED
 from feedline.ops.worker import pack, watched_worker
 from feedline.plan import Map, Node
 from feedline.plan.mapping import FunctionNode
-from feedline.sources.generator import Generator, is_indexable
+from feedline.sources.generator import Generator, is_indexable, may_run_out
 
 GLOBAL = Mistake(
     "global-randomness",
@@ -71,7 +71,9 @@ def _call_of(node: Node) -> Callable[..., Any] | None:
         return partial(_transformed, step.transform, node.input.schema.require(step.columns))
     if isinstance(node, FunctionNode):
         return partial(_called, node.function)
-    return partial(_generated, node.source) if isinstance(node, Generator) else None
+    if isinstance(node, Generator) and not may_run_out(node.source):
+        return partial(_generated, node.source)
+    return None
 
 
 def _transformed(
