@@ -93,6 +93,11 @@ class Palette(QWidget):
     def _kinds(self) -> list[NodeType]:
         return sorted(node_types().values(), key=lambda kind: kind.title.lower())
 
+    def reload(self) -> None:
+        """The engine is on another machine, with other plugins."""
+        vars(self).pop("_kinds", None)
+        self._list()
+
     def begin_search(self) -> None:
         self.search.setFocus()
         self.search.selectAll()
