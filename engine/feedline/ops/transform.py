@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeAlias
 
@@ -34,6 +34,24 @@ class Call:
     outputs: int | None = None
     """How many columns are wanted, if the caller has names for them."""
     check_stop: Callable[[], None] = lambda: None
+    names: Sequence[str] = ()
+    """The names of the columns that are wanted."""
+
+
+class Named(list[Any]):
+    """Values that `apply` gives for columns by name, in whatever order."""
+
+    def __init__(self, columns: Mapping[str, Any]) -> None:
+        super().__init__(columns.values())
+        self.names = list(columns)
+
+    def for_columns(self, names: Sequence[str]) -> list[Any]:
+        if set(names) != set(self.names):
+            raise DataError(
+                f"it gave a dict of the columns {self.names}, but the output names are {list(names)}. "
+                "Set output_columns to the dict's keys."
+            )
+        return [self[self.names.index(name)] for name in names]
 
 
 class Transform(Op, internal=True):
@@ -58,6 +76,11 @@ class Transform(Op, internal=True):
     def is_pure(self) -> bool:
         """Whether passes may change which rows it sees, how often and in what order."""
         return True
+
+    @property
+    def output_names(self) -> tuple[str, ...]:
+        """The columns that it gives where the user names none. Empty for those that it gets."""
+        return ()
 
     def output_count(self, inputs: int) -> int | None:
         """How many columns it gives for so many, or None if only a run can tell."""
@@ -96,7 +119,10 @@ class Transform(Op, internal=True):
         for row in range(rows):
             call.check_stop()
             try:
-                results.append(made := _checked(self._apply_row(columns, row, draws, call), call.outputs))
+                values = self._apply_row(columns, row, draws, call)
+                if isinstance(values, Named) and call.names:
+                    values = values.for_columns(call.names)
+                results.append(made := _checked(values, call.outputs))
                 spend(made[0].nbytes if made else 0)
             except Exception as error:
                 results.append(failure_from(error))

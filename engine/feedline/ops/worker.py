@@ -32,6 +32,14 @@ _WINDOWS_CRASHES = 0xC0000000
 """Exit codes from here on are the system's own, such as for an access violation."""
 
 
+_SERVING = threading.Event()
+
+
+def is_worker() -> bool:
+    """Whether this process is one, and so runs one call at a time."""
+    return _SERVING.is_set()
+
+
 class WorkerTraceback(Exception):
     """The cause of an error in a worker process. `frames` has the file name and line of each call."""
 
@@ -163,6 +171,8 @@ def pack(function: Callable[..., Any]) -> bytes:
 
 
 def serve(parent: int) -> None:
+    _SERVING.set()
+    os.environ.setdefault("NO_ALBUMENTATIONS_UPDATE", "1")  # or each worker that imports it asks a server
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     if sys.platform != "win32":  # there it also reports faults that are handled, and a reply would follow
         faulthandler.enable(replies, all_threads=False)

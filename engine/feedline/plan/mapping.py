@@ -40,7 +40,7 @@ class Step:
 
     @property
     def written(self) -> tuple[str, ...]:
-        return self.outputs or self.columns
+        return self.outputs or self.transform.output_names or self.columns
 
     def unfused(self) -> list[Step]:
         """The steps as the user gave them."""
@@ -65,6 +65,9 @@ class Step:
                     f"Set output_columns to {count} names."
                 )
             made = infer_outputs(self.transform, specs, len(self.written))
+            if self.transform.output_names:  # a dict's columns go by their names, not their places
+                kept = dict(zip(self.columns, self.transform.infer(specs), strict=True))
+                made = [kept.get(name, TensorSpec(batch_dims=specs[0].batch_dims)) for name in self.written]
             return Schema(placed(schema, self.columns, self.written, made))
         except FeedlineError as error:
             raise error.at(self.name, self.origin) from error.__cause__

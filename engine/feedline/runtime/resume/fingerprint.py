@@ -134,6 +134,8 @@ class Fingerprint:
             return [value.transform, value.columns, value.written, value.parts]
         if isinstance(value, Op):
             arguments = {k: v for k, v in sorted(value.arguments().items()) if k not in _HOW_NOT_WHAT}
+            if hasattr(value, "as_digested"):
+                return list(value.as_digested(arguments))
             ours = type(value).__module__.startswith("feedline.")
             content = [value.content_digest()] if hasattr(value, "content_digest") else []
             return [value.kind, arguments, *content, *(() if ours else self._behaviour(type(value)))]

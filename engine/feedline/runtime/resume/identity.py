@@ -52,6 +52,7 @@ class Identity:
             "files": _digest(part for source in sources for part in _names_and_sizes(source)),
             "content": _content(sources),
             "tokenizers": _tokenizers(portable.functions),
+            "foreign": portable.data if portable.has_foreign else "",
             "tables": _tables(portable.functions),
         }
 
@@ -70,6 +71,7 @@ class Identity:
             "the content of its data differs": differs("content"),
             f"its seed was {state['seed']}": state["seed"] != self.parts["seed"],
             "a Python function differs": other_code and not agrees("source_code"),
+            "a foreign transform's settings differ": differs("foreign"),
             "a function's tokenizer differs": differs("tokenizers"),
         }
         for difference, is_so in differences.items():
@@ -89,6 +91,7 @@ class _Portable(Fingerprint):
 
     def __init__(self, plan: Node) -> None:
         self.functions: list[Any] = []
+        self.has_foreign = False
         super().__init__(plan, strict=False)
 
     def _node(self, node: Node, inputs: list[int]) -> Iterator[str]:
@@ -100,6 +103,9 @@ class _Portable(Fingerprint):
         yield f"{node.kind} {list(node.schema)}"
 
     def _contents(self, value: Any) -> list[Any]:
+        if isinstance(value, Op) and hasattr(value, "identity"):  # another library's object, or its code
+            self.has_foreign = True
+            return [value.kind, *value.identity()]
         contents = super()._contents(value)
         if isinstance(value, Op) and not getattr(value, "is_random", True):
             contents[1].pop("stream", None)  # a document numbers every op that could become random

@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 from feedline.data import Column, TensorSpec
 from feedline.ops import Dice, Draws, Transform, param
+from feedline.ops.compose import leaves
 from feedline.ops.worker import Worker, pack
+from feedline.runtime.scheduling import spare_workers
 
 if TYPE_CHECKING:
     from feedline.runtime.context import Context
@@ -26,6 +28,7 @@ class ProcessPool:
         self._idle: list[Worker] = []
         self._busy: dict[Worker, Context] = {}
         self._closed = False
+        self._keeper: object = None
         self._stand_ins: weakref.WeakKeyDictionary[Context, dict[int, Transform]] = (
             weakref.WeakKeyDictionary()
         )
@@ -41,6 +44,13 @@ class ProcessPool:
         with self._lock:
             known = self._stand_ins.setdefault(context, {})
             if id(transform) not in known:
+                slow = (getattr(part, "slow_to_load", None) for part in leaves(transform))
+                if (
+                    self._keeper is None
+                    and (keeper := next((k for k in slow if k is not None), None)) is not None
+                ):
+                    self._keeper = keeper
+                    self._idle += spare_workers.take(keeper)
                 key, packed, owner = next(_keys), pack(transform.apply), weakref.ref(context)
                 known[id(transform)] = _StandIn(transform, lambda *row: self._call(owner(), key, packed, row))
             return known[id(transform)]
@@ -57,6 +67,8 @@ class ProcessPool:
             self._closed = True
             idle, self._idle = self._idle, []
         self.interrupt()
+        if self._keeper is not None:
+            idle = spare_workers.keep(self._keeper, idle)
         for worker in idle:
             worker.close()
 
@@ -87,4 +99,4 @@ class _StandIn(Transform):
         return self.transform.draw(dice, columns, specs)
 
     def apply(self, values: Sequence[Any], draw: Draws, specs: Sequence[TensorSpec]) -> Sequence[Any]:
-        return list(self.send(values, draw, specs))
+        return self.send(values, draw, specs)  # type: ignore[no-any-return]
