@@ -11,11 +11,11 @@ from feedline.document.building.presets import preset
 from feedline.document.model import edits
 from feedline.document.model.catalog import new_node, node_type, title_of
 from feedline.document.model.graph import IN, Document, Point, Wire
+from feedline.service.requests.recognition import Recognized
 from feedline_studio.canvas import placing
 from feedline_studio.canvas.camera import Camera
 from feedline_studio.canvas.face import HEADER, WIDTH
 from feedline_studio.editing import wiring
-from feedline_studio.editing.recognition import Recognized
 from feedline_studio.editing.wiring import End
 
 
