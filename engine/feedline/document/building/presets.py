@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from feedline.data import Schema, TensorSpec
+from feedline.document.building.stable_splits import split_by_path
 from feedline.document.model import edits
 from feedline.document.model.graph import Document
 from feedline.ops.params import Param
+from feedline.plan import Split
 from feedline.plan.batching import BucketByLength
 from feedline.plan.vocabulary import BuildSentencePieceVocab, BuildVocab
 from feedline.transforms.text.subwords import Lookup
@@ -28,6 +30,8 @@ def likeliest_first(param: Param, schema: Schema) -> list[str]:
 def preset(document: Document, node_id: str, schema: Schema) -> Document:
     """`document` has the new node, and `schema` is that of its input."""
     kind = document.nodes[node_id].type
+    if kind == Split.kind:
+        return split_by_path(document, node_id, schema)
     if kind == BuildVocab.kind:
         return _vocabulary(document, node_id, schema)
     if kind == BuildSentencePieceVocab.kind and (texts := schema.with_role("text")):
