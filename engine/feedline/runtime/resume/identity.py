@@ -177,9 +177,9 @@ def _source_code(functions: list[Any]) -> str:
 def _tokenizers(functions: list[Any]) -> str:
     if not functions:
         return ""
-    from feedline.transforms.text.vocab import Vocabulary, vocabulary_to_json
+    from feedline.transforms.text.identity import tokenizer_digest
 
-    found = [repr(vocabulary_to_json(each)) for each in held_by(functions) if isinstance(each, Vocabulary)]
+    found = list(filter(None, map(tokenizer_digest, held_by(functions))))
     return _digest(found) if found else ""
 
 
