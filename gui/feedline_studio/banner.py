@@ -32,6 +32,7 @@ class Banner(QFrame):
             for button in self.buttons.values():
                 button.clicked.connect(self._choose)
                 self._layout.addWidget(button)
+                button.show()
         self.show()
 
     def _choose(self) -> None:

@@ -20,6 +20,7 @@ from PySide6.QtCore import QEventLoop, Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
 from feedline.document.model import edits
+from feedline.service.address import Address
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from feedline_studio.launch import share_one_heap
@@ -37,7 +38,7 @@ def spin(image):
 """
 # The `feedline` command, which prints its CPU time at the first paint and at the first thumbnail.
 START = """
-import os, time
+import os, sys, time
 from PySide6.QtWidgets import QMainWindow
 from feedline.cli import main
 painted = []
@@ -53,7 +54,7 @@ def paint(window, event):
         print(time.process_time(), flush=True)
 
 QMainWindow.paintEvent = paint
-main([])
+main(sys.argv[1:])
 """
 
 
@@ -169,7 +170,7 @@ def stop_endless_loop(window, photos, folder, count=5):
 
 
 def memory(window, photos, count):
-    """Resident megabytes along the way. The cache of rows fills during the first edits."""
+    """Resident megabytes of editor and engine along the way. The cache of rows fills during the first edits."""
     load(window, imagenet(photos), imagenet(photos).order[-3])
     readings = {}
     for number in range(1, count + 1):
@@ -177,16 +178,17 @@ def memory(window, photos, count):
         if number % 20 == 0:
             wait_until(lambda: window.bridge.idle)
         if number % max(count // 10, 1) == 0:
-            readings[number] = psutil.Process().memory_info().rss >> 20
+            family = [psutil.Process(), *psutil.Process().children()]
+            readings[number] = sum(each.memory_info().rss for each in family) >> 20
     return readings
 
 
-def start_up(count=5):
-    """From starting Python. CPU time is given beside wall time, for a busy machine."""
+def start_up(options, count=5):
+    """From starting Python. Beside wall time is the editor's own CPU time."""
     times = {name: [] for name in ("window", "window_cpu", "first_image", "first_image_cpu")}
     for _ in range(count):
         start = time.perf_counter()
-        with subprocess.Popen([sys.executable, "-c", START], stdout=subprocess.PIPE) as editor:
+        with subprocess.Popen([sys.executable, "-c", START, *options], stdout=subprocess.PIPE) as editor:
             for name in ("window", "first_image"):
                 times[f"{name}_cpu"].append(float(editor.stdout.readline()) * 1000)
                 times[name].append(since(start))
@@ -197,14 +199,19 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("photos", type=Path, help="a folder of ImageNet-size photos")
     parser.add_argument("--edits", type=int, default=1000, help="how many edits to watch the memory over")
+    parser.add_argument("--in-process", action="store_true", help="run the engine in threads, not in a child")
     arguments = parser.parse_args()
     photos = arguments.photos.absolute()
     share_one_heap()
     with tempfile.TemporaryDirectory() as folder:
         os.environ["FEEDLINE_STUDIO_HOME"] = folder
-        results = {"cpus": os.cpu_count(), "load": round(psutil.getloadavg()[0], 1), "start_up": start_up()}
+        results = {
+            "cpus": os.cpu_count(),
+            "load": round(psutil.getloadavg()[0], 1),
+            "start_up": start_up(["--in-process"] * arguments.in_process),
+        }
         app = QApplication(["feedline"])
-        window = Window()
+        window = Window(None if arguments.in_process else Address())
         window.resize(1366, 768)
         window.show()
         results["platform"] = app.platformName()

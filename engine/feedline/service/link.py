@@ -43,6 +43,7 @@ class Link:
         self._expected: dict[int, type[Request[Any]]] = {}
         self._sent: weakref.WeakSet[Snapshot] = weakref.WeakSet()
         self._printed: deque[str] = deque(maxlen=_KEPT_LINES)
+        self._receiver = Receiver(cast(IO[bytes], process.stdout))
         self._closed = False
         if address.host:
             self._outbox.put(("lossy", 0, None))
@@ -52,6 +53,10 @@ class Link:
         ]
         for thread in threads:
             thread.start()
+
+    @property
+    def is_receiving(self) -> bool:
+        return self._receiver.in_message
 
     def submit(self, channel: str, number: int, snapshot: Snapshot, request: Request[Any]) -> None:
         if snapshot not in self._sent:
@@ -114,7 +119,7 @@ class Link:
                 else:
                     greeted = True
                     self._tell(None)
-                    self._read_replies(Receiver(pipe))
+                    self._read_replies(self._receiver)
             except DamagedError:
                 what = "sent a damaged message" if greeted else "printed much, but is not 'feedline serve'"
                 ending = Ending(f"The engine {what}.", greeted)

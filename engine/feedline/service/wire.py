@@ -69,6 +69,7 @@ class Receiver:
     def __init__(self, pipe: IO[bytes]) -> None:
         self._pipe = pipe
         self._shared: list[Names] = []
+        self.in_message = False
 
     def receive(self) -> tuple[str, int, bytes]:
         """The next kind, number and body. Raises EOFError once the pipe is closed."""
@@ -93,7 +94,10 @@ class Receiver:
         kind, compressed, number, length, checksum = _HEAD.unpack(head)
         if check != _CHECK.pack(zlib.crc32(head)) or kind >= len(_KINDS) or length > MAX_MESSAGE_BYTES:
             raise DamagedError
-        if zlib.crc32(body := self._read(length)) != checksum:
+        self.in_message = True
+        body = self._read(length)
+        self.in_message = False
+        if zlib.crc32(body) != checksum:
             raise DamagedError
         if not compressed:
             return _KINDS[kind], number, body

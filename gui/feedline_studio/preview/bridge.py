@@ -240,6 +240,7 @@ class Bridge(QObject):
         self.submit("outline", Outlines(output, scans), take, take)
 
     def _take_outlines(self, snapshot: Snapshot, outlines: dict[str, Outline]) -> None:
+        outlines = {node: outlines.get(node, Outline("")) for node in snapshot.document.nodes}
         self._outlined, self._outlines = snapshot, outlines
         keys = {node: each.key for node, each in outlines.items()}
         self._faults = {node: fault for node, fault in self._faults.items() if keys.get(node) == fault[0]}

@@ -49,6 +49,13 @@ class Connection(QObject):
     def will_retry(self) -> bool:
         return self._retry.isActive()
 
+    @property
+    def could_answer(self) -> bool:
+        """The engine has started, and no long message holds up the pipe."""
+        return self.state == "ready" and not (
+            isinstance(self.transport, Link) and self.transport.is_receiving
+        )
+
     def open(self, address: Address | None, started: subprocess.Popen[bytes] | None = None) -> None:
         """`started` is its process, if that was started ahead."""
         self.address, self.ending, self._has_worked, self._ends = address, None, False, []

@@ -112,9 +112,9 @@ class Requests(QObject):
                 self._watch.start()
 
     def _look_for_stuck(self) -> None:
-        now, is_ready = time.monotonic(), self.connection.state == "ready"
+        now, could_answer = time.monotonic(), self.connection.could_answer
         self._cancelled = {
-            n: since if is_ready else now for n, since in self._cancelled.items() if n in self._open
+            n: since if could_answer else now for n, since in self._cancelled.items() if n in self._open
         }
         if not self._cancelled:
             self._watch.stop()
@@ -143,11 +143,13 @@ class Requests(QObject):
         awaited = self._latest.get(channel)
         if awaited is None or awaited.number != number:
             return
+        if outcome == "cancelled":  # not by the editor, so the engine is closing
+            outcome, value = "error", EngineError("The engine has ended.", is_lost=True)
         if outcome != "progress":
             del self._latest[channel]
         handlers = {"progress": awaited.on_progress, "result": awaited.on_result, "error": awaited.on_error}
         try:
-            if (handler := handlers.get(outcome)) is not None:
+            if (handler := handlers[outcome]) is not None:
                 handler(value)
         except Exception as error:
             if self.connection.address is None or outcome == "error":

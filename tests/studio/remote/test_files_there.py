@@ -1,0 +1,145 @@
+import sys
+from pathlib import Path
+
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QApplication, QFileDialog
+
+from feedline.document.files.loading import read_document
+from feedline.document.model import edits
+from feedline_studio import examples, settings
+from feedline_studio.files.autosave import claim_orphans
+from feedline_studio.files.chooser import Chooser
+from feedline_studio.panels.bottom import PANELS
+from support.hosts import connect
+from support.previews import classification, drawn, photo_folder
+
+WATCHED, TOUCHED = [], []
+
+
+def note_access(event, arguments):
+    if WATCHED and event in ("open", "os.scandir", "os.listdir") and WATCHED[0] in str(arguments[0]):
+        TOUCHED.append(arguments[0])
+
+
+def in_the_chooser(user, *steps):
+    """Each step is a path to type and confirm, or a function of the dialog."""
+    timer, waiting = QTimer(user.window, interval=5), list(steps)
+
+    def step():
+        if (
+            isinstance(dialog := QApplication.activeModalWidget(), Chooser)
+            and dialog.remark.text() != "Listing…"
+        ):
+            timer.stop()
+            if callable(action := waiting.pop(0)):
+                action(dialog)
+            else:
+                dialog.name.setText(str(action))
+                dialog.choose_button.click()
+            if waiting:
+                timer.start()
+
+    timer.timeout.connect(step)
+    timer.start()
+
+
+def test_the_whole_job_is_done_without_the_editor_touching_a_file_of_the_host(
+    user, quick_engines, home, monkeypatch, request
+):
+    """It visits every panel there is, so a new one that reads data by itself fails here."""
+    photos, listed = photo_folder(home / "photos", per_class=3), []
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", None)
+    sys.addaudithook(note_access)
+    WATCHED.append(str(home))
+    request.addfinalizer(WATCHED.clear)
+    connect(user)
+    user.window.canvas.add_paths([photos])
+    user.until(lambda: "image_folder" in user.session.document.nodes)
+
+    user.begin(classification(home), "image_folder")
+    in_the_chooser(
+        user,
+        lambda dialog: (
+            listed.append(dialog.list.item(0).text())
+            or dialog.list.itemDoubleClicked.emit(dialog.list.item(0))
+        ),
+        "nowhere",
+        lambda dialog: listed.append(dialog.remark.text()),
+        "",
+    )
+    user.click(user.row(next(iter(user.params("image_folder")))).field.folder_button)
+    assert listed == ["photos", f"There is no such folder: {photos}/nowhere"]
+    assert str(photos) in user.params("image_folder").values()
+
+    user.session.select(["output"])
+    for title in PANELS:
+        user.window.show_panel(title)
+        user.settle()
+    samples = user.window.show_panel("Samples")
+    user.click(samples.bar.trace)
+    user.until(lambda: len(samples.closer_grid.cells) > 4)
+    with user.qtbot.waitSignal(user.window.runner.finished, timeout=30_000):
+        user.window.run()
+
+    in_the_chooser(user, home / "train")
+    user.press("Ctrl+S")
+    user.window.export()
+    dialog = QApplication.activeModalWidget()
+    user.until(dialog.export_button.isEnabled)
+    user.click(dialog.export_button)
+    user.window.write_data()
+    user.click(QApplication.activeModalWidget().write_button)
+    user.until(lambda: user.window.status.message.text().startswith("Wrote 2 batches"))
+    saved = user.session.document
+    user.window.files.new()
+    in_the_chooser(user, home / "train.feedline")
+    user.press("Ctrl+O")
+    WATCHED.clear()
+
+    assert (TOUCHED, user.told) == ([], [])
+    assert user.session.document == saved == read_document(home / "train.feedline")
+    assert (
+        '"photos"' in (home / "train.feedline").read_text()
+        and "def build" in (home / "train_data.py").read_text()
+    )
+    assert settings.recent_files() == [home / "train.feedline"]
+    user.window.connecting.go_home()
+    assert settings.recent_files() == [] and user.session.path is None
+
+
+def test_an_example_is_the_hosts_own_copy(user, quick_engines):
+    user.window.files.open(examples.FIRST)
+    connect(user)
+    user.until(lambda: user.window.files.shows_example and user.session.status("output").thumbnails)
+    assert user.session.path is None
+
+
+def test_a_change_on_the_host_is_noticed_and_without_a_connection_a_copy_is_saved_here(
+    user, quick_engines, home, numbers, tmp_path
+):
+    connect(user)
+    user.begin(drawn(numbers, "batch"))
+    in_the_chooser(user, home / "a.feedline")
+    user.press("Ctrl+S")
+    with (home / "a.feedline").open("a") as file:
+        file.write("\n")
+    user.window.files.watch.look_soon()
+    user.until(user.window.files.disk_banner.isVisible)
+
+    user.session.apply("Edit", edits.set_param(user.session.document, "batch", "batch_size", 7))
+    connection = user.session.requests.connection
+    connection._has_worked = False  # so that it stays down
+    connection.transport.process.kill()
+    user.until(lambda: connection.state == "lost")
+    user.answers.append("Save a copy on this computer…")
+    user.will_choose(tmp_path / "copy.feedline")
+    user.press("Ctrl+S")
+    assert read_document(tmp_path / "copy.feedline") == user.session.document and user.window.files.unsaved
+
+    autosave = user.window.files.autosave
+    autosave.wait()
+    autosave._lock.unlock()  # as a crash would
+    (orphan,) = claim_orphans()
+    assert (orphan.draft.host, orphan.draft.path) == ("gpu-box", Path(home / "a.feedline"))
+    assert orphan.draft.document == user.session.document
+    orphan.discard()
