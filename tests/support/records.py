@@ -10,6 +10,7 @@ import numpy as np
 from feedline import FeedlineError
 from feedline.data import Failure
 from feedline.data.columns import cells, to_public
+from feedline.formats.records import tfrecord
 from feedline.formats.records.tfrecord import framed
 from support.rows import frozen
 
@@ -54,6 +55,11 @@ def write_tfrecord(path, records):
     return path
 
 
+def read_runs(path):
+    with path.open("rb") as file:
+        yield from tfrecord.read_runs(file, str(path))
+
+
 def write_tar(path, members):
     with tarfile.open(path, "w:gz" if path.suffix == ".gz" else "w") as archive:
         for name, data in members.items():
@@ -81,7 +87,7 @@ def outcome(source, by_chunk=False):
     try:
         reader = source.reader
         names = list(reader.schema)
-        indexed = reader.count is not None
+        indexed = hasattr(reader, "read")
         for run in [reader.read(np.arange(reader.count), names)] if indexed else reader.scan(names, by_chunk):
             columns = run() if callable(run) else run
             for row in zip(*(cells(columns[name]) for name in names), strict=True):

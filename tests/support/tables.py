@@ -1,6 +1,6 @@
 """Reading table sources in tests."""
 
-from feedline.data import Failure
+from feedline.data import Failure, TensorList
 from feedline.data.columns import cells
 
 
@@ -10,9 +10,13 @@ def saved(folder, name, content):
     return path
 
 
+def listed(value):
+    return [each.tolist() for each in value] if isinstance(value, TensorList) else value.tolist()
+
+
 def plain(dataset):
     """The rows as dicts of Python values."""
-    return [{name: value.tolist() for name, value in row.items()} for row in dataset]
+    return [{name: listed(value) for name, value in row.items()} for row in dataset]
 
 
 def scanned(dataset, columns):
@@ -21,6 +25,6 @@ def scanned(dataset, columns):
     for run in dataset.plan.reader.scan(columns, by_chunk=True):
         for name, column in run().items():
             found[name] += [
-                (c.place, c.reason) if isinstance(c, Failure) else c.tolist() for c in cells(column)
+                (c.place, c.reason) if isinstance(c, Failure) else listed(c) for c in cells(column)
             ]
     return found

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import io
+import re
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
-from pathlib import Path
+from contextlib import suppress
 
 import numpy as np
 
@@ -13,6 +15,7 @@ from feedline.errors import DataError, PlanError
 from feedline.formats.records.stored import Stored
 
 BYTE_STRING = TensorSpec(np.dtype(np.uint8), (-1,))
+_MASK_NAME = re.compile(r"(?<![a-z])(mask|seg|segm|segmentation|annotation|label)s?(?![a-z])", re.I)
 _IMAGE_SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG\r\n", b"GIF87a", b"GIF89a", b"II*\0", b"MM\0*")
 
 
@@ -31,7 +34,7 @@ def schema_of(columns: Mapping[str, Stored]) -> Schema:
 def with_evident_role(name: str, spec: TensorSpec, first_bytes: bytes = b"") -> TensorSpec:
     """`first_bytes` is the first row's value, if the column holds byte strings."""
     if spec == BYTE_STRING and _is_image(first_bytes):
-        return spec.replace(role="encoded_image")
+        return spec.replace(role="mask" if is_mask(name, first_bytes) else "encoded_image")
     if spec.role or spec.shape != () or spec.dtype is None:
         return spec
     if spec.dtype.kind in "iu" and name.lower().rpartition("/")[2] in ("label", "labels"):
@@ -39,7 +42,18 @@ def with_evident_role(name: str, spec: TensorSpec, first_bytes: bytes = b"") -> 
     return spec.replace(role="text") if spec.is_text else spec
 
 
-def locate_in(files: Sequence[Path], first_rows: Sequence[int], index: int, noun: str) -> str:
+def is_mask(name: str, file: bytes) -> bool:
+    """Whether a column is named as masks are, and its first image has one number for each pixel."""
+    if not _MASK_NAME.search(name):
+        return False
+    from PIL import Image
+
+    with suppress(Exception), Image.open(io.BytesIO(file)) as image:  # Decode reports a bad file
+        return image.mode in ("P", "L", "1", "I", "I;16")
+    return False
+
+
+def locate_in(files: Sequence[object], first_rows: Sequence[int], index: int, noun: str) -> str:
     """Where a row lies, given the index of each file's first row."""
     number = bisect_right(first_rows, index) - 1
     return f"{files[number]}, {noun} {index - first_rows[number]}"

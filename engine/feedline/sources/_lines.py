@@ -4,62 +4,120 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from feedline.data import Column, Failure
 from feedline.data.columns import cells
-from feedline.formats.tables.lines import Block
-from feedline.plan.source import Columns, StreamReader
+from feedline.formats.tables.lines import Block, Extent, inner_line_ends
+from feedline.plan.blocks import RowRun, Span
+from feedline.plan.source import Columns
+from feedline.sources._shards import ShardReader, Shards
+
+if TYPE_CHECKING:
+    from feedline.sources._partitions import Partitions
 
 ENCODING_HELP = (
     "How the files are encoded, such as utf-16 or cp1252. The default is UTF-8, with or without a mark."
 )
+_LINE_OVERHEAD = 57
 
 
-class LineReader(StreamReader):
+class Shift(NamedTuple):
+    """Why a row does not lie on the line after the row before it."""
+
+    lines: int | None
+    """How many lines further on it lies: -1 after a lone carriage return, and None if it is not known."""
+    after: int
+    """The line on which the row before it ends."""
+
+
+class LineReader(ShardReader):
     """It cuts files into blocks of rows, and has them parsed on worker threads."""
 
-    def __init__(self, paths: Sequence[Path]) -> None:
-        self._paths = paths
-        # By the first row of each block seen so far: its file, its row there, and its line if rows are lines.
-        self._starts: dict[int, tuple[Path, int, int | None]] = {}
+    partitions: Partitions | None = None
+    blank_advice = return_advice = ""
+    shifts: dict[tuple[int, int], Shift] | None = None
+    """By file and row. They are noted once a zip, which pairs rows by their position, has asked for them."""
+
+    def __init__(self, shards: Shards) -> None:
+        super().__init__(shards)
+        # By file, and by the first row of each block seen so far: its rows, and its line if rows are lines.
+        self._starts: dict[int, dict[int, tuple[int, int | None]]] = {}
 
     @abstractmethod
-    def blocks(self, path: Path) -> Iterator[Block]: ...
+    def blocks(self, number: int, file: BinaryIO, extent: Extent) -> Iterator[Block]:
+        """The rows of a file that stands at the extent's start."""
 
     @abstractmethod
-    def parse(self, block: Block, columns: Sequence[str]) -> Columns:
+    def parse(self, number: int, block: Block, columns: Sequence[str]) -> Columns:
         """The cells of rows that are among the block's faults may be anything."""
 
-    def scan(self, columns: Sequence[str], by_chunk: bool) -> Iterator[Columns | Callable[[], Columns]]:
-        index = 0
-        for path in self._paths:
-            first = index
-            for block in self.blocks(path):
-                if count := len(block.texts):
-                    unbroken = block.lines[-1] - block.lines[0] == count - 1
-                    self._starts[index] = (path, index - first, block.lines[0] if unbroken else None)
-                    index += count
-                    yield partial(self._parse, block, columns)
+    def first_line(self, number: int) -> int | None:
+        """Where a file that has been started would have its first row, or None if its rows are not lines."""
+        return 1
 
-    def _parse(self, block: Block, columns: Sequence[str]) -> Columns:
-        found = self.parse(block, columns)
+    def all_blocks(self) -> Generator[tuple[int, Block], None, None]:
+        for number, path in enumerate(self._files):
+            with path.open(unpack=True) as file:
+                yield from ((number, block) for block in self.blocks(number, file, Extent()))
+
+    def runs(self, span: Span) -> Iterator[RowRun]:
+        number, (row, offset, line) = span.file, span.start
+        extent = Extent(offset, line or 1, span.stop.offset if span.stop else None, span.run_bytes)
+        last: Block | None = None
+        with self._files[number].open(start=offset, stop=extent.stop, unpack=True) as file:
+            for block in self.blocks(number, file, extent):
+                if not (count := len(block.texts)):
+                    continue
+                unbroken = block.lines[-1] - block.lines[0] == count - 1
+                self._starts.setdefault(number, {})[row] = count, block.lines[0] if unbroken else None
+                if self.shifts is not None:
+                    self.shifts.update(self._shifts_in(number, row, block, last))
+                    last = block
+                size = sum(map(len, block.texts)) + _LINE_OVERHEAD * count
+                parse = partial(self._parse, number, replace(block, pieces=()), span.columns)
+                yield RowRun(count, size, parse, block.starts if block.pieces else None)
+                row += count
+
+    def _parse(self, number: int, block: Block, columns: Sequence[str]) -> Columns:
+        found: Columns = {}
+        if partitions := self.partitions:
+            names = partitions.specs.keys() & columns
+            found = {name: partitions.column(name, block.file, len(block.texts)) for name in names}
+        if stored := [name for name in columns if name not in found]:
+            found |= self.parse(number, block, stored)
         return {name: with_faults(found[name], block.faults, block) for name in columns}
 
-    def locate(self, index: int) -> str:
-        starts = list(self._starts)
-        if not starts:
-            return super().locate(index)
-        start = starts[bisect_right(starts, index) - 1]
-        path, row, line = self._starts[start]
-        return (
-            f"{path}, row {row + index - start}" if line is None else f"{path}, line {line + index - start}"
-        )
+    def _shifts_in(
+        self, number: int, first: int, block: Block, last: Block | None
+    ) -> Iterator[tuple[tuple[int, int], Shift]]:
+        if (start := self.first_line(number)) is None:
+            return
+        end = start - 1 if last is None else _last_line(last, -1)
+        returns = block.lone_returns | (last.lone_returns if last else frozenset())
+        for row, line in enumerate(block.lines):
+            if first and not row and last is None:  # reading began here
+                yield (number, first), Shift(None, line)
+            elif lines := line - end - 1 - (sum(n in returns for n in range(end, line)) if returns else 0):
+                yield (number, first + row), Shift(lines, end)
+            end = _last_line(block, row)
 
-    def files(self) -> Sequence[Path]:
-        return self._paths
+    def file_and_row(self, index: int) -> tuple[int, int]:
+        file = min(bisect_right(self.first_rows, index), len(self._files)) - 1
+        return file, index - self.first_rows[file]
+
+    def place(self, file: int, row: int) -> str:
+        for start, (count, line) in self._starts.get(file, {}).copy().items():
+            if line is not None and start <= row < start + count:
+                return f"{self._files[file]}, line {line + row - start}"
+        return super().place(file, row)
+
+
+def _last_line(block: Block, row: int) -> int:
+    return block.lines[row] + (inner_line_ends(block.texts[row]) if block.spans_lines else 0)
 
 
 def with_faults(column: Column, faults: Mapping[int, str], block: Block) -> Column:

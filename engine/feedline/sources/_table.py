@@ -4,50 +4,37 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from feedline.data import TEXT, Failure, Role, Schema, TensorSpec
+from feedline.data import TEXT, Failure, Role, TensorSpec
 from feedline.data.columns import cells as cells_of
 from feedline.errors import PlanError
+from feedline.formats.records.stored import flatten
 from feedline.ops import param
-from feedline.plan.source import Source, StreamReader
-from feedline.sources._files import files_in
+from feedline.plan.source import StreamReader
+from feedline.sources._shards import FileSource
 
 if TYPE_CHECKING:
+    from feedline.formats.tables.arrow_columns import Leaf
     from feedline.formats.tables.cells import CellType
 
 _TYPES = (
-    "str", "class", "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64",
+    "str", "class", "json", "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64",
     "float16", "float32", "float64",
 )  # fmt: skip
 _MAX_CLASSES = 100_000
 _NUMBER = re.compile(r"[-+]?(\d{1,40}(\.\d{0,40})?|\.\d{1,40})([eE][-+]\d{1,3})?")
 
 
-class FileSource(Source, internal=True):
-    """A source whose first parameter takes files, patterns and folders."""
-
-    @classmethod
-    def recognize(cls, path: Path) -> dict[str, Any] | None:
-        if not path.is_dir():
-            return super().recognize(path)
-        names = [file.name.lower() for file in files_in(path)]
-        names = [name for name in names if not name.startswith(("_", "readme", "license"))]
-        has_folders = any(entry.is_dir() and entry.name[0] != "." for entry in path.iterdir())
-        ours = names and not has_folders and all(name.endswith(cls.suffixes) for name in names)
-        return {cls.params()[0].name: path} if ours else None
-
-
 class TableSource(FileSource, internal=True):
     types: Mapping[str, str] = param(
-        "The type of some columns: str, bool, int32, float32 and so on, or class to number the distinct "
-        "values in sorted order, which reads the files once.",
+        "The type of some columns: str, bool, int32, float32 and so on; json to keep a nested value whole, "
+        "as its text; or class to number the distinct values in sorted order, which reads the files once.",
         default={},
         kw_only=True,
     )
@@ -56,8 +43,9 @@ class TableSource(FileSource, internal=True):
         default={},
         kw_only=True,
     )
-    fill: Mapping[str, str | int | float] = param(
-        "What a column's missing values become. Otherwise they are NaN in floats, and errors elsewhere.",
+    fill: Mapping[str, str | int | float | bool | Sequence[Any]] = param(
+        "What a column's missing values become. Otherwise they are NaN in floats, empty in text, and errors "
+        "elsewhere.",
         default={},
         kw_only=True,
     )
@@ -65,6 +53,8 @@ class TableSource(FileSource, internal=True):
     def _assign(self, values: Mapping[str, Any]) -> None:
         if isinstance(types := values.get("types"), Mapping):
             values = {**values, "types": {name: _type_name(kind) for name, kind in types.items()}}
+        if isinstance(fill := values.get("fill"), Mapping):  # a document cannot hold bytes
+            values = {**values, "fill": {k: list(v) if isinstance(v, bytes) else v for k, v in fill.items()}}
         super()._assign(values)
 
     def validate(self) -> None:
@@ -93,9 +83,16 @@ class TableSource(FileSource, internal=True):
         kind = self.types.get(name)
         if name in self.class_names:
             return np.dtype(kind if kind and "int" in kind else np.int32)
-        return None if kind is None else TEXT if kind in ("str", "class") else np.dtype(kind)
+        return None if kind is None else TEXT if kind in ("str", "class", "json") else np.dtype(kind)
 
-    def cell_type(self, base: CellType, infer: Callable[[], np.dtype[Any]]) -> CellType:
+    @property
+    def whole(self) -> set[str]:
+        """The columns that are JSON text."""
+        return {name for name, kind in self.types.items() if kind == "json"}
+
+    def cell_type(
+        self, base: CellType, infer: Callable[[], np.dtype[Any]], leaf: Leaf | None = None
+    ) -> CellType:
         """`base`, with what the user declared for its column, or else the inferred dtype."""
         dtype, fill, classes = (
             self.declared(base.name),
@@ -104,29 +101,33 @@ class TableSource(FileSource, internal=True):
         )
         if classes and dtype is not None and len(classes) - 1 > np.iinfo(dtype).max:
             raise PlanError(f"the classes of {base.name!r} do not fit {dtype}. Choose a wider type.")
+        is_json = base.name in self.whole or bool(leaf and leaf.is_whole)
+        if leaf and leaf.is_binary and isinstance(fill, str):
+            fill = tuple(fill.encode())
+        if isinstance(fill, tuple) and not (is_json or (leaf and (leaf.dims or leaf.is_binary))):
+            raise PlanError(f"the column {base.name!r} holds single values, so its fill cannot be a list.")
         cells = replace(
             base,
             dtype=infer() if dtype is None else dtype,
             declared=dtype is not None,
             classes=None if classes is None else tuple(classes),
-            fill=base.fill if fill is None else str(fill),
+            fill=base.fill if fill is None else fill,
+            is_json=is_json,
         )
-        _ = cells.filling  # refuses a fill that the column cannot hold
+        _ = cells.filling, is_json or cells.list_filling  # they refuse a fill that the column cannot hold
         return cells
 
 
 def column_spec(cells: CellType, shape: tuple[int, ...] = ()) -> TensorSpec:
     role: Role | None = None
     name = cells.name.lower()
+    if cells.is_json:
+        return TensorSpec(TEXT, ())
     if cells.classes is not None or name == "label" or (name == "labels" and not shape):
         role = "label"
     elif cells.dtype == TEXT and len(shape) < 2:
         role = "tokens" if shape else "text"
     return TensorSpec(cells.dtype, shape, role, class_names=cells.classes)
-
-
-def schema_of(columns: Iterable[CellType]) -> Schema:
-    return Schema((cells.name, column_spec(cells)) for cells in columns)
 
 
 def _type_name(kind: Any) -> Any:
@@ -142,7 +143,7 @@ def _distinct(reader: StreamReader, names: Sequence[str]) -> dict[str, list[str]
     for run in reader.scan(names, by_chunk=True):
         for name, column in (run() if callable(run) else run).items():
             for value in cells_of(column) if isinstance(column, list) else [column]:
-                found[name].update(() if isinstance(value, Failure) else value.ravel().tolist())
+                found[name].update(() if isinstance(value, Failure) else flatten(value)[0].tolist())
             if len(found[name]) > _MAX_CLASSES:
                 raise PlanError(
                     f"the column {name!r} has more than {_MAX_CLASSES:,} classes. Keep it as text."

@@ -5,22 +5,26 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, BinaryIO, Literal
 
-from feedline.data import TEXT
+from feedline.data import TEXT, Schema
 from feedline.errors import DataError, PlanError
-from feedline.formats.tables.lines import Block, check_encoding
+from feedline.formats.tables.lines import Block, Extent, check_encoding, line_blocks
+from feedline.notices import notify
 from feedline.ops import PathLike, param
 from feedline.plan.source import Columns, StreamReader
-from feedline.sources._files import expand
 from feedline.sources._lines import ENCODING_HELP, LineReader, with_faults
-from feedline.sources._table import TableSource, schema_of
+from feedline.sources._partitions import Partitions
+from feedline.sources._shards import packed, plain_suffix
+from feedline.sources._table import TableSource, column_spec
+from feedline.storage import Location
 
 if TYPE_CHECKING:
     from feedline.formats.tables.cells import CellType
-    from feedline.formats.tables.csv_layout import Layout
+    from feedline.formats.tables.csv_layout import Head, Layout
 
 _SAMPLE_ROWS = 1000
 _SAMPLE_CHARACTERS = 2**21
@@ -39,7 +43,7 @@ class Csv(TableSource, kind="csv"):
     reason to change the type.
     """
 
-    suffixes = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
+    suffixes = packed(".csv", ".tsv")
     paths: PathLike | Sequence[PathLike] = param("Files, patterns such as *.csv, or folders.", editor="file")
     delimiter: str | None = param(
         "The character between cells. By default a comma, semicolon, tab or bar, whichever fits.",
@@ -86,15 +90,28 @@ class Csv(TableSource, kind="csv"):
     def _delimiter(self) -> str:
         return (self.delimiter or "").replace("\\t", "\t")  # a tab cannot be typed into a form
 
+    @classmethod
+    def may_read(cls, file: Location) -> bool:
+        return plain_suffix(file) in ("", ".tab", ".psv")
+
     def open_table(self) -> StreamReader:
         return _Reader(self)
 
-    def layout(self, path: Path) -> Layout:
+    def layout(self, path: Path | Location) -> Layout:
+        with Location(path).open(unpack=True) as file:
+            return self.find_layout(self.head(file, Location(path), Extent()))
+
+    def head(self, file: BinaryIO, path: Location, extent: Extent) -> Head:
+        from feedline.formats.tables.csv_layout import Head
+
+        return Head(str(path), line_blocks(file, str(path), self.encoding, "", extent))
+
+    def find_layout(self, lines: Head) -> Layout:
         from feedline.formats.tables.csv_layout import find_layout
         from feedline.formats.tables.delimited import Dialect
 
         dialect = Dialect(self._delimiter, self.quote, self.tidy)
-        return find_layout(path, self.encoding, dialect, self.skip_lines, self.column_names)
+        return find_layout(lines, dialect, self.skip_lines, self.column_names)
 
 
 def _is_mark(text: str) -> bool:
@@ -105,65 +122,93 @@ class _Reader(LineReader):
     def __init__(self, source: Csv) -> None:
         from feedline.formats.tables.cells import CellType, infer_dtype
 
-        super().__init__(expand(source.paths, source.suffixes))
+        super().__init__(shards := source.shards())
         self._source = source
-        first = source.layout(self._paths[0])
-        self._names = _names(first)
-        self._layouts = {first.path: (first, {name: k for k, name in enumerate(self._names)})}
+        settings = (source.delimiter, source.column_names, source.skip_lines, source.quote, source.tidy)
+        self.row_rule = repr((*settings, source.encoding))
+        self._layouts: dict[int, tuple[Layout, dict[str, int]]] = {}
         self._types: dict[str, CellType] = {}
         sample = self._sample()
-        decimal = source.decimal or _decimal_mark(sample, first, source)
+        decimal = source.decimal or _decimal_mark(sample, self._layouts[0][0], source)
         for name, texts in sample.items():
             base = CellType(
                 name, TEXT, missing=tuple(source.missing), decimal=decimal, thousands=source.thousands or ""
             )
             self._types[name] = source.cell_type(base, partial(infer_dtype, texts * source.infer_types, base))
-        self.schema = schema_of(self._types.values())
+        self.notices += _slips(sample, self._types) if source.infer_types else []
+        self.partitions = Partitions(source, shards, self._types)
+        self.schema = Schema({n: column_spec(c) for n, c in self._types.items()} | self.partitions.specs)
 
     def _sample(self) -> dict[str, list[str]]:
         """The cells of the first good rows."""
-        sample: dict[str, list[str]] = {name: [] for name in self._names}
+        sample: dict[str, list[str]] = {}
         rows = size = 0
-        for path in self._paths:
-            layout, positions = self._layout(path)
-            for block in layout.blocks():
+        with closing(self.all_blocks()) as blocks:
+            for number, block in blocks:
+                layout, positions = self._layouts[number]
                 good = [row for row in range(len(block.texts)) if row not in block.faults]
                 good = good[: _SAMPLE_ROWS - rows]
                 if good:
                     arrays = layout.dialect.split(block.only(good), len(positions), list(positions.values()))
                     for name, array in zip(positions, arrays, strict=True):
-                        sample[name] += array.to_pylist()
+                        sample.setdefault(name, []).extend(array.to_pylist())
                 rows, size = rows + len(good), size + sum(map(len, block.texts))
                 if rows == _SAMPLE_ROWS or size > _SAMPLE_CHARACTERS:
-                    return sample
-        return sample
+                    break
+        return {name: sample.get(name, []) for name in self._layouts[0][1]}
 
-    def _layout(self, path: Path) -> tuple[Layout, dict[str, int]]:
-        """A file's layout, and where it has each column."""
-        if path not in self._layouts:
-            layout = self._source.layout(path)
-            names = _names(layout)
-            if sorted(names) != sorted(self._names):
-                spelled = {name.casefold(): name for name in self._names}
-                names = [spelled.get(name.casefold(), name) for name in names]
-            if sorted(names) != sorted(self._names):
-                reason = f"its columns are {names}, but those of {self._paths[0].name} are {self._names}."
-                raise DataError(
-                    f"{reason} Read the files apart, or make their headers agree.", place=str(path)
-                )
-            self._layouts[path] = layout, {name: k for k, name in enumerate(names)}
-        return self._layouts[path]
+    def _with_positions(self, layout: Layout) -> tuple[Layout, dict[str, int]]:
+        """Where a file has each of the first file's columns."""
+        names = _names(layout)
+        first = list(self._layouts[0][1]) if self._layouts else names
+        if sorted(names) != sorted(first):
+            spelled = {name.casefold(): name for name in first}
+            names = [spelled.get(name.casefold(), name) for name in names]
+        if sorted(names) != sorted(first):
+            reason = f"its columns are {names}, but those of {self._files[0].name} are {first}."
+            raise DataError(f"{reason} Read the files apart, or make their headers agree.", place=layout.file)
+        return layout, {name: k for k, name in enumerate(names)}
 
-    def blocks(self, path: Path) -> Iterator[Block]:
-        return self._layout(path)[0].blocks()
+    def blocks(self, number: int, file: BinaryIO, extent: Extent) -> Iterator[Block]:
+        source, path = self._source, self._files[number]
+        lines = source.head(file, path, extent)
+        if number not in self._layouts:
+            is_whole = not extent.offset and extent.stop is None
+            layout = source.find_layout(lines) if is_whole else source.layout(path)
+            self._layouts[number] = self._with_positions(layout)
+        to_the_end = extent.stop is None or extent.stop >= path.size()
+        return self._layouts[number][0].blocks(lines.for_the_last_time(), to_the_end)
 
-    def parse(self, block: Block, columns: Sequence[str]) -> Columns:
-        layout, positions = self._layout(block.path)
+    def first_line(self, number: int) -> int | None:
+        return self._layouts[number][0].first_line
+
+    def parse(self, number: int, block: Block, columns: Sequence[str]) -> Columns:
+        layout, positions = self._layouts[number]
+        if (row := layout.dialect.swallowing_row(block, len(positions))) is not None:
+            notify(
+                "stray-quote",
+                f"At {block.place(row)}, a quote opens a cell that takes in the next lines, which look like "
+                "rows of their own. If the file does not quote its cells, set quote=''.",
+            )
         arrays = layout.dialect.split(block, len(positions), [positions[name] for name in columns])
         return {
             name: with_faults(*self._types[name].convert(array), block)
             for name, array in zip(columns, arrays, strict=True)
         }
+
+
+def _slips(sample: dict[str, list[str]], types: dict[str, CellType]) -> list[str]:
+    from feedline.formats.tables.cells import stray_word
+
+    words = {
+        name: stray_word(sample[name]) for name, c in types.items() if c.dtype == TEXT and not c.declared
+    }
+    return [
+        f"The column {name!r} is text only because of a few cells such as {word[:40]!r}. If they mean no "
+        f"value, list them in missing; otherwise set its type, as in types={{{name!r}: 'str'}}."
+        for name, word in words.items()
+        if word is not None
+    ]
 
 
 def _names(layout: Layout) -> list[str]:
@@ -173,7 +218,7 @@ def _names(layout: Layout) -> list[str]:
         raise DataError(
             f"the header has the name {name!r} twice. Name the columns in column_names, "
             f"and set skip_lines={layout.first_line - 1}.",
-            place=str(layout.path),
+            place=layout.file,
         )
     return names
 
@@ -183,7 +228,7 @@ def _decimal_mark(sample: dict[str, list[str]], layout: Layout, source: Csv) -> 
         return "," if source.thousands == "." else "."
     if layout.dialect.delimiter == ",":
         return "."  # between commas, "1,5" is as likely a list as a number
-    as_text = {name for name, kind in source.types.items() if kind in ("str", "class")} | {
+    as_text = {name for name, kind in source.types.items() if kind in ("str", "class", "json")} | {
         *source.class_names
     }
     numbers = [(name, text) for name, texts in sample.items() for text in texts if name not in as_text]
@@ -197,6 +242,6 @@ def _decimal_mark(sample: dict[str, list[str]], layout: Layout, source: Csv) -> 
         raise DataError(
             f"the column {name!r} holds {text}, whose point may mark decimals or thousands. "
             "Set decimal='.' or thousands='.'.",
-            place=str(layout.path),
+            place=layout.file,
         )
     return "."

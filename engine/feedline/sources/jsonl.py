@@ -1,41 +1,77 @@
-"""JSON Lines."""
+"""JSON Lines, and files that are one JSON array of objects."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, suppress
 from functools import partial
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
-from feedline.data import TEXT, Schema
-from feedline.errors import DataError
-from feedline.formats.tables.lines import Block, check_encoding, filled_lines
+from feedline.data import TEXT, Column, Schema, TensorSpec
+from feedline.errors import DataError, PlanError
+from feedline.formats.tables.json_array import array_blocks, is_array
+from feedline.formats.tables.lines import Block, Extent, check_encoding, line_blocks, without_blank_lines
 from feedline.ops import PathLike, param
 from feedline.plan.source import Columns, StreamReader
-from feedline.sources._files import expand
 from feedline.sources._lines import ENCODING_HELP, LineReader, with_faults
+from feedline.sources._partitions import Partitions
+from feedline.sources._shards import packed, plain_suffix
 from feedline.sources._table import TableSource, column_spec
+from feedline.storage import Location
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from feedline.formats.tables.arrow_columns import Leaf
 
 _SAMPLE_ROWS = 1000
 _SAMPLE_CHARACTERS = 2**21
+_SEARCHED_CHARACTERS = 2**26
+"""How far a key is looked for that is named, but is not in the first rows."""
+_MOST_WATCHED = 200
+_TWO_OBJECTS = re.compile(rb"\s*\{.*\}\s*\n\{")
+_ADVICE = (
+    "To read a key that some rows lack, give it a fill, or keep it or the value around it whole with "
+    "types={name: 'json'}. To leave it out, list the wanted columns in columns."
+)
 
 
 class JsonLines(TableSource, kind="jsonl"):
-    """Rows of files with one JSON object on each line.
+    """Rows of files with one JSON object on each line, or with one array of objects.
 
     The keys that most of the first rows have are the columns. Lists become arrays, and
     {"a": {"b": 1}} gives the column "a.b".
     """
 
-    suffixes = (".jsonl", ".ndjson", ".jsonl.gz", ".ndjson.gz")
+    suffixes = packed(".jsonl", ".ndjson")
     paths: PathLike | Sequence[PathLike] = param(
         "Files, patterns such as *.jsonl, or folders.", editor="file"
     )
     encoding: str = param(ENCODING_HELP, default="utf-8-sig", kw_only=True)
+    columns: Sequence[str] = param(
+        "The columns to read, in this order, rare ones too. Empty for the usual keys.",
+        default=(),
+        kw_only=True,
+    )
 
     def validate(self) -> None:
         super().validate()
         check_encoding(self.encoding)
+        if len(set(self.columns)) < len(self.columns):
+            raise PlanError("columns names a column twice. List each one once.")
+
+    @classmethod
+    def may_read(cls, file: Location) -> bool:
+        return plain_suffix(file) in (".json", "")
+
+    @classmethod
+    def looks_like(cls, file: Location) -> bool:
+        if plain_suffix(file) != ".json":
+            return False
+        with file.open(unpack=True) as opened:
+            head = opened.read(2**20).removeprefix(b"\xef\xbb\xbf")
+        return is_array(head[:4096], "utf-8") or bool(_TWO_OBJECTS.match(head))
 
     def open_table(self) -> StreamReader:
         return _Reader(self)
@@ -45,70 +81,152 @@ class _Reader(LineReader):
     def __init__(self, source: JsonLines) -> None:
         import pyarrow as pa
 
+        from feedline.formats.tables import json_lines
         from feedline.formats.tables.arrow_columns import leaves
         from feedline.formats.tables.cells import CellType
-        from feedline.formats.tables.json_lines import infer_type
 
-        super().__init__(expand(source.paths, source.suffixes))
-        self._encoding = source.encoding
+        super().__init__(shards := source.shards())
+        self._encoding = self.row_rule = source.encoding
+        self._arrays: set[int] = set()
         stored = {"f": pa.float64(), "i": pa.int64(), "u": pa.int64(), "b": pa.bool_(), "U": pa.string()}
-        declared = {
-            name: stored[dtype.kind] for name in source.types if (dtype := source.declared(name)) is not None
-        }
-        declared |= dict.fromkeys(source.class_names, pa.string())
-        sample = self._sample()
+        declared = dict.fromkeys([*source.types, *source.fill, *source.class_names, *source.columns])
+        declared |= {n: stored[dtype.kind] for n in source.types if (dtype := source.declared(n)) is not None}
+        declared |= dict.fromkeys(source.class_names, pa.string()) | dict.fromkeys(
+            source.whole, json_lines.WHOLE
+        )
+        sample, first = self._sample(), str(self._files[0])
         try:
-            self._kind = infer_type(sample, dict.fromkeys(source.fill) | declared)
+            self._kind = json_lines.infer_type(sample, declared)
         except DataError as error:
-            raise DataError(error.reason, place=str(self._paths[0])) from None
-        seen = {name for leaf in leaves(self._kind) for name in (leaf.name, leaf.keys[0])}
-        late = [(name, declared[name]) for name in source.types if name not in seen and name in source.fill]
-        self._kind = pa.struct([*self._kind, *late])
-        found = list(leaves(self._kind))
-        if not found:
-            raise DataError("its first objects hold no values. Check the file.", place=str(self._paths[0]))
-        self._leaves = {leaf.name: leaf for leaf in found}
-        self._types = {
-            leaf.name: source.cell_type(CellType(leaf.name, TEXT), partial(getattr, leaf, "dtype"))
-            for leaf in found
-        }
-        self.schema = Schema((leaf.name, column_spec(self._types[leaf.name], leaf.dims)) for leaf in found)
+            raise DataError(error.reason, place=first) from None
+        in_folders = Partitions(source, shards, ()).specs
+        for name in declared:
+            if name not in in_folders and not _has(self._kind, name):
+                self._add_late(name, declared, is_known=name in source.fill and name in source.types)
+        if not (found := list(leaves(self._kind, whole=source.whole))):
+            raise DataError("its first objects hold no values. Check the file.", place=first)
+        self._leaves, self._types, specs = {}, {}, []
+        for leaf in found:
+            form = _form(sample, leaf)
+            leaf = self._leaves[leaf.name] = leaf.whole() if form == "nested" else leaf
+            infer = partial(getattr, leaf, "dtype")
+            cells = self._types[leaf.name] = source.cell_type(CellType(leaf.name, TEXT), infer, leaf)
+            specs.append((leaf.name, column_spec(cells, leaf.dims).replace(ragged=form == "ragged")))
+        self.partitions = Partitions(source, shards, self._leaves)
+        self.schema = _chosen(Schema([*specs, *self.partitions.specs.items()]), source.columns)
+        self._is_plain = not source.whole
+        self._known: pa.StructType | None = None if source.columns else self._kind
+        """`_kind` and the keys that were passed over, so that pyarrow can tell when a block has others."""
+        self._name_other_keys(sample, first, late=False)
 
     def _sample(self) -> list[dict[str, Any]]:
         from feedline.formats.tables.json_lines import objects
 
         sample: list[dict[str, Any]] = []
         size, problem = 0, None
-        for block in (block for path in self._paths for block in self.blocks(path)):
-            block = block.only(range(min(len(block.texts), _SAMPLE_ROWS - len(sample))))
-            sample += objects(block)
-            size += sum(map(len, block.texts))
-            if block.faults and problem is None:
-                problem = DataError(block.faults[min(block.faults)], place=block.place(min(block.faults)))
-            if len(sample) == _SAMPLE_ROWS or size > _SAMPLE_CHARACTERS:
-                break
+        with closing(self.all_blocks()) as blocks:
+            for _, block in blocks:
+                block = block.only(range(min(len(block.texts), _SAMPLE_ROWS - len(sample))))
+                sample += objects(block)
+                size += sum(map(len, block.texts))
+                if block.faults and problem is None:
+                    problem = DataError(block.faults[min(block.faults)], place=block.place(min(block.faults)))
+                if len(sample) == _SAMPLE_ROWS or size > _SAMPLE_CHARACTERS:
+                    break
         if not any(sample):
-            raise problem or DataError("it has no rows to take the columns from.", place=str(self._paths[0]))
+            raise problem or DataError("it has no rows to take the columns from.", place=str(self._files[0]))
         return [found for found in sample if found]
 
-    def blocks(self, path: Path) -> Iterator[Block]:
-        return filled_lines(path, self._encoding)
+    def _add_late(self, name: str, declared: Mapping[str, pa.DataType | None], is_known: bool) -> None:
+        """Learn how a key is nested from the first rows that have it. A type and a fill will also do."""
+        import pyarrow as pa
 
-    def parse(self, block: Block, columns: Sequence[str]) -> Columns:
+        from feedline.formats.tables import json_lines
+
+        size, key = 0, name.rpartition(".")[2]
+        with closing(self.all_blocks()) as blocks:
+            for _, block in blocks:
+                rows = [row for row, text in enumerate(block.texts) if key in text or not key.isascii()]
+                values = [json_lines.only_under(each, name) for each in json_lines.objects(block.only(rows))]
+                if _has(kind := json_lines.infer_type(values, declared), name):
+                    self._kind = json_lines.merged(self._kind, kind)
+                    return
+                if (size := size + sum(map(len, block.texts))) > _SEARCHED_CHARACTERS:
+                    break
+        if is_known:
+            self._kind = pa.struct([*self._kind, (name, declared[name])])
+
+    def _name_other_keys(self, rows: list[dict[str, Any]], file: str, late: bool = True) -> None:
+        from feedline.formats.tables import json_lines
+
+        if self._known is not None and (names := list(json_lines.other_keys(rows, self._kind))):
+            self.pass_over("key", names, file, _ADVICE, late)
+            if len(self.ignored) + len(names) < _MOST_WATCHED:  # each costs pyarrow a column
+                with suppress(DataError):
+                    self._known = json_lines.merged(self._known, json_lines.infer_type(rows, {}, rare=True))
+
+    def blocks(self, number: int, file: BinaryIO, extent: Extent) -> Iterator[Block]:
+        place = str(self._files[number])
+        if not extent.offset and is_array(file.peek(4096)[:4096], self._encoding):  # type: ignore[attr-defined]
+            self._arrays.add(number)
+            return array_blocks(file, place, self._encoding)
+        return map(without_blank_lines, line_blocks(file, place, self._encoding, None, extent))
+
+    def first_line(self, number: int) -> int | None:
+        return None if number in self._arrays else 1
+
+    def parse(self, number: int, block: Block, columns: Sequence[str]) -> Columns:
         from feedline.formats.tables import json_lines
         from feedline.formats.tables.arrow_columns import to_column
 
         # Every key is parsed, so that the columns asked for cannot decide which parser is used.
-        table = json_lines.parse_at_once(block, self._kind)
-        rows = json_lines.objects(block) if table is None else []
+        table, rows = None, []
+        if self._is_plain and self._known is not None:
+            table = json_lines.parse_at_once(block, self._known, other_keys="error")
+        if table is None:
+            table = json_lines.parse_at_once(block, self._kind) if self._is_plain else None
+            if self._known is not None:
+                self._name_other_keys(rows := json_lines.objects(block), block.file)
         found: Columns = {}
         for name in columns:
-            leaf, cells = self._leaves[name], self._types[name]
-            if table is not None:
-                found[name] = to_column(
-                    table[leaf.keys[0]].combine_chunks(), leaf.keys[1:], cells, block.place
-                )
+            leaf, cells, spec = self._leaves[name], self._types[name], self.schema[name]
+            array = None if table is None else table[leaf.keys[0]].combine_chunks()
+            if array is None or json_lines.needs_a_closer_look(array, leaf, cells):
+                found[name] = self._from_objects(rows := rows or json_lines.objects(block), leaf, spec, block)
             else:
-                array, faults = json_lines.parse_leaf(rows, leaf, cells.declared)
-                found[name] = with_faults(to_column(array, (), cells, block.place), faults, block)
+                found[name] = to_column(array, leaf, cells, block.place, leaf.dims, spec.ragged)
         return found
+
+    def _from_objects(self, rows: list[dict[str, Any]], leaf: Leaf, spec: TensorSpec, block: Block) -> Column:
+        from feedline.formats.tables.arrow_columns import text_column, to_column
+        from feedline.formats.tables.json_lines import parse_leaf
+        from feedline.formats.tables.json_text import json_texts
+
+        cells = self._types[leaf.name]
+        if leaf.is_whole:
+            return text_column(*json_texts(rows, leaf.keys, leaf.name), cells, block.place)
+        array, faults = parse_leaf(rows, leaf, cells)
+        return with_faults(to_column(array, leaf, cells, block.place, leaf.dims, spec.ragged), faults, block)
+
+
+def _has(kind: pa.DataType, name: str) -> bool:
+    from feedline.formats.tables.arrow_columns import leaves
+
+    return any(f"{leaf.name}.".startswith(f"{name}.") for leaf in leaves(kind))
+
+
+def _form(sample: list[dict[str, Any]], leaf: Leaf) -> str:
+    from feedline.formats.tables.arrow_columns import form_of
+    from feedline.formats.tables.cells import CellType
+    from feedline.formats.tables.json_lines import parse_leaf
+
+    if len(leaf.dims) < 2:
+        return "array"
+    return form_of(parse_leaf(sample, leaf, CellType(leaf.name, leaf.dtype))[0], leaf)
+
+
+def _chosen(schema: Schema, columns: Sequence[str]) -> Schema:
+    """A name stands for all the columns under it."""
+    names = [[n for n in schema if f"{n}.".startswith(f"{name}.")] or [name] for name in columns]
+    chosen = list(dict.fromkeys(name for group in names for name in group))
+    return Schema(zip(chosen, schema.require(chosen), strict=True)) if columns else schema

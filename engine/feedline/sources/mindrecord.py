@@ -5,10 +5,11 @@ from __future__ import annotations
 import json
 from array import array
 from bisect import bisect_right
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import replace
-from itertools import accumulate, groupby
+from functools import partial
+from itertools import accumulate, groupby, pairwise
 from pathlib import Path
 from typing import Any, BinaryIO, Literal
 
@@ -17,20 +18,25 @@ import numpy as np
 
 from feedline.data import Array, Failure, TensorSpec, Value
 from feedline.data import columns as col
+from feedline.data.budget import spend
 from feedline.errors import DataError
 from feedline.formats.records import mindrecord as layout
 from feedline.formats.records import stored
-from feedline.formats.records.mindrecord import Field, Shard
+from feedline.formats.records.mindrecord import Field, Group, Shard
 from feedline.formats.records.stored import Stored
 from feedline.ops import PathLike, param
-from feedline.plan.source import Columns, IndexedReader, Source
+from feedline.plan.source import Columns, IndexedReader
 from feedline.sources._fields import BYTE_STRING, chosen, locate_in, schema_of, with_evident_role
-from feedline.sources._files import expand, files_in, files_named, is_flat
+from feedline.sources._shards import FileSource, Shards
+from feedline.storage import Location
+from feedline.storage.faults import StorageError
+from feedline.storage.finding import named
+from feedline.storage.waiting import at_once
 
 _DAMAGED = "so the file is damaged. Copy or write it again."
 
 
-class MindRecord(Source, kind="mindrecord"):
+class MindRecord(FileSource, kind="mindrecord"):
     """Rows from MindRecord files, with random access.
 
     One file stands for all the shards written with it; a list means just those files, in that order.
@@ -38,6 +44,7 @@ class MindRecord(Source, kind="mindrecord"):
     """
 
     suffixes = (".mindrecord",)
+    stands_alone = False
     paths: PathLike | Sequence[PathLike] = param("A shard, folder or glob pattern, or a list.", editor="file")
     columns: Sequence[str] = param("The columns to read, in this order. Empty for all.", default=())
     bytes_as: Literal["uint8", "S"] = param(
@@ -45,73 +52,87 @@ class MindRecord(Source, kind="mindrecord"):
     )
 
     @classmethod
+    def is_named_so(cls, name: str) -> bool:
+        return name.lower().rstrip("0123456789").endswith(".mindrecord")
+
+    @classmethod
+    def usual_files(cls, files: Sequence[Location]) -> list[Location]:
+        indexed = {file.with_name(file.stem) for file in files if file.suffix == ".db"}
+        likely = (file for file in files if file in indexed or ".mindrecord" in file.name)
+        return [f for f in likely if cls.is_named_so(f.name) or (f.suffix != ".db" and cls.looks_like(f))]
+
+    @classmethod
+    def may_read(cls, file: Location) -> bool:
+        return layout.index_path(file).is_file() and cls.looks_like(file)
+
+    @classmethod
+    def looks_like(cls, file: Location) -> bool:
+        return file.read_bytes(layout.LENGTH_BYTES, 32).startswith(
+            (b'{"compression_size"', b'{"header_size"')
+        )
+
+    @classmethod
     def recognize(cls, path: Path) -> dict[str, Any] | None:
-        if path.is_dir():
-            return {"paths": path} if _shards_in(path) and is_flat(path) else None
-        shard = path.with_suffix("") if path.suffix == ".db" else path
-        return {"paths": shard} if shard.is_file() and _is_shard(shard) else None
+        return super().recognize(path.with_suffix("") if path.suffix == ".db" else path)
 
     def open(self) -> IndexedReader:
-        shards = (
-            _with_siblings(Path(self.paths)) if isinstance(self.paths, str | Path) else _listed(self.paths)
-        )
+        given = named(self.paths)
+        is_one = isinstance(self.paths, str | Path) and len(given) == 1
+        if is_one and not given[0].exists() and (first := given[0].with_name(given[0].name + "0")).is_file():
+            given = [first]  # the name that the shards were written under
+        found = self.shards(given)
+        files = [file for file in found.files if file.suffix != ".db"]
+        if not files:
+            reason = "there is no MindRecord shard here. Choose a file beside its .db index."
+            raise DataError(reason, place=str(given[0]))
+        shards = _in_order(at_once(_checked_shard, files, "Reading headers"), found)
+        shards = _with_siblings(shards[0]) if is_one and not found.origins else shards
         for shard in shards:
-            if not (index := layout.index_path(shard.path)).is_file():
-                reason = f"its index {index.name} is missing. Copy that file too: MindSpore needs both."
-                raise DataError(reason, place=str(shard.path))
             if _contents(shard) != _contents(shards[0]):
                 reason = f"its fields differ from those of {shards[0].path.name}. Read the two separately."
                 raise DataError(reason, place=str(shard.path))
-        return _Reader(shards, self.columns, self.bytes_as == "S")
-
-
-def _is_shard(path: Path) -> bool:
-    if path.name.lower().rstrip("0123456789").endswith(".mindrecord"):
-        return True
-    with suppress(OSError), path.open("rb") as file:
-        return file.read(32)[layout.LENGTH_BYTES :].startswith((b'{"compression_size"', b'{"header_size"'))
-    return False
-
-
-def _shards_in(folder: Path) -> list[Path]:
-    indexed = {file.stem for file in files_in(folder, (".db",))}
-    return list(filter(_is_shard, files_named(folder, lambda name: name in indexed or ".mindrecord" in name)))
-
-
-def _listed(paths: Sequence[PathLike]) -> list[Shard]:
-    if not paths:
-        raise DataError("the list of files is empty. Give at least one file.")
-    return [shard for path in paths for shard in _found_at(Path(path))]
-
-
-def _found_at(path: Path) -> list[Shard]:
-    """The shards that a file, folder or pattern stands for, with name2 before name10."""
-    files = _shards_in(path) if path.is_dir() else [file for file in expand(path) if file.suffix != ".db"]
-    if not files:
-        raise DataError(
-            "there is no MindRecord shard here. Choose a file beside its .db index.", place=str(path)
+        reader = _Reader(shards, self.columns, self.bytes_as == "S")
+        indexes = {str(layout.index_path(shard.path)) for shard in shards}
+        reader.ignored, reader.notices = (
+            [name for name in found.ignored if name not in indexes],
+            found.notices,
         )
-    # By parts, since Windows compares paths without their case.
-    return sorted(map(layout.read_shard, files), key=lambda s: (s.path.parent.parts, s.siblings[0], s.number))
+        return reader
 
 
-def _with_siblings(path: Path) -> list[Shard]:
-    if not path.exists() and (first := path.with_name(path.name + "0")).is_file():
-        path = first  # the name that the shards were written under
-    found = _found_at(path)
-    if not path.is_file() or len(found[0].siblings) == 1:
-        return found
-    siblings = [path.with_name(name) for name in found[0].siblings]
-    for sibling in siblings:
-        if not sibling.is_file():
+def _checked_shard(path: Location) -> Shard:
+    shard = layout.read_shard(path)
+    if not (index := layout.index_path(path)).is_file():
+        reason = f"its index {index.name} is missing. Copy that file too: MindSpore needs both."
+        raise DataError(reason, place=str(path))
+    return shard
+
+
+def _in_order(shards: list[Shard], found: Shards) -> list[Shard]:
+    """Those of one folder or pattern come as they were written, with name2 before name10."""
+    runs = groupby(enumerate(shards), lambda pair: found.origins.get(pair[1].path, -1 - pair[0]))
+    ordered = (
+        sorted((s for _, s in run), key=lambda s: (s.path.parent, s.siblings[0], s.number)) for _, run in runs
+    )
+    return [shard for run in ordered for shard in run]
+
+
+def _with_siblings(shard: Shard) -> list[Shard]:
+    path, siblings = shard.path, [shard.path.with_name(name) for name in shard.siblings]
+    if len(siblings) == 1:
+        return [shard]
+
+    def read(sibling: Location) -> Shard:
+        if sibling != path and not sibling.is_file():
             reason = f"its fellow shard {sibling.name} is missing. Put it back, or give a list of files."
             raise DataError(reason, place=str(path))
+        return shard if sibling == path else _checked_shard(sibling.pinned())
+
+    shards = at_once(read, siblings, "Reading headers")
     if path not in siblings:
-        reason = (
-            f"it was written as {siblings[found[0].number].name}. Use that file, or give a list of files."
-        )
+        reason = f"it was written as {siblings[shard.number].name}. Use that file, or give a list of files."
         raise DataError(reason, place=str(path))
-    return [found[0] if sibling == path else layout.read_shard(sibling) for sibling in siblings]
+    return shards
 
 
 def _contents(shard: Shard) -> tuple[Any, ...]:
@@ -135,6 +156,7 @@ def _spec(field: Field) -> TensorSpec:
 class _Reader(IndexedReader):
     def __init__(self, shards: Sequence[Shard], names: Sequence[str], fixed_bytes: bool) -> None:
         self._paths = [shard.path for shard in shards]
+        self._is_remote = any(path.is_remote for path in self._paths)
         self._fields, self._blob_fields = shards[0].fields, shards[0].blob_fields
         self._groups = [group for shard in shards for group in shard.groups]
         self._group_rows = list(accumulate((group.count for group in self._groups), initial=0))
@@ -156,7 +178,7 @@ class _Reader(IndexedReader):
             self._columns[name] = replace(column, spec=spec)
         self.schema = schema_of(self._columns)
 
-    def files(self) -> Sequence[str | Path]:
+    def files(self) -> Sequence[Location]:
         return self._paths
 
     def locate(self, index: int) -> str:
@@ -165,47 +187,102 @@ class _Reader(IndexedReader):
     def read(self, indices: Array, columns: Sequence[str]) -> Columns:
         cells: dict[str, list[Any]] = {name: [None] * len(indices) for name in columns}
         order = np.argsort(indices, kind="stable")
-        rows = (
-            (bisect_right(self._group_rows, i) - 1, i, at)
-            for i, at in zip(indices[order].tolist(), order, strict=True)
-        )
-        for path, of_shard in groupby(rows, lambda row: self._groups[row[0]].path):
-            with path.open("rb") as file:
-                for group, index, at in of_shard:
+        rows = [(bisect_right(self._group_rows, index) - 1, index) for index in indices[order].tolist()]
+        fetched = self._fetched(rows, columns) if self._is_remote else {}
+        for path, of_shard in groupby(
+            zip(rows, order, strict=True), lambda row: self._groups[row[0][0]].path
+        ):
+            with nullcontext() if path.is_remote else path.open() as file:
+                for (group, index), at in of_shard:
                     frames: dict[bool, dict[str, Any]] = {}
+                    frame = partial(self._frame, file, fetched, group, index)
                     for name in columns:
-                        cells[name][at] = self._cell(name, file, group, index, frames)
+                        cells[name][at] = self._cell(name, frame, frames, self._groups[group], index)
         return {name: col.stacked(column) for name, column in cells.items()}
 
+    def _pages_of(self, name: str) -> tuple[bool, ...]:
+        """Whether each of the frames that a column needs is a blob."""
+        is_blob = self._fields[name].is_blob
+        return (is_blob, False) if self._columns[name].shape_field else (is_blob,)
+
+    def _fetched(self, rows: list[tuple[int, int]], columns: Sequence[str]) -> dict[tuple[int, bool], bytes]:
+        """The frames of the rows that lie on a server. Neighbours share a request, and all go out at once."""
+        kinds = {is_blob for name in columns for is_blob in self._pages_of(name)}
+        wanted = sorted({row for row in rows if self._groups[row[0]].path.is_remote})
+        at_once(lambda page: self._starts(None, *page), list({(g, k) for g, _ in wanted for k in kinds}))
+        runs = groupby(enumerate(wanted), lambda pair: (pair[1][0], pair[1][1] - pair[0]))
+        spans = [(number, [index for _, (_, index) in run]) for (number, _), run in runs]
+
+        def fetch(task: tuple[int, list[int], bool]) -> dict[tuple[int, bool], bytes]:
+            number, run, is_blob = task
+            if isinstance(starts := self._starts(None, number, is_blob), Failure):
+                return {}
+            bounds = starts[run[0] - self._group_rows[number] :][: len(run) + 1]
+            data = self._groups[number].path.read_bytes(bounds[0], bounds[-1])
+            cuts = pairwise(bound - bounds[0] for bound in bounds)
+            return {
+                (i, is_blob): data[a + layout.LENGTH_BYTES : b] for i, (a, b) in zip(run, cuts, strict=True)
+            }
+
+        parts = at_once(fetch, [(number, run, is_blob) for number, run in spans for is_blob in kinds])
+        return {key: frame for part in parts for key, frame in part.items()}
+
     def _cell(
-        self, name: str, file: BinaryIO, group: int, index: int, frames: dict[bool, dict[str, Any]]
+        self,
+        name: str,
+        frame: Callable[[bool], dict[str, Any]],
+        frames: dict[bool, dict[str, Any]],
+        group: Group,
+        index: int,
     ) -> Value | Failure:
         """`frames` keeps the row's blob and raw frame, each read when a column first needs it."""
         field, column = self._fields[name], self._columns[name]
         checked = ""
         try:
-            for is_blob in (field.is_blob, False) if column.shape_field else (field.is_blob,):
+            for is_blob in self._pages_of(name):
                 if is_blob not in frames:
-                    frames[is_blob] = self._frame(file, group, index, is_blob)
+                    frames[is_blob] = frame(is_blob)
             checked = f"the field {name!r} "
-            items = _items(field, column.spec, frames[field.is_blob].get(name))
+            items = _items(field, column.spec, frames[field.is_blob].get(name), group.packs_integers)
             sizes = _json_list(frames[False].get(column.shape_field), int) if column.shape_field else None
             return stored.unflatten(items, column.spec, sizes)
+        except StorageError:
+            raise
         except DataError as error:
             return Failure(checked + error.reason, error.place or self.locate(index))
 
-    def _frame(self, file: BinaryIO, number: int, index: int, is_blob: bool) -> dict[str, Any]:
-        group, row = self._groups[number], index - self._group_rows[number]
-        starts = self._frame_starts.get((number, is_blob))
-        if starts is None:
+    def _starts(self, file: BinaryIO | None, number: int, is_blob: bool) -> array[int] | Failure:
+        if (starts := self._frame_starts.get((number, is_blob))) is None:
+            group = self._groups[number]
+            span = group.blob if is_blob else group.raw
             try:
-                starts = layout.frame_starts(file, group, group.blob if is_blob else group.raw)
+                with (
+                    nullcontext(file) if file else group.path.open(start=span.start, stop=span.stop) as opened
+                ):
+                    starts = layout.frame_starts(opened, group, span)
+            except StorageError:
+                raise
             except DataError as error:  # kept, or each row of a damaged group would walk it again
                 starts = Failure(error.reason, error.place)
             self._frame_starts[number, is_blob] = starts
-        if isinstance(starts, Failure):
+        return starts
+
+    def _frame(
+        self,
+        file: BinaryIO | None,
+        fetched: dict[tuple[int, bool], bytes],
+        number: int,
+        index: int,
+        is_blob: bool,
+    ) -> dict[str, Any]:
+        if isinstance(starts := self._starts(file, number, is_blob), Failure):
             raise starts.error()
-        frame = file.read(starts[row + 1] - file.seek(starts[row] + layout.LENGTH_BYTES))
+        if file is None:
+            frame = fetched[index, is_blob]
+        else:
+            row = index - self._group_rows[number]
+            frame = file.read(starts[row + 1] - file.seek(starts[row] + layout.LENGTH_BYTES))
+        spend(len(frame))
         if is_blob:
             return dict(zip(self._blob_fields, layout.split_blob(frame, len(self._blob_fields)), strict=True))
         with suppress(ValueError, TypeError):
@@ -214,7 +291,7 @@ class _Reader(IndexedReader):
         raise DataError(f"the row's scalars cannot be decoded, {_DAMAGED}")
 
 
-def _items(field: Field, spec: TensorSpec, value: Any) -> Array:
+def _items(field: Field, spec: TensorSpec, value: Any, packs_integers: bool) -> Array:
     """A field's value as a flat array of the column's dtype."""
     dtype = spec.dtype
     assert dtype is not None
@@ -224,7 +301,7 @@ def _items(field: Field, spec: TensorSpec, value: Any) -> Array:
         return np.array(_json_list(value, str) if spec.shape else [value], object)
     if field.type != "string" and dtype.kind in "biuf":
         with suppress(OverflowError, ValueError):
-            if field.is_blob and field.type.startswith("int"):
+            if field.is_blob and field.type.startswith("int") and packs_integers:
                 return stored.narrowed(layout.unpack_integers(value), dtype)
             if field.is_blob:
                 return stored.narrowed(np.frombuffer(value, field.type), dtype)

@@ -3,24 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
-from typing import Literal
+from typing import BinaryIO, Literal
 
 import numpy as np
 
 from feedline.data import TEXT, Schema, TensorSpec
-from feedline.formats.tables.lines import Block, check_encoding, line_blocks
+from feedline.formats.tables.lines import Block, Extent, check_encoding, line_blocks, without_blank_lines
 from feedline.ops import PathLike, param
 from feedline.plan.source import Columns, StreamReader
-from feedline.sources._files import expand
 from feedline.sources._lines import ENCODING_HELP, LineReader
-from feedline.sources._table import FileSource
+from feedline.sources._shards import FileSource, packed, plain_suffix
+from feedline.storage import Location
 
 
 class TextLines(FileSource, kind="text_lines"):
     """The lines of text files, in the column "text"."""
 
-    suffixes = (".txt", ".text", ".txt.gz")
+    suffixes = packed(".txt", ".text")
+    nests = False  # folders of text files are mostly classes or labels
     paths: PathLike | Sequence[PathLike] = param("Files, patterns such as *.txt, or folders.", editor="file")
     drop: Literal["blank", "empty", "none"] = param(
         "Which lines are not rows: those of only whitespace, only those with no character at all, or none.",
@@ -35,25 +35,33 @@ class TextLines(FileSource, kind="text_lines"):
     def validate(self) -> None:
         check_encoding(self.encoding)
 
+    @classmethod
+    def may_read(cls, file: Location) -> bool:
+        return not plain_suffix(file)
+
     def open(self) -> StreamReader:
         return _Reader(self)
 
 
 class _Reader(LineReader):
+    blank_advice = "To keep blank lines as rows, set drop='none'."
+    return_advice = "To end lines only at a line feed, set keep_cr=True."
+
     def __init__(self, source: TextLines) -> None:
-        super().__init__(expand(source.paths, source.suffixes))
+        super().__init__(source.shards())
         self._source = source
+        self.row_rule = repr((source.drop, source.keep_cr, source.encoding))
         self.schema = Schema({"text": TensorSpec(TEXT, (), "text")})
 
-    def blocks(self, path: Path) -> Iterator[Block]:
-        source = self._source
-        for block in line_blocks(path, source.encoding, "\n" if source.keep_cr else None):
+    def blocks(self, number: int, file: BinaryIO, extent: Extent) -> Iterator[Block]:
+        source, newline = self._source, "\n" if self._source.keep_cr else None
+        for block in line_blocks(file, str(self._files[number]), source.encoding, newline, extent):
             if source.drop == "blank":
-                yield block.only([row for row, line in enumerate(block.texts) if not line.isspace()])
+                yield without_blank_lines(block)
             elif source.drop == "empty":
                 yield block.only([row for row, line in enumerate(block.texts) if line != "\n"])
             else:
                 yield block
 
-    def parse(self, block: Block, columns: Sequence[str]) -> Columns:
+    def parse(self, number: int, block: Block, columns: Sequence[str]) -> Columns:
         return {"text": np.array([line.removesuffix("\n") for line in block.texts], object)}

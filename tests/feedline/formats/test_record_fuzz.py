@@ -14,11 +14,22 @@ from google_crc32c import value as crc32c
 
 import feedline as fl
 from feedline.formats.records.spans import views
-from feedline.formats.records.tfrecord import _masked, read_runs
+from feedline.formats.records.tfrecord import _masked
 from feedline.sources.mindrecord import MindRecord
 from feedline.sources.tfrecord import TFRecord
 from feedline.sources.webdataset import WebDataset
-from support.records import DATA, example, floats, ints, npy, outcome, strings, write_tar, write_tfrecord
+from support.records import (
+    DATA,
+    example,
+    floats,
+    ints,
+    npy,
+    outcome,
+    read_runs,
+    strings,
+    write_tar,
+    write_tfrecord,
+)
 
 SEEDS = range(int(os.environ.get("FEEDLINE_FUZZ", "50")))
 NUMBERS = [b"0", b"-1", b"-2", b"7", b"99999", b"4294967296", b"1e999", b"null", b"[]", b'"x"', b"9" * 30]

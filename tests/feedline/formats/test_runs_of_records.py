@@ -8,6 +8,7 @@ import pytest
 
 from feedline import DataError
 from feedline.formats.records import spans, tfrecord
+from support.records import read_runs
 
 
 def written(path, count=50):
@@ -21,7 +22,7 @@ def test_an_intact_run_needs_no_checksum_for_each_record(tmp_path, monkeypatch):
     records = written(path := tmp_path / "a.tfrecord", 500)
     calls, crc32c = [], tfrecord.crc32c
     monkeypatch.setattr(tfrecord, "crc32c", lambda data: calls.append(data) or crc32c(data))
-    (run,) = tfrecord.read_runs(path)
+    (run,) = read_runs(path)
     assert [each.tobytes() for each in spans.views(run.data, run.starts, run.lengths)] == records
     assert not run.damaged.any()
     assert len(calls) < 5
@@ -35,9 +36,9 @@ def test_a_flip_in_any_byte_of_a_run_is_blamed_on_its_record(tmp_path):
             path.write_bytes(whole[:at] + bytes([whole[at] ^ 1 << rng.randrange(8)]) + whole[at + 1 :])
             if at < start + 12:
                 with pytest.raises(DataError, match=f"offset {start}\\b"):
-                    list(tfrecord.read_runs(path))
+                    list(read_runs(path))
             else:
-                (run,) = tfrecord.read_runs(path)
+                (run,) = read_runs(path)
                 assert np.flatnonzero(run.damaged).tolist() == [row]
 
 

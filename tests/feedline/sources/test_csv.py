@@ -59,7 +59,7 @@ def test_a_file_as_people_save_it_gives_the_clean_rows(tmp_path, form):
     [
         ("a,b\n1,2\n2,NA\n", r"line 3.*'b' holds 'NA'.*missing=", {"missing": ["NA"], "fill": {"b": -1}}, -1),
         ("a,b\n1,2\n2,\n", r"line 3.*'b' has no value.*fill=", {"fill": {"b": 0}}, 0),
-        ("a,b\n1,2\n2,3\n4,x\n", r"line 4.*'b' holds 'x'.*types=", {"types": {"b": str}}, "x"),
+        ("a,b\n1,2\n2,3\n4,-\n", r"line 4.*'b' holds '-'.*types=", {"types": {"b": str}}, "-"),
         ('a,b\n1,"1,234.5"\n', r"line 2.*thousands", {"thousands": ","}, 1234.5),
         ("a;b\n1;1.234,5\n", r"line 2.*thousands", {"thousands": "."}, 1234.5),
         ("a;b\n1;1,234\n", r"line 2.*decimal", {"decimal": ","}, 1.234),

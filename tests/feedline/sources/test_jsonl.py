@@ -80,7 +80,8 @@ def test_a_rare_key_is_a_column_only_if_it_is_named(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("content", "message"), [("", "no rows"), ('[\n{"a": 1},\n{"a": 2},\n]', "no array around")]
+    ("content", "message"),
+    [("", "no rows"), ('[\n{"a": 1},\n{"a": 2},\n]', "line 4.*not a valid JSON array")],
 )
 def test_a_file_without_objects_says_so(tmp_path, content, message):
     with pytest.raises(fl.DataError, match=message):

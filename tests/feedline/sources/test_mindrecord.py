@@ -68,7 +68,7 @@ def test_a_hash_at_the_end_is_ignored(folder):
         (lambda data: data[:-1], r"offset 49244: the file is cut off"),
         (lambda data: b"\0\0\0\4abcd\0\0\0\0AES-GCMENCRYPT", "is encrypted"),
         (lambda data: b"", "not a MindRecord file"),
-        (lambda data: data.replace(b'"3.0"', b'"2.0"'), "version '2.0'"),
+        (lambda data: data.replace(b'"3.0"', b'"4.0"'), "version '4.0'"),
     ],
 )
 def test_a_file_that_cannot_be_read_says_why(folder, change, message):

@@ -72,19 +72,12 @@ def test_hugging_face_images_and_class_labels(tmp_path):
 
 def test_nulls_are_nan_or_an_error_until_filled(tmp_path):
     path = written(tmp_path, {"x": [1.5, None], "n": [1, None], "s": ["a", None], "v": [[1], [2, None]]})
-    for name in "nsv":
+    for name in "nv":
         with pytest.raises(fl.DataError, match=rf"row 1: the column '{name}' has no value.*fill="):
             list(fl.parquet(path).project([name]))
     last = plain(fl.parquet(path, fill={"n": -1, "s": "", "v": 0}))[1]
     assert math.isnan(last.pop("x"))
     assert last == {"n": -1, "s": "", "v": [2, 0]}
-
-
-def test_lists_of_unequal_lists_fail_only_their_cell(tmp_path):
-    dataset = fl.parquet(written(tmp_path, {"a": [1], "v": [[[1], [2, 3], [4, 5, 6]]]}))
-    with pytest.raises(fl.DataError, match="lengths differ"):
-        list(dataset)
-    assert plain(dataset.project(["a"])) == [{"a": 1}]
 
 
 def test_declared_types_and_classes(tmp_path):

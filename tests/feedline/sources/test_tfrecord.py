@@ -8,7 +8,6 @@ import pytest
 import feedline as fl
 from feedline import limits
 from feedline.formats.records.example_runs import parse_run
-from feedline.formats.records.tfrecord import read_runs
 from feedline.sources.tfrecord import TFRecord
 from support.records import (
     DATA,
@@ -19,6 +18,7 @@ from support.records import (
     floats,
     ints,
     outcome,
+    read_runs,
     strings,
     write_tfrecord,
 )
@@ -114,14 +114,15 @@ def test_lost_framing_and_a_cut_off_file_cannot_be_skipped(numbers):
         list(ds)
     flip(numbers, 32 * 40)
     with pytest.raises(fl.DataError, match=r"offset 1280: a record's length"):
-        list(ds)
+        list(fl.tfrecord(numbers).with_options(on_error="skip"))
 
 
 def test_a_missing_feature_fails_only_those_who_read_it(tmp_path):
     path = write_tfrecord(tmp_path / "a.tfrecord", [{"a": ints([1]), "b": ints([2])}, {"a": ints([3])}])
-    assert column(fl.tfrecord(path).project("a"), "a") == [[1], [3]]
-    with pytest.raises(fl.DataError, match="no feature 'b'"):
-        list(fl.tfrecord(path))
+    ds = fl.tfrecord(path, features={"a": "int64[]", "b": "int64[]"})
+    assert column(ds.project("a"), "a") == [1, 3]
+    with pytest.raises(fl.DataError, match=r"no feature 'b'.*fill="):
+        list(ds)
 
 
 def test_a_record_past_the_limit_is_refused(tmp_path, monkeypatch):

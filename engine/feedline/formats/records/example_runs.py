@@ -62,11 +62,13 @@ def suits_parse_run(lengths: Array) -> bool:
     return len(lengths) >= _FEWEST_RECORDS and int(lengths.sum()) <= _LARGEST_RECORDS * len(lengths)
 
 
-def parse_run(data: Array, starts: Array, lengths: Array, keys: Sequence[bytes]) -> dict[bytes, Lists]:
-    """Those of the features that every record holds in one usual way."""
+def parse_run(
+    data: Array, starts: Array, lengths: Array, keys: Sequence[bytes], others: set[bytes] | None = None
+) -> dict[bytes, Lists]:
+    """Those of the features that every record holds in one usual way. `others` gets the names of the rest."""
     walker = _Walker(data)
     try:
-        features = walker.find_features(starts, starts + lengths, keys)
+        features = walker.find_features(starts, starts + lengths, keys, others)
     except _Unusual:
         return {}
     found = {}
@@ -98,7 +100,7 @@ class _Walker:
         self._data = data
 
     def find_features(
-        self, starts: Array, ends: Array, keys: Sequence[bytes]
+        self, starts: Array, ends: Array, keys: Sequence[bytes], others: set[bytes] | None
     ) -> dict[bytes, tuple[Array, Array]]:
         """For each key that all records hold once, where its Feature messages lie."""
         count = len(starts)
@@ -122,6 +124,12 @@ class _Walker:
                 by_record[records[found]] = found
                 if len(found) == count and by_record.min() >= 0:
                     features[key] = starts[by_record], ends[by_record]
+        if others is not None and len(key_starts) > count * len(features):
+            for length in np.unique(key_lengths[key_lengths > 0]).tolist():
+                names = spans.rows_at(self._data, key_starts[key_lengths == length], length).view(
+                    f"V{length}"
+                )
+                others.update(set(names.ravel().tolist()) - features.keys())
         return features
 
     def lists(self, starts: Array, ends: Array) -> Lists:

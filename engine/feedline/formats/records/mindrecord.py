@@ -5,19 +5,24 @@ from __future__ import annotations
 import json
 from array import array
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, BinaryIO
+from pathlib import Path, PurePath
+from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
 
 from feedline import limits
 from feedline.data import Array
 from feedline.errors import DataError
+from feedline.storage import Location
 
 VERSION = "3.0"
+_UNPACKED_VERSION = "2.0"
+"""It differs only in that it holds arrays of integers as they are."""
 LENGTH_BYTES = 8
 MAX_HEADER_BYTES, MAX_PAGE_BYTES, MAX_SHARDS = 2**27, 2**28, 1000
 _TYPES = ("int32", "int64", "float32", "float64", "string", "bytes")
+_FIRST_BYTES = 2**14
+_Path = TypeVar("_Path", Path, Location)
 _CODE_SHIFTS = np.array([6, 4, 2, 0], np.uint8)
 _WIDTHS = 1 << (np.arange(256, dtype=np.int64)[:, None] >> _CODE_SHIFTS & 3)
 """The widths of four integers, by the byte that holds their codes."""
@@ -37,15 +42,16 @@ class Field:
 class Group:
     """Rows whose frames follow each other. `raw` and `blob` are the spans of the file that hold them."""
 
-    path: Path
+    path: Location
     count: int
     raw: range
     blob: range
+    packs_integers: bool
 
 
 @dataclass(frozen=True)
 class Shard:
-    path: Path
+    path: Location
     number: int
     siblings: tuple[str, ...]
     """The names of all shards of its dataset, its own included."""
@@ -55,24 +61,22 @@ class Shard:
     groups: tuple[Group, ...]
 
 
-def index_path(shard: Path) -> Path:
+def index_path(shard: _Path) -> _Path:
     return shard.with_name(shard.name + ".db")
 
 
-def read_shard(path: Path) -> Shard:
+def read_shard(path: Location) -> Shard:
     """What the header says, checked against the size of the file."""
-    with path.open("rb") as file:
-        size = file.seek(0, 2)
-        file.seek(0)
-        length = int.from_bytes(file.read(LENGTH_BYTES), "little")
+    with path.open(stop=_FIRST_BYTES) as file:
+        size, length = path.size(), int.from_bytes(file.read(LENGTH_BYTES), "little")
         text = file.read(length) if length <= min(size, MAX_HEADER_BYTES) else b""
-        file.seek(max(size - 7, 0))
-        ending = file.read()
     try:
         shard = _parse_header(path, json.loads(text))
+    except DataError as error:
+        raise DataError(error.reason, place=str(path)) from None
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
         reason = "it is not a MindRecord file, or its header is damaged. Check the path."
-        if ending == b"ENCRYPT":
+        if path.read_bytes(-7) == b"ENCRYPT":
             reason = (
                 "this MindRecord file is encrypted. Write it again in MindSpore with no encryption key set."
             )
@@ -151,14 +155,14 @@ def pack_integers(values: Array) -> bytes:
     return b"".join([len(values).to_bytes(4, "big"), widths.tobytes(), kept.tobytes()])
 
 
-def _parse_header(path: Path, header: dict[str, Any]) -> Shard:
-    if header["version"] != VERSION:
-        reason = f"it is MindRecord version {header['version']!r:.20}, and Feedline reads {VERSION}. "
-        raise DataError(reason + "Write it again with a newer MindSpore.", place=str(path))
+def _parse_header(path: Location, header: dict[str, Any]) -> Shard:
+    if header["version"] not in (VERSION, _UNPACKED_VERSION):
+        reason = f"it is MindRecord version {header['version']!r:.20}, and Feedline reads 2.0 and 3.0. "
+        raise DataError(reason + "Write it again with MindSpore 1 or 2.")
     (schema,) = header["schema"]
     fields = {name: _field(field) for name, field in sorted(schema["schema"].items())}
     blob_fields = tuple(schema["blob_fields"])
-    siblings = tuple(Path(address).name for address in header["shard_addresses"])
+    siblings = tuple(PurePath(address).name for address in header["shard_addresses"])
     _expect(bool(fields) and sorted(blob_fields) == [name for name in fields if fields[name].is_blob])
     _expect(all(name.isprintable() and 0 < len(name) < 256 for name in siblings))
     number = _number(header["shard_id"], min(len(siblings), MAX_SHARDS) - 1)
@@ -167,6 +171,9 @@ def _parse_header(path: Path, header: dict[str, Any]) -> Shard:
 
 def _field(described: dict[str, Any]) -> Field:
     kind, shape = described["type"], described.get("shape")
+    if kind in ("number", "array"):
+        reason = f"a field has the type {kind!r}, which gives no dtype, as before MindSpore's first release."
+        raise DataError(f"{reason} Write the file again.")
     _expect(kind in _TYPES)
     if shape is None or kind == "bytes":
         return Field(kind)
@@ -174,7 +181,7 @@ def _field(described: dict[str, Any]) -> Field:
     return Field(kind, tuple(-1 if size == -1 else _number(size, 2**31) for size in shape))
 
 
-def _groups(path: Path, header: dict[str, Any]) -> tuple[Group, ...]:
+def _groups(path: Location, header: dict[str, Any]) -> tuple[Group, ...]:
     header_size = _number(header["header_size"], MAX_HEADER_BYTES)
     page_size = _number(header["page_size"], MAX_PAGE_BYTES)
     raw: dict[int, range] = {}
@@ -194,7 +201,7 @@ def _groups(path: Path, header: dict[str, Any]) -> tuple[Group, ...]:
         first, end, span = blobs[number]
         _expect(first == next_row and 0 <= (end - first) * LENGTH_BYTES <= len(span))
         if end > first:
-            groups.append(Group(path, end - first, raw[number], span))
+            groups.append(Group(path, end - first, raw[number], span, header["version"] == VERSION))
         next_row = end
     return tuple(groups)
 

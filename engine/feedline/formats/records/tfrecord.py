@@ -1,13 +1,12 @@
-"""TFRecord framing: a length, its checksum, the data and its checksum, perhaps under GZIP or ZLIB."""
+"""TFRecord framing: a length, its checksum, the data and its checksum, perhaps compressed."""
 
 from __future__ import annotations
 
 import struct
 import zlib
 from collections.abc import Generator, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from itertools import pairwise
-from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
@@ -16,6 +15,8 @@ from google_crc32c import value as crc32c
 from feedline import limits
 from feedline.data import Array
 from feedline.errors import DataError
+from feedline.formats.records.packing import compression_of
+from feedline.storage.compression import unpacked
 
 _HEADER = struct.Struct("<QI")
 _CHECKSUM_BYTES = 4
@@ -38,9 +39,10 @@ class Run(NamedTuple):
     """Where each one's header lies in the uncompressed file."""
     damaged: Array
     """Whether each one fails its checksum."""
+    is_packed: bool
 
 
-def place(path: Path, offset: int) -> str:
+def place(path: object, offset: int) -> str:
     return f"{path}, offset {offset}"
 
 
@@ -56,12 +58,23 @@ def starts_with_record(head: bytes) -> bool:
     return len(head) >= _HEADER.size and _HEADER.unpack_from(head)[1] == _masked(crc32c(head[:8]))
 
 
-def read_runs(path: Path) -> Generator[Run, None, None]:
-    """All records, in runs that start short. Damaged framing is raised after the records before it."""
-    offset, pending, held, needed = 0, [], 0, _HEADER.size
-    with path.open("rb") as file:
+def read_runs(
+    file: BinaryIO, path: str, stop: int | None = None, largest: int = _LARGEST_BLOCK
+) -> Generator[Run, None, None]:
+    """The records from where `file` stands. Damaged framing is raised after the records before it."""
+    offset, pending, held, needed = file.tell(), [], 0, _HEADER.size
+    sizes = _block_sizes(largest if offset else _FIRST_BLOCK, min(largest, _LARGEST_BLOCK))
+    with ExitStack() as stack:
+        head = b"" if offset else file.peek(_HEADER.size)[: _HEADER.size]  # type: ignore[attr-defined]
+        # A plain file's first length can look like a signature, so its checksum has the last word.
+        compression = None if starts_with_record(head) else _compression_of(head)
+        if compression in ("gzip", "zlib"):
+            blocks = _inflated(file, sizes)
+        else:
+            file = stack.enter_context(unpacked(file, compression, path)) if compression else file
+            blocks = _blocks(file, sizes, 2**63 if stop is None or compression else stop - offset)
         try:
-            for block in _blocks(file):
+            for block in blocks:
                 pending.append(block)
                 held += len(block)
                 if held < needed:
@@ -71,7 +84,9 @@ def read_runs(path: Path) -> Generator[Run, None, None]:
                 if used := int(bounds[-1]):
                     headers, lengths = bounds[:-1], np.diff(bounds) - _FRAME_BYTES
                     array = np.frombuffer(data, np.uint8)
-                    yield Run(array, headers + _HEADER.size, lengths, offset + headers, damaged)
+                    yield Run(
+                        array, headers + _HEADER.size, lengths, offset + headers, damaged, bool(compression)
+                    )
                 offset, pending, held = offset + used, [data[used:]], held - used
                 needed = _bytes_needed(pending[0], path, offset)
         except zlib.error as error:
@@ -121,7 +136,7 @@ def _all_intact(data: bytes, bounds: Array) -> bool:
     return bool(crc32c(copy) == 0)
 
 
-def _bytes_needed(head: bytes, path: Path, offset: int) -> int:
+def _bytes_needed(head: bytes, path: str, offset: int) -> int:
     """The size of the record that begins with `head`, or of its header if that is not yet whole."""
     if len(head) < _HEADER.size:
         return _HEADER.size
@@ -130,7 +145,7 @@ def _bytes_needed(head: bytes, path: Path, offset: int) -> int:
         reason = "a record's length does not match its checksum, so nothing after it can be found. "
         reason += "Copy or write the file again."
         if offset == 0:
-            reason = "it does not start like a TFRecord file, plain, GZIP or ZLIB. Check the path."
+            reason = "it does not start like a TFRecord file, plain or compressed. Check the path."
     elif length > limits.MAX_RECORD_BYTES:
         reason = f"this record has {length:,} bytes, and the limit is {limits.MAX_RECORD_BYTES:,}. Split it."
     else:
@@ -138,34 +153,27 @@ def _bytes_needed(head: bytes, path: Path, offset: int) -> int:
     raise DataError(reason, place=place(path, offset))
 
 
-def _block_sizes() -> Iterator[int]:
-    size = _FIRST_BLOCK
+def _block_sizes(size: int, largest: int) -> Iterator[int]:
     while True:
-        yield size
-        size = min(size * 4, _LARGEST_BLOCK)
+        yield (size := min(size, largest))
+        size *= 4
 
 
-def _blocks(file: BinaryIO) -> Iterator[bytes]:
-    sizes = _block_sizes()
-    block = file.read(next(sizes))
-    # A plain file's first length can look like either signature, so its checksum has the last word.
-    if _has_compression_signature(block) and not starts_with_record(block):
-        yield from _inflated(block, file)
-        return
-    while block:
+def _blocks(file: BinaryIO, sizes: Iterator[int], left: int) -> Iterator[bytes]:
+    while left > 0 and (block := file.read(min(next(sizes), left))):
+        left -= len(block)
         yield block
-        block = file.read(next(sizes))
 
 
-def _has_compression_signature(head: bytes) -> bool:
+def _compression_of(head: bytes) -> str | None:
     signature = int.from_bytes(head[:2], "big")
-    return signature == 0x1F8B or (signature & 0x8F00 == 0x0800 and signature % 31 == 0)
+    return "zlib" if signature & 0x8F00 == 0x0800 and signature % 31 == 0 else compression_of(head)
 
 
-def _inflated(packed: bytes, file: BinaryIO) -> Iterator[bytes]:
-    inflater = zlib.decompressobj(_GZIP_OR_ZLIB)
-    for size in _block_sizes():
-        packed = packed or file.read(_LARGEST_BLOCK // 4)
+def _inflated(file: BinaryIO, sizes: Iterator[int]) -> Iterator[bytes]:
+    packed, inflater = b"", zlib.decompressobj(_GZIP_OR_ZLIB)
+    for size in sizes:
+        packed = packed or file.read(max(size // 4, _FIRST_BLOCK))
         if inflater.eof:
             if not packed:
                 return

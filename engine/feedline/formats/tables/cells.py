@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import math
 import re
 import reprlib
@@ -9,6 +10,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -17,14 +19,22 @@ import pyarrow.compute as pc
 
 from feedline.data import TEXT, Array
 from feedline.errors import PlanError
+from feedline.formats.tables.json_text import as_text, is_json
 
 _INTEGER = re.compile(r"[+-]?[0-9]{1,40}(\.0*)?")
 _REAL = re.compile(r"[+-]?(([0-9]++\.?[0-9]*+|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity|nan)", re.I)
-_CODE = re.compile(r"(0[0-9]|\+[0-9]{7})[0-9]*")  # ids and phone numbers, which a number would change
+# Ids, phone numbers and codes such as 038.10, which a number would change.
+_CODE = re.compile(r"0[0-9]+(\.[0-9]+)?|\+[0-9]{7,}")
+_LONG_WHOLE = r"^[+-]?[0-9]{16,}$"
+LARGEST_EXACT = 2**53
+"""Past it, a float64 does not hold every whole number."""
 # Numbers with thousands marks, a decimal comma, or an accountant's minus.
 _DRESSED = re.compile(r"[-+(]?([0-9]{1,3}([,. '\xa0\u202f])[0-9]{3}(\2[0-9]{3})*|[0-9]+)([.,][0-9]+)?[-)]?")
 _UNITS = "$€£¥% \xa0"
-_ABSENT = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"}
+_ABSENT = {
+    "", "na", "n/a", "n.a.", "<na>", "nan", "null", "\\n", "none", "-", "--", "?", ".",
+    "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?",
+}  # fmt: skip
 _TRUTH = {"true": True, "false": False, "1": True, "0": False}
 
 
@@ -37,19 +47,22 @@ class CellType:
     declared: bool = False
     classes: tuple[str, ...] | None = None
     """Cells are these names, and become their positions."""
-    fill: str | None = None
-    """What a missing cell is read as."""
+    fill: str | float | tuple[Any, ...] | None = None
+    """What a missing cell is read as. A tuple takes the place of a whole list."""
     missing: tuple[str, ...] = ("",)
     """Text that means no value, unless the column is text."""
     decimal: str = "."
     thousands: str = ""
+    is_json: bool = False
+    null_is_empty: bool = False
+    """Null text is the empty string, as a null float is NaN."""
 
     def convert(self, values: pa.Array) -> tuple[Array, dict[int, str]]:
         """The cells as an array, and the reason why each of the bad ones is bad."""
         if self.dtype == TEXT or self.classes is not None or not _is_number(values.type):
-            values = _as_text(values)
+            values = as_text(values)
         absent = values.is_null()
-        if self.dtype != TEXT and not _is_number(values.type):
+        if (self.dtype != TEXT or self.is_json) and not _is_number(values.type):
             absent = pc.or_(absent, pc.is_in(values, pa.array(self.missing, values.type)))
         if not absent.true_count:
             return self._convert_present(values)
@@ -69,27 +82,49 @@ class CellType:
     @cached_property
     def filling(self) -> Any:
         """The value of a missing cell, or None if that is an error."""
-        if self.fill is None:
-            return math.nan if self.dtype.kind == "f" else None
+        if self.fill is not None and not isinstance(self.fill, tuple):
+            return self._fitted([self.fill])[0]
+        if self.is_json:
+            return json.dumps(self.fill, ensure_ascii=False)
+        if self.dtype == TEXT and self.null_is_empty:
+            return ""
+        return math.nan if self.dtype.kind == "f" else None
+
+    @cached_property
+    def list_filling(self) -> Array | None:
+        """The value of a missing list, if the fill is one."""
+        if not isinstance(self.fill, tuple):
+            return None
+        items = np.array(self.fill, object)
+        return self._fitted(items.ravel().tolist()).reshape(items.shape)
+
+    def _fitted(self, items: list[Any]) -> Array:
         plain = replace(self, declared=True, decimal=".", thousands="")
-        array, faults = plain._convert_present(pa.array([self.fill], pa.large_string()))
-        if faults:
+        if self.classes is not None and all(type(i) is int and str(i) not in self.classes for i in items):
+            plain = replace(plain, classes=None)  # a class's number, or -1 for none
+        is_number = plain.classes is None and self.dtype.kind in "iuf"
+        texts = [str(int(item) if is_number and type(item) is bool else item) for item in items]
+        if self.is_json:
+            texts = [item if type(item) is str and is_json(item) else json.dumps(item) for item in items]
+        array, faults = plain._convert_present(pa.array(texts, pa.large_string()))
+        if faults or any(isinstance(item, list | tuple | dict | None) for item in items):
             raise PlanError(
                 f"the column {self.name!r} cannot hold {self.fill!r}. Change its fill or its type."
             )
-        return array[0]
+        return array
 
     def _convert_present(self, values: pa.Array) -> tuple[Array, dict[int, str]]:
         if self.dtype == TEXT:
-            return values.to_numpy(zero_copy_only=False), {}
+            texts = values.to_numpy(zero_copy_only=False)
+            bad = [row for row, text in enumerate(texts) if not is_json(text)] if self.is_json else []
+            reason = "the column {!r} holds {}, which is not JSON. Declare it as 'str'."
+            return texts, {row: reason.format(self.name, reprlib.repr(texts[row])) for row in bad}
         if (array := self._convert_at_once(values)) is not None:
             return array, {}
         array, faults = np.zeros(len(values), self.dtype), {}
-        # Numbers that are not text have no marks to mind.
-        reader = replace(self, declared=True) if _is_number(values.type) else self
         for row, text in enumerate(values.cast(pa.large_string()).to_pylist()):
             try:
-                array[row] = reader._parse(text)
+                array[row] = self._parse(text)
             except ValueError as error:
                 faults[row] = f"the column {self.name!r} holds {reprlib.repr(text)}, {error}"
         return array, faults
@@ -114,7 +149,12 @@ class CellType:
             return None
         array = np.asarray(numbers.to_numpy())
         if self.dtype.kind == "f":
-            return None if (np.abs(array) > self._range[1]).any() else array.astype(self.dtype)
+            sizes = np.abs(array)
+            if (sizes > self._range[1]).any():
+                return None
+            if from_text and not self.declared and _may_hold_codes(values, sizes):
+                return None
+            return array.astype(self.dtype)
         return array if not from_text or numbers.cast(values.type).equals(values) else None
 
     @cached_property
@@ -134,23 +174,25 @@ class CellType:
                     f"which is not among {reprlib.repr(list(self.classes))}. Add it to class_names."
                 )
             return self._class_numbers[text]
-        as_text = f"To keep the column as text, set types={{{self.name!r}: 'str'}}."
+        keep = f"To keep the column as text, set types={{{self.name!r}: 'str'}}."
         if self.dtype.kind == "b":
             if text.strip().lower() not in _TRUTH:
-                raise ValueError(f"which is neither true nor false. {as_text}")
+                raise ValueError(f"which is neither true nor false. {keep}")
             return _TRUTH[text.strip().lower()]
         plain = self._plain(text)
         if not _REAL.fullmatch(plain):
-            raise ValueError(f"which is not a number. {_advice(text)}{as_text}")
+            raise ValueError(f"which is not a number. {_advice(text)}{keep}")
         number: float = float(plain)
+        if not self.declared and _CODE.fullmatch(plain):
+            raise ValueError(f"which would lose its first character as a number. {keep}")
+        if not self.declared and self.dtype.kind == "f" and _loses_digits(plain):
+            raise ValueError(f"which would lose its last digits as a float. {keep}")
         if self.dtype.kind != "f":
-            if not self.declared and _CODE.fullmatch(plain):
-                raise ValueError(f"which would lose its first character as a number. {as_text}")
             if not _INTEGER.fullmatch(plain):
                 raise ValueError(f"which is not a whole number. Set types={{{self.name!r}: 'float64'}}.")
             number = int(plain.partition(".")[0])
         if not self._range[0] <= number <= self._range[1] and not plain[-1].isalpha():
-            raise ValueError(f"which does not fit {self.dtype}. Choose a wider type in types. {as_text}")
+            raise ValueError(f"which does not fit {self.dtype}. Choose a wider type in types. {keep}")
         return number
 
     def _plain(self, text: str) -> str:
@@ -166,23 +208,33 @@ class CellType:
 
 
 def infer_dtype(texts: Sequence[str], cells: CellType) -> np.dtype[Any]:
-    """The type of most of these cells. The others will be errors, wherever in the file they are."""
+    """The type that holds these cells. Only a number in another notation, or a word for none, may not fit."""
     counts = Counter(texts)
     present = {t: n for t, n in counts.items() if t not in cells.missing and t.strip().lower() not in _ABSENT}
     if not present:
         return np.dtype(np.float64) if texts and all(text.lower() == "nan" for text in counts) else TEXT
-    half = sum(present.values()) / 2
-    if sum(n for text, n in present.items() if text.strip().lower() in ("true", "false")) > half:
+    words = {text: text.strip().lower() for text in present}
+    spelled = sum(present[text] for text, word in words.items() if word in ("true", "false"))
+    if 2 * spelled > sum(present.values()) and _TRUTH.keys() >= set(words.values()):
         return np.dtype(bool)
-    number_like = list(filter(is_number_like, present))
-    numbers = [cells._plain(text) for text in number_like]
-    if sum(present[text] for text in number_like) < half or any(map(_CODE.fullmatch, numbers)):
+    if not all(map(is_number_like, present)):
+        return TEXT
+    numbers = list(map(cells._plain, present))
+    if any(map(_CODE.fullmatch, numbers)):
         return TEXT
     numbers = [number for number in numbers if _REAL.fullmatch(number)]
     whole = [number for number in numbers if number.lstrip("+-").isdigit()]
     if not numbers or len(whole) < len(numbers):
-        return np.dtype(np.float64)
+        return TEXT if any(map(_loses_digits, whole)) else np.dtype(np.float64)
     return np.dtype(np.int64) if all(len(n) < 21 and abs(int(n)) < 2**63 for n in whole) else TEXT
+
+
+def stray_word(texts: Sequence[str]) -> str | None:
+    """A word among so many numbers that it is more likely a slip than a value."""
+    words = list(islice(filter(is_word, texts), len(texts) // 20 + 1))
+    if not words or len(words) > len(texts) // 20:
+        return None
+    return words[0] if sum(map(is_number_like, texts)) >= 20 * len(words) else None
 
 
 def is_number_like(text: str) -> bool:
@@ -205,12 +257,19 @@ def _advice(text: str) -> str:
     return ""
 
 
-def _as_text(values: pa.Array) -> pa.Array:
-    """A time with a zone is given in UTC. For any zone pyarrow needs a database, which Windows may lack."""
-    if pa.types.is_timestamp(values.type) and values.type.tz:
-        in_utc = values.cast(pa.timestamp(values.type.unit)).cast(pa.string())
-        values = pc.binary_join_element_wise(in_utc, "Z", "")
-    return values.cast(pa.large_string())
+def _loses_digits(number: str) -> bool:
+    return bool(re.fullmatch(_LONG_WHOLE, number)) and (len(number) > 300 or int(number) != float(number))
+
+
+def _may_hold_codes(texts: pa.Array, sizes: Array) -> bool:
+    """Whether some of these floats, as large strings, start with a plus or a spare zero, or are long ids."""
+    if (sizes >= LARGEST_EXACT).any() and pc.match_substring_regex(texts, _LONG_WHOLE).true_count:
+        return True
+    _, offsets, data = texts.buffers()
+    bounds = np.frombuffer(offsets, np.int64, len(texts) + 1, 8 * texts.offset)
+    starts, characters = bounds[:-1][np.diff(bounds) > 1], np.frombuffer(data or b"", np.uint8)
+    first, second = characters[starts], characters[starts + 1]
+    return bool((((first == ord("0")) & (second != ord("."))) | (first == ord("+"))).any())
 
 
 def _is_number(kind: pa.DataType) -> bool:

@@ -7,18 +7,18 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, dropwhile, pairwise
-from pathlib import Path
 
 from feedline.errors import DataError
 from feedline.formats.tables.cells import is_number_like, is_word
 from feedline.formats.tables.delimited import Dialect
-from feedline.formats.tables.lines import Block, line_blocks
+from feedline.formats.tables.lines import LINE_END, Block, inner_line_ends
 
 _DELIMITERS = "\t;,|"
 _HEAD_ROWS = 100
 _HEAD_CHARACTERS = 2**22
 _HINT = re.compile(r"sep=([^\w\"\r\n])\s*", re.I | re.A)  # spreadsheets read and write this first line
 _TOTAL = re.compile(r"(Grand [Tt]otal|GRAND TOTAL|Totals?|TOTALS?):?")
+_TSV = re.compile(r"\.tsv(\.\w+)?$", re.I)
 _NOTE_ROWS = 10
 _NOTE = re.compile(r":|^#|\d{4}")
 _COMMENT = re.compile(r"(#+|//) ")
@@ -32,20 +32,18 @@ _Row = tuple[int, list[str]]
 class Layout:
     """How one file is laid out. Its rows start at the line `first_line`."""
 
-    path: Path
-    encoding: str
+    file: str
     dialect: Dialect
     first_line: int
     header: tuple[str, ...] = ()
     header_text: str = ""
 
-    def rows(self) -> Iterator[Block]:
-        blocks = line_blocks(self.path, self.encoding, None if self.dialect.tidy else "")
-        return self.dialect.rows(_from_line(blocks, self.first_line))
+    def rows(self, lines: Iterable[Block]) -> Iterator[Block]:
+        return self.dialect.rows(_from_line(lines, self.first_line))
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self, lines: Iterable[Block], to_the_end: bool = True) -> Iterator[Block]:
         """The rows under the header, checked against it."""
-        blocks = (self.dialect.checked(block, len(self.header)) for block in self.rows())
+        blocks = (self.dialect.checked(block, len(self.header)) for block in self.rows(lines))
         headers = self._header_spellings()
         for block, following in pairwise(chain((block for block in blocks if block.texts), [None])):
             assert block is not None
@@ -53,7 +51,8 @@ class Layout:
                 repeats = (row for row, text in enumerate(block.texts) if text in headers)
                 block.faults |= dict.fromkeys(repeats, "the header comes again here. Remove this line.")
             last = len(block.texts) - 1
-            if following is None and last not in block.faults and self._is_total(block.texts[last]):
+            is_last = following is None and to_the_end
+            if is_last and last not in block.faults and self._is_total(block.texts[last]):
                 block.faults[last] = (
                     "this last row looks like a total. Remove it or, if it is data, set tidy=False."
                 )
@@ -66,25 +65,42 @@ class Layout:
         marks = ["\ufeff", ""] if len(self.header) > 1 else ["\ufeff"]  # a lone name may be a value too
         forms = self.header_text, self.dialect.delimiter.join(self.header) + "\n"
         texts = [mark + form for mark in marks for form in forms]
-        return set(self.dialect.checked(Block(self.path, range(len(texts)), texts), len(self.header)).texts)
+        return set(self.dialect.checked(Block(self.file, range(len(texts)), texts), len(self.header)).texts)
 
     def _is_total(self, row: str) -> bool:
         cells = [cell for cell in self.dialect.cells(row) if cell] if self.dialect.tidy else []
         return len(cells) > 1 and bool(_TOTAL.fullmatch(cells[0])) and all(map(is_number_like, cells[1:]))
 
 
-def find_layout(
-    path: Path, encoding: str, dialect: Dialect, skip_lines: int | None, names: Sequence[str]
-) -> Layout:
+class Head:
+    """The lines of a file, of which those that were looked at can be looked at again."""
+
+    def __init__(self, file: str, lines: Iterator[Block]) -> None:
+        self.file = file
+        self._lines, self._seen = lines, list[Block]()
+
+    def __iter__(self) -> Iterator[Block]:
+        yield from self._seen.copy()
+        for block in self._lines:
+            self._seen.append(block)
+            yield block
+
+    def for_the_last_time(self) -> Iterator[Block]:
+        seen, self._seen = self._seen, []
+        return chain(seen, self._lines)
+
+
+def find_layout(lines: Head, dialect: Dialect, skip_lines: int | None, names: Sequence[str]) -> Layout:
     """An empty delimiter and a `skip_lines` of None are worked out. With `names` there is no header line."""
-    layout = Layout(path, encoding, dialect, (skip_lines or 0) + 1)
+    path = lines.file
+    layout = Layout(path, dialect, (skip_lines or 0) + 1)
     if not dialect.delimiter:
-        layout = _with_delimiter(layout)
+        layout = _with_delimiter(layout, lines)
     if names:
         return replace(layout, header=tuple(names))
-    head = [row for row in _head(layout) if row[1].strip()]
+    head = [row for row in _head(layout, lines) if row[1].strip()]
     if not head:
-        raise DataError("there is no header line. Check the file and skip_lines.", place=str(path))
+        raise DataError("there is no header line. Check the file and skip_lines.", place=path)
     if head[0][2]:
         raise DataError(head[0][2], place=f"{path}, line {head[0][0]}")
     texts = {number: text for number, text, fault in head if not fault}
@@ -93,10 +109,10 @@ def find_layout(
     text = texts[line].lstrip("\ufeff") if dialect.tidy else texts[line]
     header = layout.dialect.cells(text)
     if dialect.tidy:
-        header = [name.strip() for name in header]
+        header = [LINE_END.sub("\n", name.strip()) for name in header]
         used = max((len(cells) for number, cells in rows if number >= line), default=1)
         header = header[:used]
-    spanned = len(re.findall(r"\r\n?|\n", text.rstrip("\r\n")))
+    spanned = inner_line_ends(text)
     return replace(layout, first_line=line + spanned + 1, header=tuple(header), header_text=text)
 
 
@@ -104,14 +120,14 @@ def _from_line(blocks: Iterable[Block], first: int) -> Iterator[Block]:
     for block in blocks:
         if (skipped := first - block.lines[0]) > 0:
             faults = {row - skipped: fault for row, fault in block.faults.items() if row >= skipped}
-            block = Block(block.path, block.lines[skipped:], block.texts[skipped:], faults)
+            block = replace(block, lines=block.lines[skipped:], texts=block.texts[skipped:], faults=faults)
         yield block
 
 
-def _head(layout: Layout) -> list[tuple[int, str, str]]:
+def _head(layout: Layout, lines: Head) -> list[tuple[int, str, str]]:
     """The line, text and fault of the first rows."""
     head, size = [], 0
-    for block in layout.rows():
+    for block in layout.rows(lines):
         for row, text in enumerate(block.texts):
             head.append((block.lines[row], text, block.faults.get(row, "")))
             size += len(text)
@@ -120,7 +136,7 @@ def _head(layout: Layout) -> list[tuple[int, str, str]]:
     return head
 
 
-def _with_delimiter(layout: Layout) -> Layout:
+def _with_delimiter(layout: Layout, head: Head) -> Layout:
     """With the delimiter that cuts the most rows into the same number of cells."""
 
     def using(delimiter: str, quote: str = layout.dialect.quote) -> Layout:
@@ -130,21 +146,21 @@ def _with_delimiter(layout: Layout) -> Layout:
         if not any(delimiter in line for line in lines):
             return 0, 0
         candidate = using(delimiter)
-        rows = (text for _, text, fault in _head(candidate) if not fault)
+        rows = (text for _, text, fault in _head(candidate, head) if not fault)
         widths = Counter(len(candidate.dialect.raw_cells(text)) for text in rows)
         return max(((count, width) for width, count in widths.items() if width > 1), default=(0, 0))
 
-    lines = [text for _, text, _ in _head(using(",", ""))]
+    lines = [text for _, text, _ in _head(using(",", ""), head)]
     if lines and (hint := _HINT.fullmatch(lines[0])):
         if not "\0" < hint[1] < "\x80":
             reason = f"the delimiter {hint[1]!r} is not supported. Save the file with commas or tabs."
-            raise DataError(reason, place=f"{layout.path}, line {layout.first_line}")
+            raise DataError(reason, place=f"{layout.file}, line {layout.first_line}")
         return replace(using(hint[1]), first_line=layout.first_line + 1)
     scores = {delimiter: score(delimiter) for delimiter in _DELIMITERS}
     best = max(scores, key=scores.__getitem__)
     # In a table of one column, a semicolon or two are part of the text.
     if 2 * scores[best][0] < sum(not line.isspace() for line in lines) and best not in lines[0]:
-        best = "\t" if layout.path.name.lower().endswith((".tsv", ".tsv.gz")) else ","
+        best = "\t" if _TSV.search(layout.file) else ","
     return using(best if lines else ",")
 
 
@@ -161,13 +177,13 @@ def _cut(dialect: Dialect, texts: dict[int, str]) -> list[_Row]:
 
 def _gaps(texts: dict[int, str], rows: list[_Row]) -> list[int]:
     """The positions of the rows that come after an empty one."""
-    ends = [number + texts[number].count("\n") for number, _ in rows]
+    ends = [number + 1 + inner_line_ends(texts[number]) for number, _ in rows]
     return [k for k in range(1, len(rows)) if rows[k][0] > ends[k - 1]]
 
 
 def _header_line(layout: Layout, texts: dict[int, str], rows: list[_Row]) -> int:
     """The first line or, where lines above it are plainly not the table, the one under them."""
-    path, gaps = layout.path, _gaps(texts, rows)
+    path, gaps = layout.file, _gaps(texts, rows)
     widths = Counter(len(cells) for _, cells in rows)
     width = max(widths, key=lambda width: (widths[width], width == len(rows[0][1]), width))
     start = next(position for position, (_, cells) in enumerate(rows) if len(cells) >= width)
@@ -197,7 +213,7 @@ def _header_line(layout: Layout, texts: dict[int, str], rows: list[_Row]) -> int
     return line
 
 
-def _title_or_header(path: Path, line: int, later: int) -> DataError:
+def _title_or_header(path: str, line: int, later: int) -> DataError:
     return DataError(
         f"this may be a title or a note. If the header is on line {later}, "
         f"set skip_lines={later - 1}. If it is here, set skip_lines={line - 1}.",

@@ -6,17 +6,21 @@ gap for it, or notice a quote that is never closed.
 
 from __future__ import annotations
 
+import io
 import re
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import repeat
+from operator import attrgetter
 
 import pyarrow as pa
 import pyarrow.csv
 
 from feedline._wording import counted
-from feedline.formats.tables.lines import Block, too_long
+from feedline.formats.tables.cells import is_number_like
+from feedline.formats.tables.lines import Block, Piece, too_long
 from feedline.limits import MAX_LINE_CHARACTERS
 
 _BAD_QUOTE = (
@@ -54,33 +58,61 @@ class Dialect:
         """Join the lines that a quoted cell spans."""
         closed, opened = (re.compile(self._syntax[name]).fullmatch for name in ("closed", "open"))
         held: list[tuple[int, str, str]] = []
+        pieces: list[Piece] = []
         size = 0
         for block in blocks:
-            if not held and not (self.quote and self.quote in "".join(block.texts)):
-                yield block
+            text = "".join(block.texts)
+            if not held and not (self.quote and self.quote in text):
+                yield self._ended_alike(block) if "\r" in text else block
                 continue
+            was_held, pieces = bool(held), [*(pieces if held else ()), *block.pieces]
             rows: list[tuple[int, str, str]] = []
+            spans_lines = False
             for row, (number, line) in enumerate(zip(block.lines, block.texts, strict=True)):
                 fault = block.faults.get(row, "")
                 # A line that goes on with a quoted cell reads like one that starts with a quote.
-                seen = self.quote + line if held else line
+                if held and not (closed(self.quote + line) or opened(self.quote + line)):
+                    rows += self._one_by_one(held)
+                    held = []
                 if not held and (self.quote not in line or closed(line)):
                     rows.append((number, line, fault))
                     continue
+                if not held and not opened(line):
+                    rows.append((number, line, fault or _BAD_QUOTE))
+                    continue
                 size = size + len(line) if held else len(line)
                 held.append((number, line, fault))
-                if size > MAX_LINE_CHARACTERS:
-                    raise too_long(block.path, held[0][0])
-                if closed(seen):
+                if size - (len(line) - len(line.rstrip("\r\n"))) > MAX_LINE_CHARACTERS:
+                    raise too_long(block.file, held[0][0])
+                if len(held) > 1 and closed(self.quote + line):
                     numbers, lines, faults = zip(*held, strict=True)
                     rows.append((numbers[0], "".join(lines), max(faults)))
-                    held = []
-                elif not opened(seen):
-                    rows += self._one_by_one(held)
-                    held = []
-            yield _block(block, rows)
+                    held, spans_lines = [], True
+            joined = _block(replace(block, pieces=pieces, spans_lines=spans_lines), rows)
+            yield self._ended_alike(joined) if was_held or "\r" in text else joined
+            if held:
+                pieces = pieces[max(bisect_right(pieces, held[0][0], key=attrgetter("line")) - 1, 0) :]
         if held:
-            yield _block(block, self._one_by_one(held))
+            yield self._ended_alike(_block(replace(block, pieces=pieces), self._one_by_one(held)))
+
+    def _ended_alike(self, block: Block) -> Block:
+        """Only at the ends of rows: a line end inside a cell is part of its text."""
+        return (
+            replace(block, texts=[row.rstrip("\r\n") + "\n" for row in block.texts]) if self.tidy else block
+        )
+
+    def swallowing_row(self, block: Block, width: int) -> int | None:
+        """A row whose lines would each be a whole row if its quotes were only text, as stray ones are."""
+        for row, text in enumerate(block.texts if block.spans_lines and width > 1 else ()):
+            if len(lines := io.StringIO(text, None).readlines()) > 1 and row not in block.faults:
+                cells = [line.split(self.delimiter) for line in lines if not line.isspace()]
+                # Prose is full of commas, so between those it takes a column of numbers too.
+                if {len(each) for each in cells} == {width} and (
+                    self.delimiter == "\t"
+                    or any(all(map(is_number_like, c)) for c in zip(*cells, strict=True))
+                ):
+                    return row
+        return None
 
     def _one_by_one(self, lines: list[tuple[int, str, str]]) -> list[tuple[int, str, str]]:
         """A stray quote spoils its own line, not those that it seemed to take in."""
@@ -172,4 +204,4 @@ def _block(like: Block, rows: list[tuple[int, str, str]]) -> Block:
     unbroken = rows and numbers[-1] - numbers[0] == len(rows) - 1
     faults = {row: fault for row, (_, _, fault) in enumerate(rows) if fault}
     lines = range(numbers[0], numbers[-1] + 1) if unbroken else numbers
-    return Block(like.path, lines, [text for _, text, _ in rows], faults)
+    return replace(like, lines=lines, texts=[text for _, text, _ in rows], faults=faults)
