@@ -1,5 +1,7 @@
 """Text transforms and vocabularies, under MindSpore's names."""
 
+from feedline.transforms.text.chat import ChatTemplate
+from feedline.transforms.text.huggingface import HuggingFaceTokenizer
 from feedline.transforms.text.sequences import AddToken, Ngram, SlidingWindow, Truncate, TruncateSequencePair
 from feedline.transforms.text.strings import CaseFold, NormalizeForm, NormalizeUTF8, RegexReplace, ToNumber
 from feedline.transforms.text.subwords import (
@@ -22,6 +24,8 @@ __all__ = [
     "BasicTokenizer",
     "BertTokenizer",
     "CaseFold",
+    "ChatTemplate",
+    "HuggingFaceTokenizer",
     "Lookup",
     "Ngram",
     "NormalizeForm",

@@ -10,7 +10,13 @@ from typing import TypeAlias
 from feedline.errors import DataError
 from feedline.ops import Op, PathLike, param
 from feedline.storage.atomic import write_atomically
-from feedline.transforms.text.vocab import SentencePieceVocab, Vocab, Vocabulary, tokens_by_id
+from feedline.transforms.text.vocab import (
+    EMPTY_LAST_LINE,
+    SentencePieceVocab,
+    Vocab,
+    Vocabulary,
+    tokens_by_id,
+)
 
 AnyVocab: TypeAlias = Vocab | SentencePieceVocab
 
@@ -78,6 +84,7 @@ def _lines(vocabulary: Vocab) -> bytes:
     ids = vocabulary.vocab()
     if list(ids.values()) != list(range(len(ids))):
         raise DataError("The ids have gaps, so the lines of a file cannot give them. Number them from 0.")
-    if (odd := next((each for each in ids if not each or "\n" in each or "\r" in each), None)) is not None:
+    if (odd := next((each for each in ids if "\n" in each or each.endswith("\r")), None)) is not None:
         raise DataError(f"The token {odd[:40]!r} cannot be a line of a file. Leave it out of the vocabulary.")
-    return "".join(f"{each}\n" for each in ids).encode()
+    text = "".join(f"{each}\n" for each in ids)
+    return (text[:-2] + EMPTY_LAST_LINE if text.endswith("\n\n") else text).encode()

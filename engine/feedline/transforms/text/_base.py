@@ -36,6 +36,10 @@ def strings_of(value: Any) -> list[str]:
     return strings
 
 
+def one_string(value: Any) -> str:
+    return strings_of(ranked(value, (0,)))[0]
+
+
 def check(spec: TensorSpec, ranks: Sequence[int] = (), *, text: bool = True) -> None:
     """Refuse a column that is known not to be text, or to have none of these ranks."""
     if spec.ragged:

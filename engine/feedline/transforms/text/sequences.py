@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from feedline.data import TEXT, Array, TensorSpec
 from feedline.errors import PlanError
+from feedline.notices import notify
 from feedline.ops import Draws, param
 from feedline.transforms.text._base import TextTransform, check, ranked, strings_of, text_array
 
 _MAX_NGRAM = 1000
+_KEEP_END = "Keep the last token, such as an end token, and cut those before it."
 
 
 class _OnTokens(TextTransform, internal=True):
-    accepts = ("tokens",)
+    accepts: ClassVar[tuple[str, ...]] = ("tokens",)
 
 
 def _resized(spec: TensorSpec, length: Callable[[int], int]) -> TensorSpec:
@@ -35,7 +37,8 @@ class AddToken(_OnTokens):
     def infer(self, specs: Sequence[TensorSpec]) -> list[TensorSpec]:
         for spec in specs:
             check(spec, (1, 2))
-        return [_resized(spec, lambda length: length + 1).replace(dtype=TEXT) for spec in specs]
+        longer = [_resized(spec, lambda length: length + 1).replace(dtype=TEXT) for spec in specs]
+        return longer if self.begin else [spec.with_details(last=self.token) for spec in longer]
 
     def apply(self, values: Sequence[Any], draw: Draws, specs: Sequence[TensorSpec]) -> list[Array]:
         outputs = []
@@ -48,24 +51,47 @@ class AddToken(_OnTokens):
         return outputs
 
 
+def _cut(value: Array, length: int, spec: TensorSpec, keep_end: bool) -> Array:
+    kept = value[..., :length].copy()
+    if 0 < length < value.shape[-1]:
+        if keep_end:
+            kept[..., -1] = value[..., -1]
+        elif (last := spec.detail("last")) is not None:
+            name = last if isinstance(last, str) or not spec.class_names else spec.class_names[last]
+            notify("end", f"It cuts the end token {name!r} off long rows. Set keep_end=True to keep it.")
+    return kept
+
+
+def _after_cutting(spec: TensorSpec, length: int | None, keep_end: bool) -> TensorSpec:
+    details = {name: value for name, value in spec.details if keep_end or name != "last"}
+    if length is not None:
+        details["cut_at"] = min(length, details.get("cut_at", length))
+    return spec.replace(details=()).with_details(**details)
+
+
 class Truncate(_OnTokens):
     """Cut each list of tokens or ids to a greatest length."""
 
+    accepts = ("tokens", "token_labels")
     max_seq_len: int = param("How many to keep.", initial=128, minimum=1)
+    keep_end: bool = param(_KEEP_END, default=False, kw_only=True)
 
     def infer(self, specs: Sequence[TensorSpec]) -> list[TensorSpec]:
         for spec in specs:
             check(spec, (1, 2), text=False)
-        return [_resized(spec, lambda length: min(length, self.max_seq_len)) for spec in specs]
+        shorter = (_resized(spec, lambda length: min(length, self.max_seq_len)) for spec in specs)
+        return [_after_cutting(spec, self.max_seq_len, self.keep_end) for spec in shorter]
 
     def apply(self, values: Sequence[Any], draw: Draws, specs: Sequence[TensorSpec]) -> list[Array]:
-        return [ranked(value, (1, 2))[..., : self.max_seq_len].copy() for value in values]
+        pairs = zip(values, specs, strict=True)
+        return [_cut(ranked(value, (1, 2)), self.max_seq_len, spec, self.keep_end) for value, spec in pairs]
 
 
 class TruncateSequencePair(_OnTokens):
     """Cut two lists of tokens, the longer first, until together they fit a length."""
 
     max_length: int = param("How many to keep of both together.", initial=128, minimum=0)
+    keep_end: bool = param(_KEEP_END, default=False, kw_only=True)
 
     def _lengths(self, first: int, second: int) -> tuple[int, int]:
         first = min(first, max(self.max_length - second, (self.max_length + 1) // 2))
@@ -78,12 +104,13 @@ class TruncateSequencePair(_OnTokens):
             check(spec, (1,), text=False)
         known = [spec.shape[0] for spec in specs if spec.shape and spec.shape[0] >= 0]
         lengths = self._lengths(*known) if len(known) == 2 else (-1, -1)
-        return [spec.replace(shape=(length,)) for spec, length in zip(specs, lengths, strict=True)]
+        pairs = zip(specs, lengths, strict=True)
+        return [_after_cutting(spec.replace(shape=(n,)), None, self.keep_end) for spec, n in pairs]
 
     def apply(self, values: Sequence[Any], draw: Draws, specs: Sequence[TensorSpec]) -> list[Array]:
         first, second = (ranked(value, (1,)) for value in values)
         a, b = self._lengths(len(first), len(second))
-        return [first[:a].copy(), second[:b].copy()]
+        return [_cut(first, a, specs[0], self.keep_end), _cut(second, b, specs[1], self.keep_end)]
 
 
 class SlidingWindow(_OnTokens):
@@ -98,7 +125,8 @@ class SlidingWindow(_OnTokens):
     def infer(self, specs: Sequence[TensorSpec]) -> list[TensorSpec]:
         for spec in specs:
             check(spec, (1,), text=False)
-        return [s.replace(shape=(*(_resized(s, self._count).shape or (-1,)), self.width)) for s in specs]
+        shapes = ((*(_resized(spec, self._count).shape or (-1,)), self.width) for spec in specs)
+        return [_after_cutting(s.replace(shape=to), None, False) for s, to in zip(specs, shapes, strict=True)]
 
     def apply(self, values: Sequence[Any], draw: Draws, specs: Sequence[TensorSpec]) -> list[Array]:
         lists = [ranked(value, (1,)) for value in values]

@@ -14,9 +14,10 @@ import numpy as np
 from feedline._extras import require
 from feedline.data import TEXT, Array, TensorSpec
 from feedline.errors import DataError, PlanError
+from feedline.formats.language.tokenizer import compiled
 from feedline.ops import Draws, param
 from feedline.transforms.text import tokenizers as rules
-from feedline.transforms.text._base import TextTransform, check, ranked, strings_of, text_array
+from feedline.transforms.text._base import TextTransform, check, one_string, text_array
 from feedline.transforms.text.strings import NormalizeForm, TypedOutput
 from feedline.transforms.text.tokenizers import BasicTokenizer, Span, Tokenizer
 from feedline.transforms.text.vocab import SentencePieceVocab, Vocab, processor_of, tokens_by_id
@@ -50,7 +51,7 @@ class _Wordpiece(Tokenizer, internal=True):
             continuing_subword_prefix=self.suffix_indicator,
             max_input_chars_per_word=self.max_bytes_per_token + 1,
         )
-        return library.Tokenizer(model).compile(), pieces
+        return compiled(library.Tokenizer(model)), pieces
 
     @cached_property
     def _remembered(self) -> dict[str, list[Span]]:
@@ -136,7 +137,7 @@ class SentencePieceTokenizer(TextTransform):
         return [TensorSpec(np.dtype(np.int32), (-1,), "tokens", class_names=names)] * len(specs)
 
     def apply(self, values: Sequence[Any], draw: Draws, specs: Sequence[TensorSpec]) -> list[Array]:
-        texts = [strings_of(ranked(value, (0,)))[0] for value in values]
+        texts = list(map(one_string, values))
         if self.out_type is SPieceTokenizerOutType.STRING:
             return [text_array(processor_of(self.mode).encode_as_pieces(text)) for text in texts]
         return [np.array(processor_of(self.mode).encode_as_ids(text), np.int32) for text in texts]
@@ -170,6 +171,8 @@ class Lookup(TypedOutput):
     def output_spec(self, spec: TensorSpec) -> TensorSpec:
         is_label = spec.role == "label" or (spec.shape is not None and len(spec.shape) == spec.batch_dims)
         role = "label" if is_label else "tokens"
+        if (last := spec.detail("last")) in self._ids:
+            spec = spec.with_details(last=self._ids[last], end=self._ids[last])
         return spec.replace(dtype=np.dtype(self.data_type), role=role, class_names=tokens_by_id(self.vocab))
 
     def convert(self, strings: list[str]) -> Array:

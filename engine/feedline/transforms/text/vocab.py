@@ -17,8 +17,11 @@ import numpy as np
 from feedline._extras import require
 from feedline.data import Row, TensorList
 from feedline.errors import DataError, DocumentError, FeedlineError, PlanError
+from feedline.storage import Location
 
 _MAX_ID = 2**31 - 1
+EMPTY_LAST_LINE = "\n\r\n"
+"""How a file of LF lines ends if its last token is the empty one. Other blank last lines are no tokens."""
 
 
 class Vocabulary(ABC):
@@ -70,9 +73,11 @@ class Vocab(Vocabulary):
     ) -> Self:
         """A token on each line of a UTF-8 file, up to the `delimiter` if there is one."""
         try:
-            content = _read(file_path).decode("utf-8-sig").rstrip("\r\n")
+            content = _read(file_path).decode("utf-8-sig")
         except UnicodeDecodeError:
             raise DataError("it is not UTF-8 text. Save it as UTF-8.", place=str(file_path)) from None
+        ends_empty = content.endswith(EMPTY_LAST_LINE) and content.count("\r\n") == 1
+        content = content.removesuffix("\r\n") if ends_empty else content.rstrip("\r\n")
         if not content:
             raise DataError("it holds no tokens. Put one on each line.", place=str(file_path))
         lines = content.split("\n" if "\n" in content else "\r")  # beside LF, a lone CR is part of a token
@@ -303,7 +308,8 @@ def _is_id(number: object) -> bool:
 
 
 def _read(path: str | Path) -> bytes:
+    file = Location(path)
     try:
-        return Path(path).read_bytes()
+        return file.read_bytes()
     except OSError as error:
-        raise DataError(f"{error.strerror}. Check the path.", place=str(path)) from None
+        raise DataError(f"{error.strerror}. Check the path.", place=str(file)) from None
