@@ -196,6 +196,27 @@ def check(
     raise typer.Exit(code or 0)
 
 
+@app.command("audit")
+def audit(
+    data: Annotated[str, Argument(metavar="FILE", help="A .feedline file, or a folder or file of data.")],
+    output: Annotated[str | None, Option(metavar="NAME", help="Only this Output, not all.")] = None,
+    settings: Settings = None,
+    workers: Workers = None,
+    column: Annotated[str | None, Option(metavar="NAME", help="Which images or text to audit.")] = None,
+    report: Annotated[Path | None, Option(metavar="FILE", help="Write an HTML page with pictures.")] = None,
+    strict: Annotated[bool, Option("--strict", help="Exit with 1 if any row is flagged.")] = False,
+    trust: Trust = False,
+    as_json: Json = False,
+) -> None:
+    """Flag unreadable, repeated, blurry, dark and other doubtful rows of the data."""
+    with ending_cleanly(as_json):
+        from feedline.cli import auditing
+
+        pipelines = auditing.pipelines(data, output, settings, workers, trust)
+        code = auditing.audit(pipelines, column, report, strict, as_json)
+    raise typer.Exit(code or 0)
+
+
 @app.command("explain")
 def explain(
     file: File,

@@ -301,4 +301,4 @@ def has_fixed_members(plan: Node, once: bool) -> bool:
         () if any(node.reorders for node in nodes) else (Take, Skip, Zip, *(() if once else (Shard,)))
     )
     fixed = (Split, Concat, *by_position, *(() if once else (Repeat,)))
-    return all(not node.changes_count or isinstance(node, fixed) for node in nodes)
+    return all(not node.changes_count or isinstance(node, fixed) or node.kind == "exclude" for node in nodes)

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from feedline.data import Array, Chunk, Schema, TensorSpec
+from feedline.data import Chunk, Schema, TensorSpec
 from feedline.data.chunk import MEMBERS, SOURCE
 from feedline.inspection.preview.cache import ResultCache, content_keys, serial_number
 from feedline.inspection.preview.spreading import Thinned, thinned
@@ -47,15 +47,14 @@ class PreviewContext(Context):
     def __init__(self, plan: Node, options: Options, processes: ProcessPool | None) -> None:
         super().__init__(options, tuned=True, processes=processes)
         sources = (node.source if isinstance(node, Unread) else node for node in walk(plan))
-        self._readers = {serial_number(s.reader): s.reader for s in sources if isinstance(s, Source)}
+        self._numbered = {serial_number(s.reader): s for s in sources if isinstance(s, Source)}
 
     def add_source(self, source: Source) -> int:
         super().add_source(source)
         return serial_number(source.reader)
 
-    def place(self, tags: Array) -> str:
-        pairs = tags[SOURCE:].reshape(-1, 2).tolist()
-        return " + ".join(dict.fromkeys(self._readers[s].locate(i) for s, i in pairs if s in self._readers))
+    def source_of(self, number: int) -> Source | None:
+        return self._numbered.get(number)
 
 
 class Evaluator:

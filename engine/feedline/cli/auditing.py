@@ -1,0 +1,72 @@
+"""What `audit` does and prints."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+import feedline
+from feedline._wording import counted
+from feedline.cli.opening import opened
+from feedline.cli.terminal import Exit, progress, say, say_json
+from feedline.document.building.builder import Builder
+from feedline.document.building.built import choose_output
+from feedline.document.model.graph import output_name
+from feedline.errors import PlanError
+from feedline.inspection.audit import auditing
+from feedline.inspection.audit.listing import TITLES, with_fault
+from feedline.passes.pipeline import Pipeline
+
+_LISTED = 10
+
+
+def pipelines(
+    data: str, output: str | None, settings: Sequence[str] | None, workers: int | None, trust: bool
+) -> dict[str, Pipeline]:
+    """Those of a document's Outputs, or the one that reads a folder or file of data."""
+    if not data.lower().endswith(".feedline"):
+        if output or settings:
+            raise PlanError("--output and --set are for a .feedline file.", node="audit")
+        return {data: feedline.open(data).with_options(**{"workers": workers} if workers else {})._pipeline}
+    document = opened(Path(data), settings, None, workers)
+    outputs = document.outputs if output is None and document.outputs else [choose_output(document, output)]
+    build = Builder(trust).build(document, only=[each.id for each in outputs])
+    return {output_name(each): build.pipeline_at(each.id) for each in outputs}
+
+
+def audit(
+    pipelines: Mapping[str, Pipeline], column: str | None, page: Path | None, strict: bool, as_json: bool
+) -> Exit | None:
+    with progress("Auditing", None) as advance:
+        seen = 0
+
+        def report(done: int, total: int | None) -> None:
+            nonlocal seen
+            advance(done - seen)
+            seen = done
+
+        found = auditing.audit(pipelines, column, progress=report)
+    rows = found.flagged()
+    if page is not None:
+        from feedline.inspection.audit.report import write_report
+
+        write_report(found, page)
+    faults = {fault: each for fault in TITLES if (each := with_fault(rows, fault))}
+    if as_json:
+        counts = {fault: len(each) for fault, each in faults.items()}
+        totals = {"rows": len(found.table), "rows_read": found.rows_read, "counts": counts}
+        say_json({**totals, "remarks": found.remarks, "flagged": list(map(asdict, rows))})
+    else:
+        for fault, each in faults.items():
+            say(f"{TITLES[fault]}: {len(each):,}")
+            say(
+                *(
+                    f"    {row.path}  {row.error or row.remark(fault)}".replace("\n", "\\n")
+                    for row in each[:_LISTED]
+                )
+            )
+            if rest := each[_LISTED:]:
+                say(f"    and {len(rest):,} more")
+        say(*found.remarks, f"{len(rows):,} of {counted(len(found.table), 'row')} flagged.")
+    return Exit.FINDINGS if strict and rows else None
