@@ -16,10 +16,11 @@ from feedline.document.model.graph import IN, OUTPUT, PASSES, DocNode, Document,
 from feedline.document.model.values import from_json
 from feedline.errors import DocumentError, FeedlineError
 from feedline.ops import Op, Transform
-from feedline.ops.compose import Compose
+from feedline.ops.compose import Compose, leaves
 from feedline.plan import Map, Node, Shuffle, Zip, walk
 from feedline.plan.streams import drop_default_streams, settle_streams
 from feedline.plan.vocabulary import VocabularyBuilder
+from feedline.transforms.foreign.transform import Foreign
 
 
 @dataclass(eq=False)
@@ -157,8 +158,13 @@ def _drop_default_streams(items: Sequence[Item]) -> None:
         if item.node.type == OUTPUT or issubclass(item.op_type, VocabularyBuilder):
             plan = drop_default_streams(skeleton[item])
             needed |= {each.origin for each in walk(plan) if getattr(each, "stream", None) is not None}
+    # Whether another library's transform draws may show only in its object, and that would shift the rest.
+    parts = (part for item in items if isinstance(item.op, Transform) for part in leaves(item.op))
+    is_unsure = any(isinstance(part, Foreign) and part.is_unsure for part in parts)
     for item in items:
-        if isinstance(item.op, Compose) and (item.is_random or item.op.output_count(1) is None):
+        if is_unsure and item.is_random:
+            item.arguments.setdefault("stream", _settled(skeleton, items, item))
+        elif isinstance(item.op, Compose) and (item.is_random or item.op.output_count(1) is None):
             # Without a stream, `map` would take it apart.
             item.arguments.setdefault("stream", _settled(skeleton, items, item))
         elif item.node.id not in needed:

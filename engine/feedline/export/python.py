@@ -194,21 +194,29 @@ class _Writer:
 
     def _map(self, chain: _Chain, item: Item, ports: Mapping[str, str]) -> None:
         settings: dict[str, Code] = {}
-        if item.op_type is Python:
+        if item.op_type is Python and (file := item.arguments.get("file")):
+            named = {**item.arguments, "function": item.arguments["function"].source.strip()}
+            values = {name: self._value(value) for name, value in named.items() if name != "file"}
+            transform: Code = _arranged(
+                self._class(Python), Python, {**values, "file": self._script.path(file)}
+            )
+        elif item.op_type is Python:
             settings = self._values(item)
             transform = settings.pop("function")
         else:
             transform = self._call(self._class(item.op_type), item, ports)
         group = [*chain.mapped, (item, transform)]
+        # A dict's keys are spelled out, since a running script may not be able to read its own source.
+        outputs = item.output_columns or (item.op.output_names if isinstance(item.op, Python) else ())
         # With output names, `map` would put a function and all that follows it into one Compose.
-        regrouped = item.output_columns and any(code_of(each.node) for each, _ in chain.mapped)
+        regrouped = outputs and any(code_of(each.node) for each, _ in chain.mapped)
         if chain.mapped and chain.mapped[0][0].columns == item.columns and not settings and not regrouped:
             chain.methods.pop()
         else:
             group = group[-1:]
         arguments = [transform if len(group) == 1 else listed(code for _, code in group)]
         arguments += [_names(item.columns)] if item.columns else []
-        named = {"output_columns": _names(item.output_columns)} if item.output_columns else {}
+        named = {"output_columns": _names(outputs)} if outputs else {}
         chain.add(call("map", *arguments, **named, **settings))
         chain.mapped = [] if named or settings else group
 

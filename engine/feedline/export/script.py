@@ -95,7 +95,9 @@ class Script:
                 self._taken |= snippet.defined | {each.name for each in snippet.imports}
                 self._libraries |= {each.name: each for each in snippet.imports}
                 self._blocks += filter(None, [snippet.body])
-                self._functions[source] = snippet.result
+                self._functions[source] = self.name("recipe") if snippet.long_call else snippet.result
+                if snippet.long_call:
+                    self.define(f"{self._functions[source]} = {snippet.long_call}")
             for each in snippet.imports:
                 if not clashes or each.member == "*":
                     self._imports[each] = self._imports.get(each, snippet.remark(each)) and snippet.remark(

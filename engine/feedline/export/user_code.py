@@ -54,6 +54,8 @@ class Snippet:
         statements = list(tree.body)
         written = ast.get_source_segment(source, result) if isinstance(statements[-1], ast.Expr) else None
         self.result = written if written and "\n" not in written else ast.unparse(result)
+        self.long_call = written if written and "\n" in written and isinstance(result, ast.Call) else ""
+        """The result as it was written, where that is a call of several lines, such as a Compose."""
         moved = [statements.pop()] if written else []
         # Only the leading imports move, since code before a later one may prepare for it.
         while statements and Import.parse(statements[0]):

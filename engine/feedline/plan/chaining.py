@@ -8,7 +8,7 @@ from typing import Any
 from feedline.errors import PlanError
 from feedline.ops import Transform
 from feedline.ops.compose import Compose
-from feedline.ops.function import Python
+from feedline.ops.function import as_transform
 from feedline.plan.mapping import Step
 
 
@@ -39,13 +39,10 @@ def _flattened(operations: Sequence[Any], settings: Mapping[str, Any]) -> Iterat
     for operation in operations:
         if isinstance(operation, Compose) and operation.stream is None:
             yield from _flattened(operation.transforms, settings)
-        elif isinstance(operation, Transform):
-            yield operation
-        elif isinstance(operation, type) and issubclass(operation, Transform):
-            raise PlanError(
-                f"{operation.kind} is a class. Write {operation.kind}(...) to make one.", node="map"
-            )
         elif callable(operation):
-            yield Python(operation, **settings)
+            try:
+                yield as_transform(operation, **settings)
+            except PlanError as error:
+                raise error.at("map") from None
         else:
             raise PlanError(f"it takes transforms and functions, not {operation!r}.", node="map")

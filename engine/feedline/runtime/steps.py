@@ -15,7 +15,7 @@ from feedline.data.columns import cell, cells
 from feedline.notices import RUNNING_NODE
 from feedline.ops import Call, Transform
 from feedline.ops.compose import Container
-from feedline.ops.function import Python
+from feedline.ops.function import UserCode
 from feedline.ops.transform import failure_from
 from feedline.plan.mapping import Step, placed
 from feedline.plan.options import Options
@@ -61,7 +61,7 @@ def runs_in_process(transform: Transform, options: Options) -> bool:
     if isinstance(transform, Container):
         return any(runs_in_process(part, options) for part in transform.parts)
     everywhere = options.processes or options.timeout is not None
-    return isinstance(transform, Python) and (transform.processes or everywhere)
+    return isinstance(transform, UserCode) and (transform.wants_process or everywhere)
 
 
 def _apply(
@@ -114,7 +114,9 @@ def _run(
     transform = step.transform
     if runs_in_process(transform, context.options):
         transform = context.processes.stand_in(transform, context)
-    call = _call(step, schema, chunk, context, iteration, whole_chunks=whole_chunks, out=out)
+    call = _call(
+        step, schema, chunk, context, iteration, whole_chunks=whole_chunks, out=out, names=step.written
+    )
     columns = [chunk.columns[name] for name in step.columns]
     outer = RUNNING_NODE.set((step.name, step.origin))
     try:

@@ -2,6 +2,7 @@
 
 from feedline.ops.compose import Compose
 from feedline.ops.function import Python
+from feedline.transforms.foreign.transform import Foreign
 from feedline.transforms.generic.choosing import RandomApply, RandomChoice, RandomOrder
 from feedline.transforms.generic.files import ReadFile
 from feedline.transforms.generic.shapes import Concatenate, Duplicate, PadEnd, Unique
@@ -13,6 +14,7 @@ __all__ = [
     "Concatenate",
     "Duplicate",
     "Fill",
+    "Foreign",
     "Mask",
     "OneHot",
     "PadEnd",

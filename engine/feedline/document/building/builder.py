@@ -47,7 +47,7 @@ _UNTRUSTED = (
 
 
 class _InertFunction(StoredFunction):
-    def __call__(self, *values: Any, **named: Any) -> Any:
+    def require_trust(self) -> None:
         raise DocumentError(_UNTRUSTED)
 
 

@@ -14,6 +14,7 @@ import site
 import sys
 import textwrap
 from collections.abc import Iterator
+from enum import Enum
 from pathlib import PurePath
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -23,9 +24,17 @@ import numpy as np
 from feedline.document.model.code import StoredFunction
 from feedline.errors import DocumentError
 from feedline.limits import MAX_NESTING
-from feedline.ops.function import takes_rng
+from feedline.ops.function import is_foreign
+from feedline.ops.signatures import is_text, syntax_of, takes_rng
+from feedline.transforms.foreign.parts import arguments_of, library_of, settings_of
 
 _MAX_LITERAL_ITEMS = 100_000
+_CUSTOMARY_IMPORTS = {
+    "T": "torchvision.transforms",
+    "v2": "torchvision.transforms.v2",
+    "tv_tensors": "torchvision.tv_tensors",
+    "A": "albumentations",
+}
 
 
 def source_of(function: Any) -> str:
@@ -134,9 +143,56 @@ class _Capture:
         if kind is functools.partial:
             named = (f"{key}={inner(item)}" for key, item in value.keywords.items())
             return f"{inner(kind)}({', '.join([inner(value.func), *map(inner, value.args), *named])})"
+        if (written := self._foreign(value, depth)) is not None:
+            return written
         if self._copies_own_code and isinstance(value, FunctionType) and not _is_library(value):
             return self._defined(value)
         return self._imported(value) or self._defined(value)
+
+    def _foreign(self, value: Any, depth: int) -> str | None:
+        """A transform of torchvision, timm or Albumentations as its constructor call, or a value in one."""
+        inner, kind = functools.partial(self.expression, depth=depth + 1), type(value)
+        if kind.__module__ == "torch" and kind.__name__ in ("dtype", "Tensor"):
+            self.bind("torch", sys.modules["torch"])
+            if kind.__name__ == "dtype":
+                return str(value)
+            if str(value.dtype) != "torch.float32" or value.ndim != 1:
+                return f"torch.tensor({inner(value.numpy())})"
+            return f"torch.tensor({inner([float(str(each)) for each in value.numpy()])})"
+        if kind.__module__.startswith("torch.nn.") and is_foreign(value):
+            self.bind("torch", sys.modules["torch"])
+            return f"torch.nn.Sequential({', '.join(map(inner, value))})"
+        if kind.__module__.startswith("torch.nn.") and kind.__name__ == "ModuleList":
+            return inner(list(value))
+        if isinstance(value, type):
+            return self._public(value) if library_of(value.__module__) else None
+        if isinstance(value, Enum) and value.name in kind.__members__:
+            return f"{self._public(kind)}.{value.name}"
+        if library_of(kind.__module__) is None:
+            return None
+        given, defaults = arguments_of(value)
+        given = {name: each for name, each in given.items() if name not in defaults}
+        try:
+            is_same = settings_of(kind(**given)) == settings_of(value)
+        except Exception:
+            is_same = False
+        if not is_same:
+            raise DocumentError(
+                f"its {kind.__name__} cannot be saved, because its attributes do not show how it was made. "
+                "Write the code that makes it in a Foreign node."
+            )
+        steps = "".join(f"{inner(each)},\n" for each in given.pop("transforms", ()))
+        written = ["[\n" + textwrap.indent(steps, "    ") + "]"] if steps else []
+        written += [f"{name}={inner(each)}" for name, each in given.items()]
+        return f"{self._public(kind)}({', '.join(written)})"
+
+    def _public(self, kind: type) -> str:
+        """By the name under which its library documents it."""
+        for alias, name in _CUSTOMARY_IMPORTS.items():
+            if getattr(sys.modules.get(name), kind.__name__, None) is kind:
+                self.bind(alias, sys.modules[name])
+                return f"{alias}.{kind.__name__}"
+        return self._imported(kind) or self._defined(kind)
 
     def _imported(self, value: Any) -> str | None:
         module = getattr(value, "__module__", None) or ("numpy" if isinstance(value, np.ufunc) else "")
@@ -158,7 +214,8 @@ class _Capture:
             raise _refusal(f"it is or uses {reprlib.repr(function)}")
         if hasattr(function, "__wrapped__"):
             raise _refusal(f"{function.__name__} is wrapped by a decorator")
-        tree = _syntax_of(function)
+        if (tree := syntax_of(function)) is None:
+            raise _refusal(f"the source of {function.__name__} cannot be found")
         if isinstance(tree, ast.FunctionDef) and not self._is_new(tree.name, function):
             return tree.name
         if any(isinstance(each, ast.Nonlocal | ast.Global) for each in ast.walk(tree)):
@@ -201,7 +258,7 @@ class _Capture:
                     return written
             tree.returns, tree.decorator_list = None, []
         for each in filter(None, every):
-            each.annotation = None
+            each.annotation = _text_annotation(function.__annotations__.get(each.arg))
 
         def as_tree(value: Any) -> ast.expr:
             return ast.parse(self.expression(value), mode="eval").body
@@ -212,6 +269,12 @@ class _Capture:
             as_tree(named[a.arg]) if a.arg in named else None for a in arguments.kwonlyargs
         ]
         return ast.unparse(tree)
+
+
+def _text_annotation(annotation: Any) -> ast.expr | None:
+    """The one kind that changes what the function gets."""
+    written = "list[str]" if "[" in str(annotation) else "str"
+    return ast.parse(written, mode="eval").body if is_text(annotation) else None
 
 
 def _means(text: str, tree: ast.stmt) -> bool:
@@ -257,36 +320,3 @@ def _outer_values(function: FunctionType) -> Iterator[tuple[str, Any]]:
             yield name, function.__globals__[name]
         elif not hasattr(builtins, name):
             raise _refusal(f"it uses the name {name}, which has no value")
-
-
-def _syntax_of(function: FunctionType) -> ast.FunctionDef | ast.Lambda:
-    """Its def or lambda in its file. Among lambdas on one line, the positions in its code tell which."""
-    code = function.__code__
-    try:
-        module = ast.parse("".join(linecache.getlines(code.co_filename, function.__globals__)))
-    except SyntaxError:
-        module = ast.Module([], [])
-    spans = [
-        (line, start) for line, _, start, end in code.co_positions() if line and start is not None and end
-    ]
-    found: list[ast.FunctionDef | ast.Lambda] = []
-    for each in ast.walk(module):
-        if isinstance(each, ast.FunctionDef) and each.name == code.co_name:
-            if min([each.lineno, *(part.lineno for part in each.decorator_list)]) == code.co_firstlineno:
-                found.append(each)
-        elif isinstance(each, ast.Lambda) and (code.co_name, code.co_firstlineno) == (
-            "<lambda>",
-            each.lineno,
-        ):
-            body = each.body
-            first, last = (body.lineno, body.col_offset), (body.end_lineno or 0, body.end_col_offset or 0)
-            if any(first <= span < last for span in spans) and all(each_span < last for each_span in spans):
-                found.append(each)
-    if len(found) > 1:  # a lambda within a lambda
-        names = list(code.co_varnames[: code.co_argcount])
-        found = [
-            each for each in found if [a.arg for a in (*each.args.posonlyargs, *each.args.args)] == names
-        ]
-    if len(found) != 1:
-        raise _refusal(f"the source of {function.__name__} cannot be found")
-    return found[0]

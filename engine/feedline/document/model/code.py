@@ -7,7 +7,6 @@ such as a lambda.
 from __future__ import annotations
 
 import ast
-import inspect
 import linecache
 import threading
 import traceback
@@ -17,6 +16,7 @@ from collections.abc import Callable
 from typing import Any
 
 from feedline.errors import PlanError
+from feedline.ops.signatures import signature_with
 
 _LOADING = threading.RLock()
 _FILE_PREFIX = "<feedline code "
@@ -69,11 +69,6 @@ def _definition(tree: ast.Module) -> ast.FunctionDef | ast.Lambda | None:
     return wanted if isinstance(wanted, ast.Lambda) else None
 
 
-def takes_rng(tree: ast.Module) -> bool:
-    found = _definition(tree)
-    return found is not None and any(each.arg == "rng" for each in (*found.args.args, *found.args.kwonlyargs))
-
-
 class StoredFunction:
     """A callable that runs its source on the first call, in whichever process that is."""
 
@@ -82,16 +77,22 @@ class StoredFunction:
         result = result_of(tree)
         self.source = source
         self.__name__ = result.id if isinstance(result, ast.Name) else getattr(result, "attr", "<lambda>")
-        kind = inspect.Parameter
-        rng = [kind("rng", kind.KEYWORD_ONLY)] if takes_rng(tree) else []
-        self.__signature__ = inspect.Signature([kind("values", kind.VAR_POSITIONAL), *rng])
+        self.definition = _definition(tree)
+        self.__signature__ = signature_with(self.definition)
         self._function: Callable[..., Any] | None = None
 
     def __call__(self, *values: Any, **named: Any) -> Any:
+        return self.load()(*values, **named)
+
+    def require_trust(self) -> None:
+        """Raise if the code may not be run."""
+
+    def load(self) -> Callable[..., Any]:
+        self.require_trust()
         if self._function is None:
             with _LOADING:
-                self._function = self._function or self._load()
-        return self._function(*values, **named)
+                self._function = self._load() if self._function is None else self._function
+        return self._function
 
     def _load(self) -> Callable[..., Any]:
         filename = f"{_FILE_PREFIX}{zlib.crc32(self.source.encode(errors='replace')):08x}>"

@@ -17,6 +17,7 @@ import numpy as np
 from feedline.document.model.capture import source_of
 from feedline.errors import DocumentError, PlanError
 from feedline.ops import Op
+from feedline.ops.function import as_transform, is_foreign
 from feedline.ops.op import DECLARED
 from feedline.ops.params import Param, alternatives
 from feedline.registry import all_ops
@@ -61,7 +62,7 @@ def to_json(value: Any, param: Param | None = None) -> Any:
     if isinstance(value, Path | np.dtype):
         return str(value)
     if isinstance(value, list | tuple | range):
-        return [to_json(item) for item in value]
+        return [to_json(as_transform(item) if is_foreign(item) else item) for item in value]
     if isinstance(value, Mapping) and all(isinstance(key, str | int) for key in value):
         return {str(key): to_json(item) for key, item in value.items()}
     if isinstance(value, Vocabulary):

@@ -150,7 +150,7 @@ def operations(writer: Writer, op: Transform, specs: Sequence[TensorSpec]) -> li
 
 def _operation(writer: Writer, op: Transform, spec: TensorSpec) -> Code:
     if isinstance(op, Python):
-        return writer.function(op.function)
+        return writer.python(op)
     if isinstance(op, Decode):
         return decoders(op, [spec])[0] or "np.asarray"
     if isinstance(op, BasicTokenizer) and op.lower_case and op.preserve_unused_token:

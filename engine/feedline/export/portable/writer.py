@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -14,7 +15,7 @@ from feedline.data import Schema
 from feedline.document.building.builder import Builder, options_of
 from feedline.document.building.built import Product
 from feedline.document.files.loading import code_of
-from feedline.document.model.code import StoredFunction, parse, takes_rng
+from feedline.document.model.code import StoredFunction
 from feedline.document.model.graph import OUT, DocNode, Document, output_name
 from feedline.errors import DocumentError
 from feedline.export.graph import items_for
@@ -24,6 +25,8 @@ from feedline.export.portable.selections import SELECTIONS, source_column
 from feedline.export.portable.values import parts_in
 from feedline.export.script import Script
 from feedline.export.syntax import INDENT, Code, call, lines, literal, prefixed
+from feedline.ops.function import Python
+from feedline.ops.signatures import is_text, takes_rng
 from feedline.plan import ENDLESS, BuildVocab, Cache, Map, Node, Source, Split, Step, walk
 from feedline.plan.combining import Combining
 from feedline.plan.mapping import WithRoles
@@ -153,10 +156,20 @@ class Writer(ABC):
     def comment(self, text: str) -> None:
         self.script.body += [f"{INDENT * self._depth}# {line}" for line in textwrap.wrap(text, 76)]
 
+    def python(self, op: Python) -> Code:
+        require(op.file is None, "it takes no function from a file")
+        require(not op.output_names, "it takes a tuple from a function, not a dict")
+        return self.function(op.function)
+
     def function(self, function: Any) -> Code:
         """The user's code, which gets copies and, if it asks for one, a generator."""
         assert isinstance(function, StoredFunction)
-        caller = "called_with_rng" if takes_rng(parse(function.source)) else "called_on_copies"
+        arguments = function.definition.args.args if function.definition else []
+        require(
+            not any(each.annotation and is_text(ast.unparse(each.annotation)) for each in arguments),
+            "it gives a function its text as an array, not as str",
+        )
+        caller = "called_with_rng" if takes_rng(function) else "called_on_copies"
         return call("partial", caller, self.script.function(function.source))
 
     def vocabulary(self, vocab: Vocab) -> str:

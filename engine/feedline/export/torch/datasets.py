@@ -169,7 +169,7 @@ class TorchWriter(Writer):
 
     def _function(self, op: Transform, spec: TensorSpec) -> Code:
         if isinstance(op, Python):
-            return self.function(op.function)
+            return self.python(op)
         if isinstance(op, Lookup):
             options = literals(unknown=op.unknown_token, dtype=op.arguments().get("data_type"))
             return call("partial", "lookup", vocab=self.vocabulary(op.vocab), **options)

@@ -13,7 +13,7 @@ from feedline.data.chunk import IDENTITY
 from feedline.errors import DataError
 from feedline.ops import Draws, param
 from feedline.ops.dice import key_of
-from feedline.ops.function import Python, call_with_row, values_from
+from feedline.ops.function import Python, values_from
 from feedline.ops.op import brief
 from feedline.ops.transform import by_column
 from feedline.plan import Filter, FlatMap, Node, Step
@@ -33,7 +33,7 @@ def _is_text(value: Any) -> bool:
 
 class Predicate(Python, kind="filter", internal=True):
     def apply(self, values: Sequence[Any], draw: Draws, specs: Sequence[TensorSpec]) -> Sequence[Any]:
-        verdict = call_with_row(self.function, values, draw.get("rng"))
+        verdict = self.call(values, draw)
         if verdict is None or np.size(verdict) != 1:
             got = "None" if verdict is None else f"{np.size(verdict)} values"
             raise DataError(f"the function must return True or False, but returned {got}.")
@@ -50,7 +50,7 @@ class Expansion(Python, kind="flat_map", internal=True):
 
     def apply(self, values: Sequence[Any], draw: Draws, specs: Sequence[TensorSpec]) -> Sequence[Any]:
         box = np.empty((), object)
-        items = call_with_row(self.function, values, draw.get("rng"))
+        items = self.call(values, draw)
         if isinstance(items, str | Mapping) or not np.iterable(items):
             raise DataError(f"the function must return a list of items or yield them, not {brief(items)}.")
         box[()] = [self._values(item) for item in items]

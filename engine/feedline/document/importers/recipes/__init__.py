@@ -1,0 +1,1 @@
+"""From the transforms of torchvision, timm and Albumentations to Feedline's own."""

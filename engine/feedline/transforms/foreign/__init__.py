@@ -1,0 +1,1 @@
+"""Transforms of torchvision, timm and Albumentations, run under Feedline's promise."""
