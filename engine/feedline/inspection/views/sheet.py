@@ -140,8 +140,9 @@ def _arranged(tiles: Sequence[Image.Image], across: int) -> Image.Image:
 
 
 @cache
-def _font(size: int) -> ImageFont.FreeTypeFont:
+def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
     """Matplotlib's, which covers far more scripts than Pillow's own. Importing it would take a second."""
     spec = find_spec("matplotlib")
-    assert spec is not None and spec.origin is not None
+    if spec is None or spec.origin is None:  # the engine was installed without the editor
+        return ImageFont.load_default(size)
     return ImageFont.truetype(Path(spec.origin).parent / "mpl-data/fonts/ttf/DejaVuSans.ttf", size)
