@@ -170,6 +170,12 @@ class Dataset:
         split = nodes.Split(fractions, stratify, seed, by)
         return tuple(self._then(split.replace(part=part)) for part in range(len(split.fractions)))
 
+    def exclude(self, paths: PathLike | Iterable[Any]) -> Dataset:
+        """Leave out these rows without reading them. Name them as the column `path` of `audit` does."""
+        from feedline.plan.excluding import Exclude
+
+        return self._then(Exclude([str(path) for path in _listed(paths)]))
+
     def sample(self, sampler: Sampler) -> Dataset:
         """Pick rows with a sampler, such as `fl.WeightedRandomSampler(weights)`."""
         if not isinstance(sampler, Sampler):
@@ -392,6 +398,18 @@ class Dataset:
         if not all(isinstance(each, Dataset) for each in others):
             raise PlanError("it takes datasets to compare with, as in train.check(val).", node="check")
         return check(self._pipeline, sample, [each._pipeline for each in others])
+
+    def audit(self, *others: Dataset, column: str | None = None, report: PathLike | None = None) -> Any:
+        """A pyarrow Table with the `path`, measures and `flags` of each source row, here and in `others`.
+
+        `column` chooses among several of images or text. `report` names an HTML page to write.
+        """
+        from feedline.inspection.audit.datasets import audited
+
+        if not all(isinstance(each, Dataset) for each in others):
+            raise PlanError("it takes datasets to compare with, as in train.audit(val).", node="audit")
+        page = None if report is None else checked_path(report, "audit")
+        return audited([each._pipeline for each in (self, *others)], column, page)
 
     def save(self, path: PathLike) -> None:
         """Write a .feedline file, which `load` and the editor open."""
