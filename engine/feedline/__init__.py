@@ -31,14 +31,14 @@ from feedline.plan.samplers import (
 )
 
 if TYPE_CHECKING:
-    from feedline import text, transforms, vision  # noqa: F401
+    from feedline import audio, text, transforms, vision  # noqa: F401
 
 __version__ = "0.1.0"
 
-_MODULES = ("roles", "text", "transforms", "views", "vision")
+_MODULES = ("audio", "roles", "text", "transforms", "views", "vision")
 _SOURCES = (
-    "arrays", "cifar", "coco", "csv", "generator", "image_folder", "jsonl", "mindrecord", "mnist", "parquet",
-    "text_lines", "tfrecord", "webdataset",
+    "arrays", "audio_folder", "cifar", "coco", "csv", "generator", "image_folder", "jsonl", "mindrecord",
+    "mnist", "parquet", "text_lines", "tfrecord", "token_file", "webdataset",
 )  # fmt: skip
 
 __all__ = [

@@ -184,6 +184,23 @@ class Dataset:
 
     # Batching and delivery
 
+    def pack(
+        self,
+        length: int,
+        columns: Names = None,
+        separator: int | str | Mapping[str, int | str] | None = None,
+        method: Literal["concat", "best_fit"] = "concat",
+        positions: bool = False,
+        *,
+        pad_value: int | str | Mapping[str, int | str] | None = None,
+        window: int = 1000,
+    ) -> Dataset:
+        """Join rows of tokens into blocks of `length`. The other columns are dropped."""
+        from feedline.plan.packing import Pack
+
+        settings = (length, _names(columns), separator, method, positions)
+        return self._then(Pack(*settings, pad_value=pad_value, window=window))
+
     @with_argument_hints
     def batch(self, batch_size: int, drop_remainder: bool = False, ragged: Names = None) -> Dataset:
         """Stack rows into batches. Boxes, tokens and the `ragged` columns become TensorLists."""
@@ -299,7 +316,7 @@ class Dataset:
         return node.build(probing.rows(self._then(node)._pipeline))
 
     def write(self, path: PathLike, *, shards: int = 1) -> int:
-        """Write epoch 0 as .tfrecord, .mindrecord or .parquet, atomically. Returns the number of rows."""
+        """Write epoch 0 as .tfrecord, .mindrecord, .parquet or .bin (tokens). Returns the number of rows."""
         from feedline.writing import write
 
         return write(self._pipeline, checked_path(path, "write"), shards=shards)
