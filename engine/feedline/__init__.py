@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from feedline.data import Schema, TensorList, TensorSpec
 from feedline.dataset import Dataset
-from feedline.entry import concat, load, mix, source_function, zip
+from feedline.entry import concat, from_recipe, load, mix, source_function, zip
 from feedline.errors import (
     DataError,
     DataWarning,
@@ -66,6 +66,7 @@ __all__ = [
     "UnknownLengthError",
     "WeightedRandomSampler",
     "concat",
+    "from_recipe",
     "load",
     "mix",
     "zip",

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Literal, ParamSpec
+from typing import Any, Literal, ParamSpec
 
 from feedline.dataset import Dataset, checked_path, combine
-from feedline.ops import PathLike
+from feedline.ops import PathLike, Transform
 from feedline.passes.pipeline import Pipeline
 from feedline.plan import Concat, Mix, Source, Zip
 from feedline.plan.argument_hints import with_argument_hints
@@ -47,6 +47,17 @@ def mix(
 ) -> Dataset:
     """Draw each row from one of the datasets, chosen by weight, until all or the first have ended."""
     return combine(Mix(weights, until, stream=stream), [datasets])
+
+
+def from_recipe(recipe: Any, *, name: str | None = None, keep_foreign: bool = False) -> list[Transform]:
+    """Feedline's own transforms for a torchvision, timm or Albumentations one, or for its source text.
+
+    Text is parsed and never run. `name` chooses among several recipes in it. A step that has no counterpart
+    is an error, unless `keep_foreign`: then it stays as a `Foreign` transform, which runs it in the pipeline.
+    """
+    from feedline.document.importers.recipes.importing import from_recipe
+
+    return from_recipe(recipe, name, keep_foreign)
 
 
 def load(path: PathLike, *, output: str | None = None, trust: bool = False) -> Dataset:
