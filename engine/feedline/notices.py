@@ -26,6 +26,8 @@ class Notices:
     def __init__(self) -> None:
         self.found: dict[tuple[str, str, str], Notice] = {}
         self._unsaid: deque[Notice] = deque()
+        self.objects: deque[tuple[str, str, int, int]] | None = None
+        """While statistics drain it: each op's name and origin, with a row's objects before and after it."""
 
     def add(self, key: str, notice: Notice) -> None:
         if self.found.setdefault((notice.node, notice.origin, key), notice) is notice:
@@ -40,6 +42,11 @@ class Notices:
 COLLECTING: ContextVar[Notices | None] = ContextVar("collecting", default=None)
 RUNNING_NODE: ContextVar[tuple[str, str]] = ContextVar("running_node", default=("", ""))
 """The name and origin of the op that is at work on this thread."""
+
+
+def count_objects(before: int, after: int) -> None:
+    if (notices := COLLECTING.get()) is not None and notices.objects is not None:
+        notices.objects.append((*RUNNING_NODE.get(), before, after))
 
 
 def notify(key: str, message: str) -> None:

@@ -64,6 +64,12 @@ class Container(RandomTransform, internal=True):
     def draw(self, dice: Dice, columns: Sequence[Column], specs: Sequence[TensorSpec]) -> Draws:
         return {"key": dice.bits()}
 
+    def review(self, names: Sequence[str], values: Sequence[Any], specs: Sequence[TensorSpec]) -> None:
+        for part in self.parts:
+            part.review(names, values, specs)
+            if not part.accepts or part.infer(specs) != list(specs):
+                return  # the next part may get other values
+
     def apply_parts(
         self, numbers: Sequence[int], values: Sequence[Any], draw: Draws, specs: Sequence[TensorSpec]
     ) -> Sequence[Any]:

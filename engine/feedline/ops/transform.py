@@ -8,7 +8,7 @@ from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
-from feedline.data import Array, Column, Failure, Role, TensorSpec
+from feedline.data import Array, Column, Failure, Role, Schema, TensorSpec
 from feedline.data.budget import spend
 from feedline.data.columns import cell, to_value
 from feedline.errors import DataError, FeedlineError
@@ -89,6 +89,13 @@ class Transform(Op, internal=True):
     def infer(self, specs: Sequence[TensorSpec]) -> list[TensorSpec]:
         """The specs of the output. Raise a PlanError that says what to do if the input cannot fit."""
         return list(specs)
+
+    def default_columns(self, schema: Schema) -> Sequence[str]:
+        """Those it works on when none are given. Empty for the first whose role it accepts."""
+        return ()
+
+    def review(self, names: Sequence[str], values: Sequence[Any], specs: Sequence[TensorSpec]) -> None:
+        """Look at one row of each chunk that went well, to `notify` of a doubt about a column by its name."""
 
     def files_read(self, columns: Sequence[Column]) -> list[str]:
         """The files that it opens for these rows, so that a cache after it notices when they change."""

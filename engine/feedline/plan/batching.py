@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
@@ -16,6 +17,7 @@ from feedline.plan.row_maps import Groups, ManyToOne, RowMap
 from feedline.roles import role_of
 
 _DROP_HELP = "Leave out a last batch that is not full."
+_LABEL_NAME = re.compile(r"(^|[\W_])(labels?|tags|classes|targets)($|[\W_])", re.IGNORECASE)
 
 
 def _batched(spec: TensorSpec, size: int, ragged: bool = False) -> TensorSpec:
@@ -106,6 +108,12 @@ class Padding(Batching, internal=True):
             given = self.pad_value if isinstance(self.pad_value, str) == is_text else None
         spec = self.input.schema.get(name, TensorSpec())
         return given if given is not None or is_text else role_of(spec).pad_value(spec)
+
+    def pads_with_a_class(self, name: str, dtype: np.dtype[Any]) -> bool:
+        """Whether labels get class 0 for want of a choice, with no lengths to tell that from real ones."""
+        spec = self.input.schema.get(name, TensorSpec())
+        is_label = role_of(spec).is_label or (spec.role is None and _LABEL_NAME.search(name) is not None)
+        return is_label and dtype.kind in "iu" and not self.lengths and self.value_for(name, dtype) is None
 
     @property
     def measured(self) -> list[str]:

@@ -51,7 +51,7 @@ class Step:
         if self.columns:
             return self
         fitting = [name for role in self.transform.accepts for name in schema.with_role(role)]
-        return replace(self, columns=tuple([*fitting, *schema][:1]))
+        return replace(self, columns=tuple(self.transform.default_columns(schema) or [*fitting, *schema][:1]))
 
     def infer(self, schema: Schema) -> Schema:
         try:

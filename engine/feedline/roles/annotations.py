@@ -20,6 +20,14 @@ def annotation_columns(schema: Schema) -> list[str]:
     return [*leading, *labels, *rest]
 
 
+def object_columns(schema: Schema) -> list[str]:
+    """Those, any further boxes, and the lists without a role that may have an entry per box."""
+    boxes = [name for name, spec in schema.items() if role_of(spec).drops_objects]
+    unnamed = [name for name, spec in schema.items() if boxes and spec.role is None]
+    along = [name for name in unnamed if _is_as_long(schema[name], schema[boxes[0]])]
+    return [*annotation_columns(schema), *boxes[1:], *along]
+
+
 def _is_as_long(spec: TensorSpec, objects: TensorSpec) -> bool:
     """An image's own label is one value, or a one-hot vector of fixed length."""
     if spec.shape is None or objects.shape is None:

@@ -9,9 +9,18 @@ import numpy as np
 from feedline.data import Array, TensorSpec
 from feedline.data.spec import BoxFormat
 from feedline.errors import DataError, PlanError
+from feedline.notices import notify
 from feedline.roles.base import Motion, Role
 
 _SHAPE = "boxes must have the shape (n, 4), as x1, y1, x2, y2 in pixels, not {}."
+_INSIDE_OUT = (
+    "the box {} is inside out: boxes are read as the corners x1, y1, x2, y2. If they hold a width and a "
+    'height, add ConvertBoxes("xywh", "xyxy") first, or "cxcywh" for a centre.'
+)
+_FRACTIONS = (
+    "all boxes of an image lie within its first pixel: boxes are read as corners in pixels. If they are "
+    'fractions, add ConvertBoxes("xyxy_fraction", "xyxy") first, or "cxcywh_fraction" for YOLO\'s.'
+)
 
 
 class Boxes(Role, name="boxes"):
@@ -26,7 +35,7 @@ class Boxes(Role, name="boxes"):
         return spec.replace(dtype=dtype, shape=(-1 if spec.shape is None else spec.shape[0], 4))
 
     def moved(self, value: Array, spec: TensorSpec, motion: Motion) -> Array:
-        corners = motion.boxes(to_corners(value, spec.box_format, motion.size_before))
+        corners = motion.boxes(checked_corners(value, spec.box_format, motion.size_before))
         return from_corners(corners, spec.box_format, motion.size_after).astype(place_dtype(value.dtype))
 
     def remains(self, moved: Array, spec: TensorSpec) -> Array:
@@ -55,6 +64,18 @@ def to_corners(boxes: Array, form: BoxFormat | None, size: tuple[int, int]) -> A
     if "wh" in form:
         corners[:, 2:] += corners[:, :2]
     return corners * (size[::-1] * 2) if is_fraction(form) else corners
+
+
+def checked_corners(boxes: Array, form: BoxFormat | None, size: tuple[int, int]) -> Array:
+    """As `to_corners`, with a warning if they do not look like corners in pixels though they should be."""
+    corners = to_corners(boxes, form, size)
+    if form in (None, "xyxy") and len(corners):
+        if 0 < corners.max() <= 1 and min(size) > 8:
+            notify("box-format", _FRACTIONS)
+        elif (turned := corners[:, 2:] < corners[:, :2]).any():
+            box = corners[turned.any(axis=1)][0]
+            notify("box-format", _INSIDE_OUT.format(", ".join(f"{each:g}" for each in box)))
+    return corners
 
 
 def from_corners(corners: Array, form: BoxFormat | None, size: tuple[int, int]) -> Array:

@@ -1,7 +1,8 @@
-"""An image that is moved while its boxes or mask stay where they were."""
+"""An image that is moved while its boxes, points or masks stay where they were."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,12 +15,15 @@ from feedline.document.building.columns import automatic_columns
 from feedline.errors import PlanError
 from feedline.ops.function import Python
 from feedline.plan import Concat, FlatMap, Map, Mix, Node, Rename
+from feedline.roles import role_of
+from feedline.roles.annotations import annotation_columns
 
 LEFT_BEHIND = Mistake(
     "geometry-leaves-annotations",
-    "The boxes or mask no longer lie on their objects, so the model is taught the wrong places.",
+    "The boxes, points or masks no longer lie on their objects, so the model is taught the wrong places.",
 )
-_NAMES = ("boxes", "bbox", "bboxes", "mask", "masks")
+_NAMES = re.compile(r"b?boxes|bbox|masks?")
+_POINT_NAMES = re.compile(r"(.*[\W_])?((key_?)?points|landmarks?|kpts?|kps|joints|polygons?)", re.IGNORECASE)
 _LOOKS = ("interpolation", "resample", "fill_value", "padding_mode")
 """Parameters that change how pixels look, and not where they go."""
 
@@ -45,6 +49,11 @@ def annotations_left_behind(checked: CheckedPipeline) -> Iterator[Finding]:
                     left.setdefault(id(move), (move, {}))[1][name] = tracks[id(node)][name]
     for move, columns in left.values():
         message = f"{name_of(move)} moves {step_of(move).columns[0]!r} and not {listed(map(repr, columns))}."
+        schema = move.input.schema
+        if points := [name for name in columns if name in schema and _is_points(name, schema[name])]:
+            advice = f"Give {listed(map(repr, points))} the role keypoints with with_roles, then list it too."
+            yield LEFT_BEHIND.at(move, f"{message} {advice}")
+            continue
         fix = _fix(move, columns)
         yield LEFT_BEHIND.at(move, message if fix else f"{message} Apply it to them all at once.", fix)
     for node in checked.nodes:
@@ -55,8 +64,8 @@ def annotations_left_behind(checked: CheckedPipeline) -> Iterator[Finding]:
 def _labels_left_behind(move: Map, delivered: Schema) -> Iterator[Finding]:
     step, schema = step_of(move), move.input.schema
     drops = any(getattr(part, "loses_boxes", False) for part in leaves(step.transform))
-    if drops and any(schema[name].role == "boxes" for name in step.columns):
-        usual = [name for name in automatic_columns(step.transform, schema) if schema[name].role == "label"]
+    if drops and any(role_of(schema[name]).drops_objects for name in step.columns):
+        usual = [name for name in annotation_columns(schema) if _is_of_objects(schema[name])]
         if left := [name for name in usual if name not in step.columns and name in delivered]:
             message = f"{name_of(move)} may drop boxes, and not their entries in {listed(map(repr, left))}."
             yield LEFT_BEHIND.at(move, message, _fix(move, dict.fromkeys(left, _Track())))
@@ -86,7 +95,11 @@ def _missed(schema: Schema, tracks: Mapping[str, _Track]) -> Iterator[tuple[str,
     images = [
         tracks[name]
         for name, spec in schema.items()
-        if not _annotates(name, spec) and (spec.role == "image" or (spec.role is None and tracks[name].moves))
+        if not _annotates(name, spec)
+        and (
+            (role_of(spec).is_image and not role_of(spec).is_file)
+            or (spec.role is None and tracks[name].moves)
+        )
     ]
     for name, spec in schema.items():
         if images and _annotates(name, spec) and tracks[name].is_known:
@@ -95,7 +108,19 @@ def _missed(schema: Schema, tracks: Mapping[str, _Track]) -> Iterator[tuple[str,
 
 
 def _annotates(name: str, spec: TensorSpec) -> bool:
-    return spec.role in ("boxes", "mask") or (spec.role is None and name in _NAMES)
+    if spec.role is None:
+        return _NAMES.fullmatch(name) is not None or _is_points(name, spec)
+    return role_of(spec).annotates
+
+
+def _is_points(name: str, spec: TensorSpec) -> bool:
+    """By its name, in a column that has no role. One number is a score, and no place."""
+    is_numbers = not spec.is_text and (spec.shape is None or len(spec.shape) > spec.batch_dims)
+    return spec.role is None and is_numbers and _POINT_NAMES.fullmatch(name) is not None
+
+
+def _is_of_objects(spec: TensorSpec) -> bool:
+    return role_of(spec).is_label or role_of(spec).is_per_object(spec)
 
 
 def _effect(move: Map) -> Any:
@@ -110,8 +135,8 @@ def _fix(move: Map, left: Mapping[str, _Track]) -> Fix | None:
         added = [name for name in usual if _annotates(name, schema[name])]
     if len(added) < len(left):
         return None
-    if any(schema[name].role == "boxes" for name in added):
-        added += [name for name in usual if schema[name].role == "label"]
+    if any(role_of(schema[name]).drops_objects for name in added):
+        added += [name for name in usual if _is_of_objects(schema[name]) and name not in added]
     columns, outputs = (*step.columns, *added), (*step.outputs, *added) if step.outputs else ()
     try:
         replace(step, columns=columns, outputs=outputs).infer(schema)

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from feedline.data import Array, TensorSpec
-from feedline.inspection.views.overlay import Key, Shape, class_colour  # noqa: F401
+from feedline.inspection.views.overlay import Key, Shape
 from feedline.roles import role_of
 from feedline.transforms.vision.images import layout_of
 

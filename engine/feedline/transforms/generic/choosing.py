@@ -19,7 +19,7 @@ from feedline.ops import Call, Dice, Draws, param
 from feedline.ops.compose import Container, infer_outputs, leaves
 
 
-class _Choosing(Container):
+class Choosing(Container, internal=True):
     category = "Combine transforms"
 
     def route(self, draw: Draws) -> tuple[int, ...]:
@@ -86,7 +86,7 @@ def _common_spec(a: TensorSpec, b: TensorSpec) -> TensorSpec:
     return a.replace(**{**unknown, "shape": common_shape(a.shape, b.shape)})
 
 
-class RandomApply(_Choosing):
+class RandomApply(Choosing):
     """Apply all of these transforms, in order, to some of the rows."""
 
     prob: float = param("The chance that a row gets them.", default=0.5, minimum=0, maximum=1)
@@ -101,7 +101,7 @@ class RandomApply(_Choosing):
         return {self.route({"applied": self.prob > 0}), self.route({"applied": self.prob == 1})}
 
 
-class RandomChoice(_Choosing):
+class RandomChoice(Choosing):
     """Apply one of these transforms, chosen anew for each row."""
 
     def draw(self, dice: Dice, columns: Sequence[Column], specs: Sequence[TensorSpec]) -> Draws:
@@ -114,7 +114,7 @@ class RandomChoice(_Choosing):
         return [(number,) for number in range(len(self.parts))]
 
 
-class RandomOrder(_Choosing):
+class RandomOrder(Choosing):
     """Apply all of these transforms, in an order shuffled for each row."""
 
     def draw(self, dice: Dice, columns: Sequence[Column], specs: Sequence[TensorSpec]) -> Draws:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from enum import Enum
 from functools import partial
 from typing import Any, ClassVar
 
@@ -15,6 +16,7 @@ from feedline.ops import Dice, Draws, RandomTransform, param
 from feedline.transforms.vision import tones
 from feedline.transforms.vision.geometry import FILL_HELP, INTERPOLATION_HELP, GeometricTransform
 from feedline.transforms.vision.images import Inter, channel_count, each_image, image_sizes, parts_of
+from feedline.transforms.vision.learned_policies import subpolicies
 from feedline.transforms.vision.moves import Fill, Move, Warp
 from feedline.transforms.vision.tones import Tones
 from feedline.transforms.vision.warping import affine_matrix
@@ -40,6 +42,8 @@ _RECOLORINGS: dict[str, Callable[[Array, Tones, float], Array]] = {
     "identity": lambda image, *_: image,
 }
 _OPERATIONS = np.array([*_WARPS, *_RECOLORINGS])
+"""What RandAugment and TrivialAugmentWide pick from, which lacks the one below."""
+_RECOLORINGS["invert"] = lambda image, meaning, _: tones.invert(image, meaning)
 
 
 class _Policy(GeometricTransform, RandomTransform):
@@ -54,11 +58,15 @@ class _Policy(GeometricTransform, RandomTransform):
     degrees: ClassVar[float]
     factor_change: ClassVar[float]
     bits_lost: ClassVar[int]
+    solarize_from: ClassVar[int] = 255
 
-    def draw_operations(self, dice: Dice, strength: Array, shifts: tuple[Any, Any]) -> Draws:
+    def draw_operations(
+        self, dice: Dice, strength: Array, shifts: tuple[Any, Any], names: Array | None = None
+    ) -> Draws:
         """`strength` is 0 to 1, by row and operation. `shifts` are the pixels in x and y at full strength."""
         count = strength.shape[1]
-        names = _OPERATIONS[dice.integers(0, len(_OPERATIONS), count)]
+        if names is None:
+            names = _OPERATIONS[dice.integers(0, len(_OPERATIONS), count)]
         signed = np.where(dice.uniform(size=count) < 0.5, -strength, strength)
         amounts = {
             **dict.fromkeys(("shear_x", "shear_y"), signed * self.slope),
@@ -69,7 +77,7 @@ class _Policy(GeometricTransform, RandomTransform):
                 ("brightness", "saturation", "contrast", "sharpness"), 1 + signed * self.factor_change
             ),
             "posterize": 8 - np.rint(strength * self.bits_lost),
-            "solarize": 255 * (1 - strength),
+            "solarize": self.solarize_from * (1 - strength),
         }
         chosen = np.select([names == name for name in amounts], list(amounts.values()))
         return {"operations": names, "amounts": chosen}
@@ -106,6 +114,34 @@ class _Policy(GeometricTransform, RandomTransform):
 
 def _recolored(name: str, amount: float, spec: TensorSpec, image: Array) -> Array:
     return _RECOLORINGS[name](image, Tones.of(image, spec), amount)
+
+
+class AutoAugmentPolicy(Enum):
+    """The data set on which a policy was learned."""
+
+    IMAGENET = "imagenet"
+    CIFAR10 = "cifar10"
+    SVHN = "svhn"
+
+
+class AutoAugment(_Policy):
+    """Apply one of 25 learned pairs of operations, each of the two with its own chance and strength.
+
+    Those that shear, shift or turn the image also move the boxes and the mask listed with it.
+    """
+
+    slope, degrees, factor_change, bits_lost, solarize_from = 0.3, 30, 0.9, 4, 256
+
+    policy: AutoAugmentPolicy = param("Where the pairs were learned.", default=AutoAugmentPolicy.IMAGENET)
+    interpolation: Inter = param(INTERPOLATION_HELP, default=Inter.NEAREST)
+    fill_value: Fill = param(FILL_HELP, default=0, minimum=0, maximum=255)
+
+    def draw(self, dice: Dice, columns: Sequence[Column], specs: Sequence[TensorSpec]) -> Draws:
+        down, across = (sizes[:, None] * 150 / 331 for sizes in image_sizes(columns, specs))
+        names, chances, levels = subpolicies(self.policy.value)
+        chosen = dice.integers(0, len(names))
+        applied = np.where(dice.uniform(size=2) < chances[chosen], names[chosen], "identity")
+        return self.draw_operations(dice, levels[chosen] / 9, (across, down), applied)
 
 
 class RandAugment(_Policy):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -68,16 +68,24 @@ class CenterCrop(GeometricTransform):
     category = _CATEGORY
     loses_boxes = True
     size: Size = param(_SIZE_HELP, initial=224, minimum=1, maximum=MAX_SIDE)
+    rounding: Literal["mindspore", "torchvision"] = param(
+        "Whose centre to take where it lies between two pixels.", default="mindspore", kw_only=True
+    )
 
     def size_after(self, height: int, width: int) -> tuple[int, int]:
         return pair(self.size)
 
     def moves(self, height: int, width: int, draw: Draws) -> Sequence[Move]:
         tall, wide = pair(self.size)
-        cut = Cut(min(tall, height), min(wide, width), max(height - tall, 0) // 2, max(width - wide, 0) // 2)
+        is_ours, spare = self.rounding == "mindspore", (max(height - tall, 0), max(width - wide, 0))
+        top, left = (each // 2 if is_ours else round(each / 2) for each in spare)
+        cut = Cut(min(tall, height), min(wide, width), top, left)
         if (cut.height, cut.width) == (tall, wide):
             return [cut]
-        return [cut, Extend(tall, wide, (tall - cut.height + 1) // 2, (wide - cut.width + 1) // 2)]
+        return [
+            cut,
+            Extend(tall, wide, (tall - cut.height + is_ours) // 2, (wide - cut.width + is_ours) // 2),
+        ]
 
 
 class RandomCrop(RandomPlacement):
@@ -134,7 +142,7 @@ class RandomCrop(RandomPlacement):
 
 
 class Pad(GeometricTransform):
-    """Add a border. A mask's constant border is 0."""
+    """Add a border. A mask's constant border is its ignore value, or else 0."""
 
     category = _CATEGORY
     padding: Padding = param(_PADDING_HELP, initial=4, minimum=0, maximum=MAX_SIDE)

@@ -17,6 +17,7 @@ from feedline.formats.images.decoding import turned_upright
 from feedline.formats.images.loading import whole_jpeg_header
 from feedline.ops import Call, Dice, Draws, RandomTransform, param
 from feedline.ops.transform import draws_by_row
+from feedline.roles import role_of
 from feedline.transforms.vision.decoding import Decode, file_bytes
 from feedline.transforms.vision.geometry import GeometricTransform, RandomPlacement
 from feedline.transforms.vision.moves import Cut, Move, Scale, moved
@@ -193,7 +194,7 @@ class RandomCropDecodeResize(RandomResizedCrop):
         return DecodeAndCrop(Decode(), [self._crop], stream=self.stream)
 
     def infer(self, specs: Sequence[TensorSpec]) -> list[TensorSpec]:
-        if specs[0].role not in (None, "encoded_image", "image"):
+        if specs[0].role is not None and not role_of(specs[0]).is_image:
             raise PlanError("the image must be the first of its columns.")
         return self.fused.infer(specs)
 

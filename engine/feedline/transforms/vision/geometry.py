@@ -12,6 +12,7 @@ from feedline.errors import DataError, PlanError
 from feedline.ops import Call, Dice, Draws, RandomTransform, Transform
 from feedline.ops.transform import draws_by_row
 from feedline.roles import role_of
+from feedline.transforms.vision.guesses import question_roles
 from feedline.transforms.vision.images import (
     Part,
     each_image,
@@ -21,6 +22,7 @@ from feedline.transforms.vision.images import (
     no_image,
     not_an_image,
     parts_of,
+    question_layouts,
     size_of,
     with_size,
 )
@@ -31,6 +33,10 @@ Size: TypeAlias = int | tuple[int, int]
 
 FILL_HELP = "The colour of pixels that come from outside the image: one value, or red, green and blue."
 INTERPOLATION_HELP = "How pixels are interpolated. Masks always take the nearest."
+RESIZING_HELP = (
+    "pillinear matches torchvision's Resize (bilinear with antialias=True), and pilcubic its bicubic. "
+    "linear, cubic and area are OpenCV's, as in Albumentations. antialias is Lanczos. Masks take the nearest."
+)
 MAX_SIDE = 2**24
 
 
@@ -59,6 +65,11 @@ class GeometricTransform(Transform, internal=True):
     def size_after(self, height: int, width: int) -> tuple[int, int]:
         """-1 stands for a size that varies."""
         return height, width
+
+    def review(self, names: Sequence[str], values: Sequence[Any], specs: Sequence[TensorSpec]) -> None:
+        question_layouts(names, values, specs)
+        if len(specs) > 1 and any(spec.role is None for spec in specs):
+            question_roles(names, values, specs)
 
     def apply_stack(self, images: Array, draws: Draws) -> Array | None:
         """Many images at once, as NHWC, or None if that is no quicker."""
@@ -149,7 +160,11 @@ class GeometricTransform(Transform, internal=True):
         spec = call.specs[0]
         if type(self).apply is not GeometricTransform.apply:
             return None
-        if (spec.role, spec.layout, spec.batch_dims) != ("image", "HWC", 0) or spec.dtype != np.uint8:
+        if (
+            not role_of(spec).is_image
+            or (spec.layout, spec.batch_dims) != ("HWC", 0)
+            or spec.dtype != np.uint8
+        ):
             return None
         if not all(type(image) is np.ndarray and image.ndim == 3 and image.size for image in images):
             return None

@@ -11,6 +11,7 @@ import numpy as np
 
 from feedline.data import Array, Column, TensorList, TensorSpec, Value
 from feedline.errors import DataError, PlanError
+from feedline.notices import notify
 from feedline.ops import Draws, Transform
 from feedline.roles import role_of
 from feedline.roles.boxes import Boxes
@@ -27,7 +28,11 @@ _ADD_DECODE = "Add Decode first."
 
 
 class Inter(Enum):
-    """How pixels are interpolated. Only ANTIALIAS, AREA and PILCUBIC smooth an image that they shrink."""
+    """How pixels are interpolated. LINEAR and CUBIC are OpenCV's, and do not smooth what they shrink.
+
+    PILLINEAR is what torchvision's Resize does by default (bilinear, antialias=True), and PILCUBIC is its
+    bicubic. ANTIALIAS is Lanczos, as in MindSpore. PILNEAREST goes by the centres of pixels.
+    """
 
     NEAREST = "nearest"
     LINEAR = "linear"
@@ -37,6 +42,10 @@ class Inter(Enum):
     AREA = "area"
     PILCUBIC = "pilcubic"
     ANTIALIAS = "antialias"
+    PILLINEAR = "pillinear"
+    PILNEAREST = "pilnearest"
+    TORCHVISION = PILLINEAR
+    LANCZOS = ANTIALIAS
 
 
 class Border(Enum):
@@ -212,6 +221,21 @@ def image_sizes(columns: Sequence[Column], specs: Sequence[TensorSpec]) -> tuple
     return heights, widths
 
 
+def question_layouts(names: Sequence[str], values: Sequence[Any], specs: Sequence[TensorSpec]) -> None:
+    """Say so where only the shape tells where the channels are, and it may well mislead."""
+    for name, part, value, spec in zip(names, parts_of(specs, values), values, specs, strict=True):
+        shape = item_shape(spec, value) or ()
+        if part != "image" or spec.layout or len(shape) != 3 or layout_of(spec, value) != "HWC":
+            continue
+        is_many_bands = shape[2] > 4 and shape[0] < min(shape[1:])
+        if is_many_bands or (shape[0] in (1, 3) and shape[2] == 4 < shape[1]):
+            notify(
+                f"layout-{name}",
+                f"{name!r} has the shape {shape} and was read with its channels last, though they may be "
+                'first. Say which with DescribeImage("CHW") or DescribeImage("HWC").',
+            )
+
+
 class ImageTransform(Transform, internal=True):
     """Changes the images among the listed columns, and passes boxes, labels and masks through.
 
@@ -227,6 +251,9 @@ class ImageTransform(Transform, internal=True):
     def apply_image(self, image: Array, draw: Draws, spec: TensorSpec) -> Array:
         """One image as HW or HWC, whatever the column's layout."""
         return image
+
+    def review(self, names: Sequence[str], values: Sequence[Any], specs: Sequence[TensorSpec]) -> None:
+        question_layouts(names, values, specs)
 
     def infer(self, specs: Sequence[TensorSpec]) -> list[TensorSpec]:
         parts = parts_of(specs)

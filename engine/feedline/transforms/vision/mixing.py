@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from enum import Enum
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,8 @@ from feedline.data import Array, Column, TensorSpec
 from feedline.data.columns import cells, spec_of
 from feedline.errors import PlanError
 from feedline.ops import Dice, Draws, RandomTransform, param
-from feedline.transforms.vision.images import not_an_image
+from feedline.roles import role_of
+from feedline.transforms.vision.images import layout_of, not_an_image
 from feedline.transforms.vision.pixels import with_layout
 
 _ALPHA_HELP = "Of the beta distribution that the shares come from. Small values mix little, 1 is uniform."
@@ -30,11 +32,8 @@ class _Mixing(RandomTransform):
     accepts = ("image", "label")
 
     def infer(self, specs: Sequence[TensorSpec]) -> list[TensorSpec]:
-        if (
-            len(specs) != 2
-            or specs[0].role in ("label", "mask", "boxes")
-            or specs[1].role in ("mask", "boxes")
-        ):
+        roles = [role_of(spec) for spec in specs]
+        if len(specs) != 2 or roles[0].is_label or any(role.annotates for role in roles):
             raise PlanError("it needs two columns. List the images, then their one-hot labels.")
         images, labels = specs
         if problem := not_an_image(images):
@@ -148,3 +147,42 @@ class CutMixBatch(_Mixing):
         """A view whose last two axes are height and width."""
         layout = with_layout(spec, self.image_batch_format is ImageBatchFormat.NHWC).layout
         return np.moveaxis(images, -1, -3) if layout == "HWC" and images.ndim > 3 else images
+
+
+class MixUpOrCutMix(_Mixing):
+    """Give each batch either MixUp or CutMix, chosen at random, as DeiT's recipe does.
+
+    List the images, then their one-hot labels, which become float32.
+    """
+
+    mixup_alpha: float = param(f"MixUp's. {_ALPHA_HELP}", default=0.8, minimum=0)
+    cutmix_alpha: float = param(f"CutMix's. {_ALPHA_HELP}", default=1.0, minimum=0)
+    prob: float = param("The chance that a batch is mixed at all.", default=1.0, minimum=0, maximum=1)
+    switch_prob: float = param("The chance of CutMix, if it is mixed.", default=0.5, minimum=0, maximum=1)
+
+    def validate(self) -> None:
+        _require_positive(self.mixup_alpha)
+        _require_positive(self.cutmix_alpha)
+
+    @cached_property
+    def _ways(self) -> dict[str, _Mixing]:
+        return {
+            "mixup": MixUpBatch(self.mixup_alpha),
+            "cutmix": CutMixBatch(ImageBatchFormat.NHWC, self.cutmix_alpha),
+        }
+
+    def draw(self, dice: Dice, columns: Sequence[Column], specs: Sequence[TensorSpec]) -> Draws:
+        way = np.where(
+            dice.chance(self.prob), np.where(dice.chance(self.switch_prob), "cutmix", "mixup"), "none"
+        )
+        return {"way": way, "key": dice.bits()}
+
+    def apply(self, values: Sequence[Any], draw: Draws, specs: Sequence[TensorSpec]) -> Sequence[Any]:
+        columns: list[Column] = [[value] for value in values]
+        self._batches(columns, specs)
+        if (way := self._ways.get(draw["way"])) is None:
+            return [values[0], values[1].astype(np.float32)]
+        images = specs[0].replace(batch_dims=max(specs[0].batch_dims, 1))
+        specs = [images.replace(layout=layout_of(images, values[0])), specs[1]]
+        drawn = way.draw(Dice(np.array([draw["key"]], np.uint64)), columns, specs)
+        return way.apply(values, {name: each[0] for name, each in drawn.items()}, specs)

@@ -27,8 +27,16 @@ _RESIZE_FLAGS = {
 _WARP_FLAGS = {
     **_RESIZE_FLAGS,
     Inter.AREA: cv2.INTER_LINEAR,
+    Inter.PILNEAREST: cv2.INTER_NEAREST,
+    Inter.PILLINEAR: cv2.INTER_LINEAR,
     Inter.PILCUBIC: cv2.INTER_CUBIC,
     Inter.ANTIALIAS: cv2.INTER_LANCZOS4,
+}
+_PILLOW_KERNELS = {
+    Inter.PILNEAREST: "NEAREST",
+    Inter.PILLINEAR: "BILINEAR",
+    Inter.PILCUBIC: "BICUBIC",
+    Inter.ANTIALIAS: "LANCZOS",
 }
 _KERNEL_REACH = 3
 """No interpolation reads further than this from a pixel's centre."""
@@ -134,7 +142,7 @@ class Scale(Move):
     def pixels(self, image: Array, is_mask: bool, outside: int = 0) -> Array:
         require_within_limit(self.height, self.width)
         flag = cv2.INTER_NEAREST if is_mask else _RESIZE_FLAGS.get(self.interpolation)
-        if flag is None:
+        if flag is None or self.interpolation is Inter.PILNEAREST:
             return self._by_pillow(image)
         size = self.width, self.height
         if _suits_opencv(image):
@@ -144,8 +152,7 @@ class Scale(Move):
     def _by_pillow(self, image: Array) -> Array:
         from PIL import Image
 
-        is_cubic = self.interpolation is Inter.PILCUBIC
-        kernel = Image.Resampling.BICUBIC if is_cubic else Image.Resampling.LANCZOS
+        kernel = Image.Resampling[_PILLOW_KERNELS[self.interpolation]]
 
         def resized(pixels: Array, fill: object = None) -> Array:
             return np.asarray(Image.fromarray(pixels).resize((self.width, self.height), kernel))

@@ -7,6 +7,7 @@ from typing import Any
 
 from feedline.data import Array, TensorList, TensorSpec
 from feedline.errors import DataError
+from feedline.notices import count_objects
 from feedline.roles import Motion, role_of
 
 
@@ -42,6 +43,8 @@ def move_annotations(
 def drop_objects(row: list[Any], kept: dict[int, Array], followers: Sequence[int]) -> None:
     """Each column of `kept` loses its own. A follower goes with the first one that is as long as it is."""
     waiting = [n for n in followers if isinstance(row[n], TensorList) or row[n].ndim]
+    for keep in list(kept.values())[:1]:
+        count_objects(len(keep), int(keep.sum()))
     for column, keep in kept.items():
         along = [n for n in waiting if len(row[n]) == len(keep)]
         waiting = [n for n in waiting if n not in along]

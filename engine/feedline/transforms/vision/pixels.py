@@ -10,6 +10,7 @@ import numpy as np
 from feedline.data import Array, Column, TensorList, TensorSpec, Value
 from feedline.errors import DataError, PlanError
 from feedline.ops import Call, Draws
+from feedline.roles import role_of
 from feedline.transforms.generic.base import element_of
 from feedline.transforms.vision.images import (
     ImageTransform,
@@ -36,7 +37,7 @@ class PixelTransform(ImageTransform, internal=True):
         return spec
 
     def infer(self, specs: Sequence[TensorSpec]) -> list[TensorSpec]:
-        if self._is_alone(specs) and specs[0].role != "encoded_image" and not specs[0].is_text:
+        if self._is_alone(specs) and not role_of(specs[0]).is_file and not specs[0].is_text:
             return [self.infer_image(specs[0])]
         return super().infer(specs)
 

@@ -11,8 +11,14 @@ from feedline.data import Array, Column, TensorSpec
 from feedline.errors import PlanError
 from feedline.ops import Dice, Draws, RandomTransform, param
 from feedline.transforms.vision import tones
-from feedline.transforms.vision.colors import CUTOFF_HELP, IGNORE_HELP, MAX_FACTOR, ColorTransform
-from feedline.transforms.vision.images import Layout
+from feedline.transforms.vision.colors import (
+    CUTOFF_HELP,
+    IGNORE_HELP,
+    MAX_FACTOR,
+    ColorTransform,
+    GaussianBlur,
+)
+from feedline.transforms.vision.images import Layout, channel_count
 from feedline.transforms.vision.pixels import require_ascending
 from feedline.transforms.vision.tones import Tones
 
@@ -22,6 +28,10 @@ _JITTERS = {
     "saturation": tones.saturation,
     "hue": tones.hue,
 }
+_COLOR_AXES = np.array(
+    [[-0.5675, 0.7192, 0.4009], [-0.5808, -0.0045, -0.8140], [-0.5836, -0.6948, 0.4203]]
+) * (55.46, 4.794, 1.148)
+"""The principal components of ImageNet's colours, one a column, times their eigenvalues, for 0-255."""
 
 
 def _chance(default: float = 0.5) -> Any:
@@ -213,3 +223,45 @@ class RandomColorAdjust(ColorTransform, RandomTransform):
             if draw[name] != (0 if name == "hue" else 1):
                 image = _JITTERS[name](image, meaning, float(draw[name]))
         return image
+
+
+class RandomLighting(ColorTransform, RandomTransform):
+    """Shift all pixels along the main directions in which ImageNet's colors vary, as AlexNet did."""
+
+    alpha: float = param("The standard deviation of the shift.", default=0.05, minimum=0, maximum=MAX_FACTOR)
+
+    def infer_image(self, spec: TensorSpec) -> TensorSpec:
+        if (channels := channel_count(spec)) not in (-1, 3):
+            raise PlanError(f"it needs 3 channels, not {channels}. Convert the image to RGB first.")
+        return super().infer_image(spec)
+
+    def draw(self, dice: Dice, columns: Sequence[Column], specs: Sequence[TensorSpec]) -> Draws:
+        lengths, turns = np.sqrt(-2 * np.log1p(-dice.uniform(size=3))), dice.uniform(0, 2 * np.pi, 3)
+        weights = self.alpha * lengths * np.cos(turns)  # Box and Muller's normal numbers
+        return {"shift": (weights[:, None] * _COLOR_AXES).sum(axis=2)}
+
+    def apply_image(self, image: Array, draw: Draws, spec: TensorSpec) -> Array:
+        self.infer_image(TensorSpec(image.dtype, image.shape, layout="HWC"))
+        return tones.shifted(image, Tones.of(image, spec), draw["shift"])
+
+
+class RandomGaussianBlur(ColorTransform, RandomTransform):
+    """Blur the image by a random amount."""
+
+    kernel_size: int | tuple[int, int] = param(
+        "An odd size in pixels, or the width and the height.", initial=5, minimum=1, maximum=2047
+    )
+    sigma: tuple[float, float] = param(
+        "The range of the standard deviation.", default=(0.1, 2.0), minimum=0.001, maximum=MAX_FACTOR
+    )
+
+    def validate(self) -> None:
+        GaussianBlur(self.kernel_size)
+        require_ascending(sigma=self.sigma)
+
+    def draw(self, dice: Dice, columns: Sequence[Column], specs: Sequence[TensorSpec]) -> Draws:
+        return {"sigma": dice.uniform(*self.sigma)}
+
+    def apply_image(self, image: Array, draw: Draws, spec: TensorSpec) -> Array:
+        size = self.kernel_size if isinstance(self.kernel_size, tuple) else (self.kernel_size,) * 2
+        return tones.blur(image, Tones.of(image, spec), size, [draw["sigma"]] * 2)

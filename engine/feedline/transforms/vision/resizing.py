@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 
@@ -12,8 +13,9 @@ from feedline.errors import PlanError
 from feedline.ops import Dice, Draws, param
 from feedline.transforms.vision.cropping import cut_inside
 from feedline.transforms.vision.geometry import (
-    INTERPOLATION_HELP,
+    FILL_HELP,
     MAX_SIDE,
+    RESIZING_HELP,
     GeometricTransform,
     RandomPlacement,
     Size,
@@ -21,7 +23,7 @@ from feedline.transforms.vision.geometry import (
     require_range,
 )
 from feedline.transforms.vision.images import Inter
-from feedline.transforms.vision.moves import Cut, Move, Scale
+from feedline.transforms.vision.moves import Cut, Extend, Fill, Move, Scale
 
 _CATEGORY = "Image size"
 
@@ -36,19 +38,87 @@ class Resize(GeometricTransform):
         minimum=1,
         maximum=MAX_SIDE,
     )
-    interpolation: Inter = param(INTERPOLATION_HELP, default=Inter.LINEAR)
+    interpolation: Inter = param(RESIZING_HELP, default=Inter.LINEAR)
+    max_size: int | None = param(
+        "With one number for size: the most that the longer side may be.",
+        default=None,
+        minimum=1,
+        kw_only=True,
+    )
+    rounding: Literal["mindspore", "torchvision", "albumentations"] = param(
+        "Whose arithmetic gives the longer side. They differ by at most one pixel.",
+        default="mindspore",
+        kw_only=True,
+    )
+
+    def validate(self) -> None:
+        if self.max_size is not None and not isinstance(self.size, int):
+            raise PlanError("max_size goes with one number for size, not with a height and a width.")
 
     def size_after(self, height: int, width: int) -> tuple[int, int]:
         if not isinstance(self.size, int):
             return self.size
-        if (shorter := min(height, width)) < 1:
+        if min(height, width) < 1:
             return -1, -1
-        # In float32 as in MindSpore, where it can fall one short of a whole number.
-        longer = int(np.float32(max(height, width)) / np.float32(shorter) * np.float32(self.size))
-        return (self.size, longer) if height < width else (longer, self.size)
+        shorter, longer = self.size, self.size * max(height, width) // min(height, width)
+        if self.rounding == "mindspore":  # in float32, where it can fall one short of a whole number
+            longer = int(
+                np.float32(max(height, width)) / np.float32(min(height, width)) * np.float32(self.size)
+            )
+        elif self.rounding == "albumentations":
+            longer = round(max(height, width) * (self.size / min(height, width)))
+        if self.max_size is not None and longer > self.max_size:
+            shorter, longer = max(self.max_size * shorter // longer, 1), self.max_size
+        return (shorter, longer) if height < width else (longer, shorter)
 
     def moves(self, height: int, width: int, draw: Draws) -> Sequence[Move]:
         return [Scale(*self.size_after(height, width), height, width, self.interpolation)]
+
+
+def fitted_size(size: tuple[int, int], room: tuple[int, int], factor: float = 1.0) -> tuple[int, int]:
+    """The largest size of the same proportions that fits in `room`, times `factor`."""
+    ratio = min(room[0] / size[0], room[1] / size[1]) * factor
+    return max(round(size[0] * ratio), 1), max(round(size[1] * ratio), 1)
+
+
+class ResizeToFit(GeometricTransform):
+    """Scale the image, keeping its proportions, so that it just fits in a size."""
+
+    category = _CATEGORY
+    size: Size = param(
+        "Height and width, or one number for the longer side.", initial=640, minimum=1, maximum=MAX_SIDE
+    )
+    interpolation: Inter = param(RESIZING_HELP, default=Inter.LINEAR)
+
+    def size_after(self, height: int, width: int) -> tuple[int, int]:
+        return (-1, -1) if min(height, width) < 1 else fitted_size((height, width), pair(self.size))
+
+    def moves(self, height: int, width: int, draw: Draws) -> Sequence[Move]:
+        return [Scale(*self.size_after(height, width), height, width, self.interpolation)]
+
+
+class Letterbox(GeometricTransform):
+    """Scale the image to fit in a size, keeping its proportions, and pad the rest, as YOLO does."""
+
+    category = _CATEGORY
+    size: Size = param(
+        "Height and width, or one number for a square.", initial=640, minimum=1, maximum=MAX_SIDE
+    )
+    fill_value: Fill = param(FILL_HELP, default=114, minimum=0, maximum=255)
+    scale_up: bool = param("Enlarge an image that is smaller. Off, it is only padded.", default=True)
+    interpolation: Inter = param(RESIZING_HELP, default=Inter.LINEAR)
+    center: bool = param("Pad both sides alike. Off, the image goes to the top left.", default=True)
+
+    def size_after(self, height: int, width: int) -> tuple[int, int]:
+        return pair(self.size)
+
+    def moves(self, height: int, width: int, draw: Draws) -> Sequence[Move]:
+        tall, wide = pair(self.size)
+        stays = not self.scale_up and height <= tall and width <= wide
+        inner = (height, width) if stays else fitted_size((height, width), (tall, wide))
+        top, left = ((tall - inner[0]) // 2, (wide - inner[1]) // 2) if self.center else (0, 0)
+        scaled = [] if inner == (height, width) else [Scale(*inner, height, width, self.interpolation)]
+        return [*scaled, Extend(tall, wide, top, left, self.fill_value)]
 
 
 class ResizedCrop(GeometricTransform):
@@ -66,7 +136,7 @@ class ResizedCrop(GeometricTransform):
         minimum=1,
         maximum=MAX_SIDE,
     )
-    interpolation: Inter = param(INTERPOLATION_HELP, default=Inter.LINEAR)
+    interpolation: Inter = param(RESIZING_HELP, default=Inter.LINEAR)
 
     def size_after(self, height: int, width: int) -> tuple[int, int]:
         return pair(self.size)
@@ -98,7 +168,7 @@ class RandomResizedCrop(RandomPlacement):
         minimum=0,
         maximum=1000,
     )
-    interpolation: Inter = param(INTERPOLATION_HELP, default=Inter.LINEAR)
+    interpolation: Inter = param(RESIZING_HELP, default=Inter.LINEAR)
     max_attempts: int = param(
         "How many regions to draw for one that fits, before taking the centre.",
         default=10,

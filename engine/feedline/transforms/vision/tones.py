@@ -82,6 +82,14 @@ def brightness(image: Array, tones: Tones, factor: float) -> Array:
     return _by_value(image, tones, lambda values: (values - tones.black) * float(factor) + tones.black)
 
 
+def shifted(image: Array, tones: Tones, rgb: Array) -> Array:
+    """Add an amount on the 0-255 scale to each of three channels."""
+    amounts = ((rgb[::-1] if tones.is_bgr else rgb) * ((tones.white - tones.black) / 255)).astype(np.float32)
+    if image.dtype == np.uint8:
+        return cv2.LUT(image, tones.restored(_LEVELS[None, :, None] + amounts, image.dtype))
+    return tones.restored(image + amounts, image.dtype)
+
+
 def gamma(image: Array, tones: Tones, power: float, gain: float) -> Array:
     span = tones.white - tones.black
     return _by_value(

@@ -12,6 +12,7 @@ from feedline._wording import counted
 from feedline.data import Array, TensorSpec
 from feedline.errors import PlanError
 from feedline.ops import Draws, param
+from feedline.roles import role_of
 from feedline.transforms.generic.base import NumberType, with_dtype_name
 from feedline.transforms.generic.values import cast, cast_spec
 from feedline.transforms.vision.images import Layout, channel_count, item_shape, not_an_image
@@ -24,7 +25,7 @@ def _standardized(spec: TensorSpec, mean: Sequence[float], std: Sequence[float])
     """The spec of `(value - mean) / std`, which remembers the way back to pixels."""
     result = spec.replace(dtype=np.float32, value_range=None, normalized=None)
     span = spec.value_range or ((0, 255) if spec.dtype == np.uint8 else None)
-    if not_an_image(spec) or spec.role not in (None, "image"):
+    if not_an_image(spec) or (spec.role is not None and not role_of(spec).is_image):
         return result
     if spec.normalized is not None:
         offsets, scales = map(np.array, spec.normalized)

@@ -3,7 +3,9 @@ import pytest
 
 import feedline as fl
 from feedline import vision as v
+from feedline.ops.params import UNSET
 from feedline.registry import all_ops
+from feedline.transforms.vision.geometry import GeometricTransform
 from support.pictures import encoded, picture
 from support.rows import assert_same_rows
 from support.transform_laws import assert_lawful
@@ -96,10 +98,10 @@ def test_a_chunk_of_unequal_photos_gives_the_bytes_of_single_rows(transform):
 
 
 def test_every_new_node_works_with_its_initial_values():
-    kinds = [kind for kind in all_ops().values() if getattr(kind, "geometric", False)]
+    kinds = [kind for kind in all_ops().values() if issubclass(kind, GeometricTransform)]
     for kind in kinds:
-        transform = kind(**{p.name: p.initial for p in kind.params() if p.required})
-        assert transform(encoded(IMAGE) if "encoded_image" in kind.accepts else IMAGE).ndim == 3
+        transform = kind(**{p.name: p.initial for p in kind.params() if p.initial is not UNSET})
+        assert transform(encoded(IMAGE) if "encoded_image" in kind.accepts else IMAGE).shape[-1] == 3
     assert len(kinds) >= 19
 
 

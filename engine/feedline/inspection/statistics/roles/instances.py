@@ -23,7 +23,7 @@ class InstancesSummary(Summary, role="instances"):
 
     def add(self, value: Array, row: Mapping[str, Array]) -> None:
         if value.ndim == 3 and value.dtype.kind in "buif":
-            areas = [np.count_nonzero(plane) for plane in value]
+            areas = [int(np.count_nonzero(plane)) for plane in value]
             self.lengths.add(np.array([len(areas)]))
             self.sizes.add(np.sqrt(areas))
             self.empty += areas.count(0)

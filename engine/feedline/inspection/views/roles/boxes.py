@@ -21,9 +21,8 @@ class BoxesView(View, role="boxes"):
         form, size = scene.specs[name].box_format, scene.pictures[0].size[::-1]
         is_padding = (boxes == boxes[:, :1]).all(axis=1) & ((boxes[:, 0] <= 0) | (form is None))
         real = np.flatnonzero(np.isfinite(boxes).all(axis=1) & ~is_padding).tolist()
-        corners = to_corners(boxes[real[:MAX_OBJECTS]], form, size).reshape(-1, 2, 2).tolist()
-        scene.draw(
-            Shape("box", each, keys[k].name, keys[k].colour) for k, each in zip(real, corners, strict=False)
-        )
+        corners = to_corners(boxes[real[:MAX_OBJECTS]], form, size).reshape(-1, 2, 2)
+        drawn = zip((keys[k] for k in real), corners, strict=False)
+        scene.draw(Shape("box", tuple(each), key.name, key.colour) for key, each in drawn)
         scene.list_objects(name, "box", [keys[k] for k in real])
         return True

@@ -28,8 +28,9 @@ class KeypointsView(View, role="keypoints"):
         objects = value if value.ndim == 3 else value[None]
         keys = scene.object_keys(len(objects)) if value.ndim == 3 else [Key("", _SIDES[0])]
         skeleton = scene.specs[name].skeleton or Skeleton()
-        placed = np.isfinite(objects).all(axis=2) & (
-            objects[..., 2] > 0 if value.shape[-1] == 3 else objects.any(axis=2)
+        placed: Array = np.asarray(
+            np.isfinite(objects).all(axis=2)
+            & (objects[..., 2] > 0 if value.shape[-1] == 3 else objects.any(axis=2))
         )
         real = np.flatnonzero(placed.any(axis=1)).tolist()
         # Where no point has visibility 2, the column is a flag, and 1 means seen.
