@@ -46,13 +46,14 @@ from feedline.transforms.text.vocab import SentencePieceVocab, Vocab, Vocabulary
 _LIBRARIES = (
     "import feedline as fl",
     "import numpy as np",
-    "from feedline import text, transforms, vision as v",
+    "from feedline import audio, text, transforms, vision as v",
 )
 _PUBLIC_MODULES = {
     "fl": "feedline",
     "transforms": "feedline.transforms",
     "v": "feedline.vision",
     "text": "feedline.text",
+    "audio": "feedline.audio",
 }
 _CALLS_PER_STATEMENT = 40
 """Python's compiler recurses over a chain."""
