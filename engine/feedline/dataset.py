@@ -77,6 +77,22 @@ class Dataset:
         settings = {"pure": pure, "processes": processes, "stream": stream}
         return self._then(nodes.Map(steps_for(operations, _names(columns), _names(output_columns), settings)))
 
+    def mosaic(
+        self,
+        size: int | tuple[int, int],
+        prob: float = 1.0,
+        fill_value: int | tuple[int, int, int] = 114,
+        scale: tuple[float, float] = (0.5, 1.0),
+        window: int = 8,
+        columns: Names = None,
+        *,
+        stream: int | None = None,
+    ) -> Dataset:
+        """Put each image and three of its neighbours around a random point, with all their objects."""
+        from feedline.transforms.vision.mosaic import Mosaic
+
+        return self._then(Mosaic(size, prob, fill_value, scale, window, _names(columns), stream=stream))
+
     def flat_map(
         self,
         function: Function,
