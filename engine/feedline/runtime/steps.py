@@ -124,7 +124,10 @@ def _run(
             context.files_read.update(
                 {file: file_version(file) for file in step.transform.files_read(columns)}
             )
-        return list(transform.run(columns, call))
+        made = list(transform.run(columns, call))
+        if not isinstance(cell(made[0], 0), Failure):
+            step.transform.review(step.columns, [cell(column, 0) for column in columns], call.specs)
+        return made
     except Exception as error:
         if len(chunk) == 1:
             return [[failure_from(error)] for _ in step.written]
