@@ -80,6 +80,14 @@ class Role:
             cls.name = name
             declare(_ROLES, name, cls())
 
+    @property
+    def is_decoded_image(self) -> bool:
+        return self.is_image and not self.is_file
+
+    @property
+    def is_image_file(self) -> bool:
+        return self.is_image and self.is_file
+
     def pad_value(self, spec: TensorSpec) -> Any:
         """What a padded batch fills it with unless told otherwise. None for 0 or the empty string."""
         return spec.pad_value

@@ -96,10 +96,7 @@ def _missed(schema: Schema, tracks: Mapping[str, _Track]) -> Iterator[tuple[str,
         tracks[name]
         for name, spec in schema.items()
         if not _annotates(name, spec)
-        and (
-            (role_of(spec).is_image and not role_of(spec).is_file)
-            or (spec.role is None and tracks[name].moves)
-        )
+        and (role_of(spec).is_decoded_image or (spec.role is None and tracks[name].moves))
     ]
     for name, spec in schema.items():
         if images and _annotates(name, spec) and tracks[name].is_known:

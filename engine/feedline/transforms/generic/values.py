@@ -13,6 +13,7 @@ from feedline.data import Array, TensorSpec
 from feedline.errors import DataError, PlanError
 from feedline.notices import notify
 from feedline.ops import param
+from feedline.roles import role_of
 from feedline.transforms.generic.base import (
     ColumnTransform,
     Constant,
@@ -58,7 +59,7 @@ def cast_spec(spec: TensorSpec, dtype: str) -> TensorSpec:
     target = np.dtype(dtype)
     if target.kind == "U":
         return TensorSpec(target, spec.shape, "text", batch_dims=spec.batch_dims)
-    if spec.dtype == np.uint8 and spec.value_range is None and spec.role == "image":
+    if spec.dtype == np.uint8 and spec.value_range is None and role_of(spec).is_decoded_image:
         spec = spec.replace(value_range=(0, 255))  # the dtype will no longer tell
     if target.kind == "f" or spec.dtype == target:
         return spec.replace(dtype=target)
@@ -118,7 +119,7 @@ class OneHot(ColumnTransform):
             may_be_one = -1 in shape[spec.batch_dims :] and not _is_list_of_labels(spec)
             shape = None if may_be_one else (*_squeezed(shape, spec), self.num_classes)
         dtype = np.dtype(np.float64) if self.smoothing_rate else spec.dtype
-        role = spec.role if spec.role == "label" else None
+        role = spec.role if role_of(spec).is_label else None
         return TensorSpec(dtype, shape, role, class_names=spec.class_names, batch_dims=spec.batch_dims)
 
     def compute(self, rows: Array, spec: TensorSpec) -> Array:
@@ -137,7 +138,8 @@ class OneHot(ColumnTransform):
 
 def _is_list_of_labels(spec: TensorSpec) -> bool:
     """Such as one per box: a list that happens to hold one label stays a list."""
-    return spec.role in ("label", "tokens") and -1 in (spec.shape or ())[spec.batch_dims :]
+    role = role_of(spec)
+    return (role.is_label or role.is_tokens) and -1 in (spec.shape or ())[spec.batch_dims :]
 
 
 def _squeezed(shape: tuple[int, ...], spec: TensorSpec) -> tuple[int, ...]:
@@ -199,7 +201,7 @@ class Mask(ColumnTransform):
         if spec.dtype is not None and spec.is_text != isinstance(self.constant, str):
             wanted = "text" if spec.is_text else "a number"
             raise PlanError(f"the column is {spec}, so constant must be {wanted}, not {self.constant!r}.")
-        role = spec.role if spec.role == "mask" else None
+        role = spec.role if role_of(spec).is_mask else None
         return TensorSpec(np.dtype(self.dtype), spec.shape, role, spec.layout, batch_dims=spec.batch_dims)
 
     def compute(self, rows: Array, spec: TensorSpec) -> Array:

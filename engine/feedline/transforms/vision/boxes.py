@@ -32,7 +32,8 @@ class _OnBoxes(Transform):
 
     def default_columns(self, schema: Schema) -> Sequence[str]:
         has_boxes = any(isinstance(role_of(spec), Boxes) for spec in schema.values())
-        return [*schema.with_role("image")[:1], *object_columns(schema)] if has_boxes else ()
+        images = [name for name, spec in schema.items() if role_of(spec).is_decoded_image]
+        return [*images[:1], *object_columns(schema)] if has_boxes else ()
 
     def find(self, specs: Sequence[TensorSpec], needs_image: bool) -> tuple[list[int], int | None]:
         """The places of the boxes and of the image among the listed columns."""

@@ -11,6 +11,7 @@ from feedline.data import Array, TensorSpec
 from feedline.formats.images.decoding import Stored, turned_back
 from feedline.notices import notify
 from feedline.roles import role_of
+from feedline.roles.boxes import Boxes
 
 
 def fitted(
@@ -60,7 +61,7 @@ def fitted(
                 f"an image is {height} x {width}, but its mask is {row[n].shape[0]} x {row[n].shape[1]}. "
                 "Check that they belong together, and resize each to one size.",
             )
-        elif spec.role == "boxes" and spec.box_format is None:
+        elif isinstance(role, Boxes) and spec.box_format is None:
             _check_boxes(row[n], height, width)
     return row
 
