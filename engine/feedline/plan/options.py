@@ -33,3 +33,8 @@ class Options(Op, kind="with_options", internal=True):
         "of str objects.",
         default="unicode",
     )
+    local_copy_mb: int = param(
+        "Keep up to this much of the files at URLs on this machine's disk, for later epochs and runs.",
+        default=0,
+        minimum=0,
+    )

@@ -9,19 +9,17 @@ from typing import TYPE_CHECKING
 from feedline.data import Array
 from feedline.data.chunk import SOURCE
 from feedline.notices import Notice
+from feedline.ops.stopping import Stopped as Stopped
 from feedline.plan import Source
 from feedline.plan.options import Options
 from feedline.runtime.monitor import Monitor
 from feedline.runtime.scheduling.arena import Arena
 from feedline.runtime.scheduling.pool import WorkerPool, usable_cpus
 from feedline.runtime.skips import SkipLog
+from feedline.storage.waiting import PROGRESS
 
 if TYPE_CHECKING:
     from feedline.runtime.scheduling.processes import ProcessPool
-
-
-class Stopped(BaseException):
-    """The tree was closed. It is no Exception, so that it passes the handlers of row errors."""
 
 
 def source_notice(source: Source) -> Notice | None:
@@ -50,6 +48,8 @@ class Context:
         self.files_read: dict[str, str] | None = None
         """Once a cache asks for it: the version of each file that transforms have opened."""
         self.stopped = False
+        self.progress = PROGRESS.get()
+        """That of the thread which made the tree."""
         self._asides: list[Context] = []
         self._processes = processes
         self._owns_processes = processes is None

@@ -24,6 +24,7 @@ from feedline.runtime.operators import control
 from feedline.runtime.operators.base import after
 from feedline.runtime.scheduling.channel import Channel, Marker
 from feedline.runtime.skips import SkipLog
+from feedline.storage.waiting import LOCAL_COPY, PROGRESS
 
 if TYPE_CHECKING:
     from feedline.runtime.scheduling.processes import ProcessPool
@@ -156,6 +157,11 @@ def _drive(
 ) -> None:
     ONLY_LOOKING.set(only_looking)
     STOP_WANTED.set(lambda: context.stopped)
+    PROGRESS.set(context.progress)
+    if context.options.local_copy_mb:
+        from feedline.storage.remote.local_copy import LocalCopy
+
+        LOCAL_COPY.set(LocalCopy(context.options.local_copy_mb << 20))
     COLLECTING.set(context.skip_log.notices)
     with suppress(Stopped), closing(items):
         try:

@@ -9,7 +9,10 @@ from typing import TypeAlias
 from feedline.errors import DataError
 from feedline.storage.location import Location
 from feedline.storage.patterns import matches, spelled_out
+from feedline.storage.waiting import at_once
 
+_CHECKED_URLS = 64
+"""Of a longer list, a missing file is noticed when it is reached, so that the first rows come at once."""
 Paths: TypeAlias = str | Path | Location | Sequence[str | Path | Location]
 
 
@@ -18,7 +21,15 @@ def expand(paths: Paths, suffixes: tuple[str, ...] = ()) -> list[Location]:
 
     Of a folder, only files with one of the lower-case `suffixes` count, if there are any suffixes.
     """
-    return [file.pinned() for path in named(paths) for file in _expand_one(path, suffixes)]
+    given = named(paths)
+    if not any(path.is_remote for path in given):
+        return [file.pinned() for path in given for file in _expand_one(path, suffixes)]
+
+    def files_at(path: Location) -> list[Location]:
+        is_plain = path.is_remote and "." in path.name and not _is_pattern(path)
+        return [path] if is_plain and len(given) > _CHECKED_URLS else _expand_one(path, suffixes)
+
+    return [file.pinned() for found in at_once(files_at, given, "Looking for files") for file in found]
 
 
 def named(paths: Paths) -> list[Location]:
@@ -44,14 +55,20 @@ def is_flat(folder: Path | Location) -> bool:
     return all(name[0] == "." for name in Location(folder).listing().folders)
 
 
+def _is_pattern(path: Location) -> bool:
+    return any(mark in str(path) for mark in "*?[")
+
+
 def _expand_one(path: Location, suffixes: tuple[str, ...]) -> list[Location]:
+    if path.is_remote and _is_pattern(path) and (found := matches(path)):
+        return found
     if path.is_dir():
         found = files_in(path, suffixes)
         kind = " or ".join(suffixes) + " " if suffixes else ""
         reason = f"this folder holds no {kind}files. Choose another folder, or name the files."
     elif path.exists():
         return [path]
-    elif any(mark in str(path) for mark in "*?["):
+    elif _is_pattern(path):
         found = matches(path)
         reason = "no file matches this pattern. Check the path."
     else:

@@ -17,6 +17,7 @@ from feedline.storage.atomic import atomic_path
 from feedline.storage.faults import POINTER, POINTER_BYTES, FileChangedError, StorageError, is_pointer
 from feedline.storage.location import Listing, Location
 from feedline.storage.versions import file_version, version_of
+from feedline.storage.waiting import WAITED, timed_wait
 from feedline.storage.whole_file import read_whole
 
 
@@ -139,7 +140,11 @@ class _WatchedFile(io.FileIO):
             raise FileChangedError(place=str(self.name))
 
     def readinto(self, buffer: Any) -> int:
-        count = super().readinto(buffer)
+        if WAITED.get() is None:
+            count = super().readinto(buffer)
+        else:
+            with timed_wait():
+                count = super().readinto(buffer)
         self._check()
         return count or 0
 

@@ -9,9 +9,8 @@ from contextlib import AbstractContextManager
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, BinaryIO, Literal, NamedTuple
 
-from feedline.errors import DataError
 from feedline.storage.compression import COMPRESSIONS, unpacked
-from feedline.storage.urls import is_url, without_secrets
+from feedline.storage.urls import checked, is_url
 
 if TYPE_CHECKING:
     from feedline.data import Array, Failure
@@ -43,7 +42,9 @@ class Location:
         if isinstance(where, Location):
             return where
         if is_url(where):
-            raise DataError("only local files can be read.", place=without_secrets(str(where)))
+            from feedline.storage.remote.location import RemoteLocation
+
+            return RemoteLocation.at(checked(str(where)))
         from feedline.storage.local import LocalLocation
 
         return LocalLocation.at(Path(where))

@@ -8,7 +8,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from itertools import count
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    from feedline.storage.remote.local_copy import LocalCopy
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -16,15 +19,28 @@ R = TypeVar("R")
 AT_ONCE = 32
 """How many requests it takes to hide a bucket's latency."""
 POLL_SECONDS = 0.05
+THREAD_NAME = "feedline-storage"
 
-CHECK_STOP: ContextVar[Callable[[], None]] = ContextVar("check_stop", default=lambda: None)
-"""It raises once this thread's work is called off. Every wait calls it."""
+STOP_WANTED: ContextVar[Callable[[], bool]] = ContextVar("stop_wanted", default=bool)
+"""Set by a thread whose work can be cancelled, for code that it calls which cannot be handed the means."""
 PROGRESS: ContextVar[Callable[[str, int, int | None], None]] = ContextVar(
     "progress", default=lambda doing, done, total: None
 )
 """It is told, from any thread, what is being done, for how many files so far, and out of how many."""
 WAITED: ContextVar[Callable[[float], None] | None] = ContextVar("waited", default=None)
 """It is told the seconds of each wait for storage."""
+READ_AHEAD: ContextVar[int] = ContextVar("read_ahead", default=0)
+"""The least that a request asks for, in bytes. Whoever means to read files through raises it."""
+LOCAL_COPY: ContextVar[LocalCopy | None] = ContextVar("local_copy", default=None)
+
+
+class Stopped(BaseException):
+    """The work was called off. It is no Exception, so that it passes the handlers of row errors."""
+
+
+def check_stop() -> None:
+    if STOP_WANTED.get()():
+        raise Stopped
 
 
 @contextmanager
@@ -54,7 +70,7 @@ def wait_for(event: threading.Event) -> None:
     if not event.is_set():
         with timed_wait():
             while not event.wait(POLL_SECONDS):
-                CHECK_STOP.get()()
+                check_stop()
 
 
 def at_once(work: Callable[[T], R], items: Sequence[T], doing: str = "", threads: int = AT_ONCE) -> list[R]:
@@ -64,21 +80,36 @@ def at_once(work: Callable[[T], R], items: Sequence[T], doing: str = "", threads
     """
     if len(items) < 2:
         return [work(item) for item in items]
+    return _on_threads(work, items, doing, threads)
+
+
+def stoppably(work: Callable[[], R]) -> R:
+    """Where this thread may be told to stop, another makes the call, which may hang."""
+    if STOP_WANTED.get() is bool or threading.current_thread().name == THREAD_NAME:
+        with timed_wait():
+            return work()
+    return _on_threads(lambda call: call(), [work], "", 1)[0]
+
+
+def pause(seconds: float) -> None:
+    end = time.monotonic() + seconds
+    with timed_wait():
+        while (left := end - time.monotonic()) > 0:
+            check_stop()
+            time.sleep(min(left, POLL_SECONDS))
+
+
+def _on_threads(work: Callable[[T], R], items: Sequence[T], doing: str, threads: int) -> list[R]:
     results: dict[int, R] = {}
     errors: dict[int, BaseException] = {}
-    numbers, check_stop, abandoned = count(), CHECK_STOP.get(), threading.Event()
-
-    def check() -> None:
-        if abandoned.is_set():
-            raise _Abandoned
-        check_stop()
+    numbers, stop_wanted, abandoned = count(), STOP_WANTED.get(), threading.Event()
 
     def serve(done: threading.Event) -> None:
         WAITED.set(None)
-        CHECK_STOP.set(check)
+        STOP_WANTED.set(lambda: abandoned.is_set() or stop_wanted())
         while not errors and (number := next(numbers)) < len(items):
             try:
-                check()
+                check_stop()
                 results[number] = work(items[number])
                 if doing:
                     PROGRESS.get()(doing, len(results), len(items))
@@ -90,7 +121,7 @@ def at_once(work: Callable[[T], R], items: Sequence[T], doing: str = "", threads
     try:
         for event in events:
             run = copy_context().run
-            threading.Thread(target=run, args=(serve, event), name="feedline-storage", daemon=True).start()
+            threading.Thread(target=run, args=(serve, event), name=THREAD_NAME, daemon=True).start()
         for event in events:
             wait_for(event)
     finally:
@@ -98,7 +129,3 @@ def at_once(work: Callable[[T], R], items: Sequence[T], doing: str = "", threads
     if errors:
         raise errors[min(errors)]
     return [results[number] for number in range(len(items))]
-
-
-class _Abandoned(BaseException):
-    """Whoever wanted the result has left."""
