@@ -20,7 +20,7 @@ from feedline.inspection.preview.cache import ResultCache, content_keys
 from feedline.inspection.preview.evaluator import without_members
 from feedline.inspection.preview.sampling import Probe
 from feedline.notices import COLLECTING, Notices
-from feedline.ops.function import Python
+from feedline.ops.function import UserCode
 from feedline.passes.order import pass_named
 from feedline.passes.pipeline import Pipeline
 from feedline.plan import Cache, DeviceQueue, IndexedReader, Map, Node, Project, Source, walk
@@ -179,7 +179,7 @@ def _for_sampling(node: Node) -> Node:
     if isinstance(node, Map) and not node.is_pure:
         steps = [
             replace(step, transform=step.transform.replace(pure=True))
-            if isinstance(step.transform, Python)
+            if isinstance(step.transform, UserCode)
             else step
             for step in node.steps
         ]
