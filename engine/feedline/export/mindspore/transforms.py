@@ -14,6 +14,7 @@ from feedline.export.syntax import Code, call, listed, literal
 from feedline.ops import Transform
 from feedline.ops.compose import Container, infer_outputs
 from feedline.ops.function import Python
+from feedline.roles import role_of
 from feedline.transforms.text.tokenizers import BasicTokenizer
 from feedline.transforms.text.vocab import Vocab
 from feedline.transforms.vision.colors import GaussianBlur
@@ -197,12 +198,12 @@ def _values(op: Transform, spec: TensorSpec) -> dict[str, Any]:
     require(not spec.batch_dims, "it needs single images. Put it before the batch")
     require(op.kind not in _COLORS or spec.dtype == "uint8", "it needs uint8 pixels")
     for name in {"interpolation", "resample"} & {each.name for each in op.params()}:
-        if spec.role == "mask":
+        if role_of(spec).is_mask:
             values[name] = Inter.NEAREST
         allowed = [Inter.NEAREST, Inter.LINEAR, Inter.CUBIC, Inter.AREA]
         allowed += [Inter.PILCUBIC] if "Resize" in op.kind else []
         require(values.get(name, Inter.LINEAR) in allowed, f"it has no {name}={getattr(op, name).value!r}")
-    if spec.role == "mask":
+    if role_of(spec).is_mask:
         values.pop("fill_value", None)
     if op.kind in ("Rotate", "RandomRotation") and isinstance(values.get("fill_value"), tuple):
         values["fill_value"] = values["fill_value"][::-1]  # its rotations swap red and blue

@@ -13,6 +13,7 @@ from feedline.export.script import Script
 from feedline.export.syntax import Code, call, listed, literal, mapping
 from feedline.formats.annotations.coco import read_coco
 from feedline.plan import Source
+from feedline.roles import role_of
 from feedline.sources.csv import Csv
 
 _UTF8 = "utf-8-sig"
@@ -100,7 +101,7 @@ def arrays(script: Script, data: Any, saved: Any) -> Code:
 def _types(source: Source) -> Code:
     types: dict[str, Any] = {}
     for name, spec in source.schema.items():
-        plain = spec.dtype is not None and spec.dtype.kind in "biufU" and spec.role != "encoded_image"
+        plain = spec.dtype is not None and spec.dtype.kind in "biufU" and not role_of(spec).is_file
         require(plain and spec.dtype, f"it reads only numbers and text, and {name!r} is {spec}")
         assert spec.dtype is not None
         types[name] = "str" if spec.is_text else spec.dtype.name

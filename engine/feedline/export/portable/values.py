@@ -11,6 +11,7 @@ from feedline.export.script import Script
 from feedline.export.syntax import Code, call, listed, literal
 from feedline.ops import Transform
 from feedline.ops.compose import Compose
+from feedline.roles import role_of
 from feedline.transforms.generic.files import ReadFile
 from feedline.transforms.generic.slicing import Slice
 from feedline.transforms.text.strings import NormalizeForm
@@ -46,8 +47,8 @@ def decoders(op: Decode, specs: Sequence[TensorSpec]) -> list[Code | None]:
     require_known(op, ["upright"])
     upright = None if op.upright else False
     return [
-        bound("decode_mask" if after.role == "mask" else "decode_image", upright=upright)
-        if after.role in ("image", "mask") and len(before.shape or ()) < 2
+        bound("decode_mask" if role_of(after).is_mask else "decode_image", upright=upright)
+        if (role_of(after).is_decoded_image or role_of(after).is_mask) and len(before.shape or ()) < 2
         else None
         for before, after in zip(specs, op.infer(specs), strict=True)
     ]

@@ -21,6 +21,7 @@ from feedline.plan import BuildVocab, Node, Source, Step
 from feedline.plan.batching import Batch, BucketByLength, PaddedBatch, Padding
 from feedline.plan.combining import Concat, Mix, Zip
 from feedline.plan.mapping import Filter, FlatMap, Project, Rename
+from feedline.roles import role_of
 from feedline.sources.generator import Generator
 from feedline.transforms.text.subwords import Lookup, WordpieceTokenizer
 from feedline.transforms.vision.decoding import Decode
@@ -151,7 +152,7 @@ class TorchWriter(Writer):
             flow.waiting.append(call("OnColumns", function, literal(list(step.columns)), *outputs))
             return
         if vision.is_vision(op) and not (
-            op.kind == "Rescale" and len(specs) == 1 and specs[0].role != "image"
+            op.kind == "Rescale" and len(specs) == 1 and not role_of(specs[0]).is_decoded_image
         ):
             self._on_images(flow, op, dict(zip(step.columns, specs, strict=True)))
         else:
