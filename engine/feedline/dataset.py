@@ -20,6 +20,7 @@ from feedline.passes.pipeline import Pipeline
 from feedline.plan.argument_hints import with_argument_hints
 from feedline.plan.chaining import steps_for
 from feedline.plan.samplers import Sampler
+from feedline.roles import role_of
 from feedline.runtime import probing
 from feedline.runtime.run import Run, SkippedRow
 
@@ -409,7 +410,7 @@ class Dataset:
     @property
     def class_names(self) -> list[str] | None:
         """The name of each class, by its label, if the source knows them."""
-        labels = (spec for spec in self.plan.schema.values() if spec.role == "label")
+        labels = (spec for spec in self.plan.schema.values() if role_of(spec).is_label)
         return next((list(spec.class_names) for spec in labels if spec.class_names), None)
 
     @property

@@ -9,6 +9,7 @@ from feedline.data import Schema
 from feedline.passes.base import NodePass
 from feedline.plan.mapping import Map, Step
 from feedline.plan.node import Node
+from feedline.roles import role_of
 
 
 class FuseDecodeCrop(NodePass):
@@ -48,7 +49,7 @@ def _fused(steps: Sequence[Step], schema: Schema, scaled: bool) -> tuple[int, St
     from feedline.transforms.vision.resizing import RandomResizedCrop, Resize, ResizedCrop
 
     first, decode = steps[0], steps[0].transform
-    if len(first.columns) != 1 or schema[first.columns[0]].role == "mask":
+    if len(first.columns) != 1 or role_of(schema[first.columns[0]]).is_mask:
         return 1, first
     crops, resizes = (CenterCrop, Crop, RandomCrop), (Resize, RandomResizedCrop, ResizedCrop)
     if isinstance(decode, DecodeAndCrop | RandomCropDecodeResize):
