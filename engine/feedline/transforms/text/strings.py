@@ -17,6 +17,7 @@ import numpy as np
 from feedline.data import TEXT, Array, Column, Role, TensorSpec
 from feedline.errors import DataError, PlanError
 from feedline.ops import Call, Draws, Op, param
+from feedline.roles import role_of
 from feedline.transforms.text import _patterns
 from feedline.transforms.text._base import TextTransform, check, plain, strings_of, text_array
 
@@ -145,7 +146,8 @@ class ToNumber(TypedOutput):
     data_type: str = param("The type of the numbers.", initial="float32", editor="dtype")
 
     def output_spec(self, spec: TensorSpec) -> TensorSpec:
-        return spec.replace(dtype=np.dtype(self.data_type), role="label" if spec.role == "label" else None)
+        role = spec.role if role_of(spec).is_label else None
+        return spec.replace(dtype=np.dtype(self.data_type), role=role)
 
     def convert(self, strings: list[str]) -> Array:
         dtype = np.dtype(self.data_type)

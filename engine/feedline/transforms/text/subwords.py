@@ -16,6 +16,7 @@ from feedline.data import TEXT, Array, TensorSpec
 from feedline.errors import DataError, PlanError
 from feedline.formats.language.tokenizer import compiled
 from feedline.ops import Draws, param
+from feedline.roles import role_of
 from feedline.transforms.text import tokenizers as rules
 from feedline.transforms.text._base import TextTransform, check, one_string, text_array
 from feedline.transforms.text.strings import NormalizeForm, TypedOutput
@@ -169,7 +170,7 @@ class Lookup(TypedOutput):
         return self.vocab.vocab()
 
     def output_spec(self, spec: TensorSpec) -> TensorSpec:
-        is_label = spec.role == "label" or (spec.shape is not None and len(spec.shape) == spec.batch_dims)
+        is_label = role_of(spec).is_label or (spec.shape is not None and len(spec.shape) == spec.batch_dims)
         role = "label" if is_label else "tokens"
         if (last := spec.detail("last")) in self._ids:
             spec = spec.with_details(last=self._ids[last], end=self._ids[last])
