@@ -10,6 +10,7 @@ from feedline.ops.params import Param
 from feedline.plan import Split
 from feedline.plan.batching import BucketByLength
 from feedline.plan.vocabulary import BuildSentencePieceVocab, BuildVocab
+from feedline.roles import role_of
 from feedline.transforms.text.subwords import Lookup
 
 _PAD, _UNKNOWN = "<pad>", "<unk>"
@@ -17,14 +18,14 @@ _PAD, _UNKNOWN = "<pad>", "<unk>"
 
 def _is_sequence(spec: TensorSpec) -> bool:
     """Whether its length varies from row to row."""
-    return spec.role != "encoded_image" and (spec.shape or ())[:1] == (-1,)
+    return not role_of(spec).is_file and (spec.shape or ())[:1] == (-1,)
 
 
 def likeliest_first(param: Param, schema: Schema) -> list[str]:
     """A single column is asked for either for its length or for its class."""
     if param in BucketByLength.params():
         return sorted(schema, key=lambda name: not _is_sequence(schema[name]))
-    return sorted(schema, key=lambda name: schema[name].role != "label")
+    return sorted(schema, key=lambda name: not role_of(schema[name]).is_label)
 
 
 def preset(document: Document, node_id: str, schema: Schema) -> Document:

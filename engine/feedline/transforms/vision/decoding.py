@@ -57,7 +57,7 @@ class Decode(Transform):
             raise PlanError("it decodes one row at a time. Move it before the batch.")
         if not any(encoded):
             raise PlanError(_not_encoded(specs[0]))
-        known = any(spec.role == "encoded_image" for spec in specs)
+        known = any(role_of(spec).is_image_file for spec in specs)
         inferred: list[TensorSpec] = []
         for spec, may_be in zip(specs, encoded, strict=True):
             is_unsure = spec.role is None and (spec.dtype is None or spec.shape is None)
@@ -75,12 +75,12 @@ class Decode(Transform):
 
     def apply(self, values: Sequence[Any], draw: Draws, specs: Sequence[TensorSpec]) -> Sequence[Any]:
         files: dict[int, Stored] = {}
-        needed = not any(spec.role == "encoded_image" for spec in specs)
+        needed = not any(role_of(spec).is_image_file for spec in specs)
         for position, (value, spec) in enumerate(zip(values, specs, strict=True)):
             if not _may_be_encoded(spec):
                 continue
             if (data := file_bytes(value)) is None:
-                if spec.role == "encoded_image" or (needed and position == 0):
+                if role_of(spec).is_image_file or (needed and position == 0):
                     raise DataError(_not_encoded(TensorSpec(value.dtype, getattr(value, "shape", None))))
             elif role_of(spec).is_mask:
                 files[position] = stored_mask(data, self.keep_16_bit, self.page, self.mask_colors)
@@ -109,6 +109,6 @@ def _may_be_encoded(spec: TensorSpec) -> bool:
 def _not_encoded(spec: TensorSpec) -> str:
     if spec.is_text:
         return "it needs the bytes of a file, but the column holds text. For file names, add ReadFile first."
-    if len(spec.shape or ()) >= 2 and spec.role != "boxes":
+    if len(spec.shape or ()) >= 2 and not role_of(spec).is_list:
         return f"the column is decoded already: it holds {spec}. Remove this Decode."
     return f"it needs the bytes of an image file, but the column holds {spec}. Choose the image's column."
