@@ -13,3 +13,5 @@ MAX_PLAN_NODES = 20_000
 MAX_NESTING = 32
 """Lists within lists in a parameter, or transforms within transforms."""
 MAX_BAD_ROWS_IN_A_ROW = 1000
+MAX_MESSAGE_BYTES = 2**28
+"""One request or reply between the editor and an engine in another process."""
