@@ -54,6 +54,11 @@ def cards(statistics: Statistics) -> list[Card]:
             first = made.pop(0) if made else Card(name, "values")
             made.insert(0, replace(first, warning=warning))
         result += made
+    for (name, _), (got, kept) in statistics.objects.items():
+        if got:
+            caption = f"{got - kept:,} of {counted(got, 'object')} lost, {1 - kept / got:.1%}"
+            bars = ("kept", float(kept)), ("lost", float(got - kept))
+            result.append(Card(name, "objects lost", caption, bars=bars, total=float(got)))
     return result
 
 

@@ -15,11 +15,13 @@ from feedline.inspection.preview.cache import ResultCache
 from feedline.inspection.preview.evaluator import without_members
 from feedline.inspection.preview.sampling import Probe, pad_values
 from feedline.inspection.preview.spreading import KEPT_ROWS, Thinned
+from feedline.inspection.statistics.augmentation import boxes_before_augmentation
 from feedline.inspection.statistics.summaries import Statistics
 from feedline.passes.pipeline import Pipeline
 from feedline.plan import ENDLESS, Cache, Mix, Node, Repeat, Shuffle, walk
 from feedline.plan.batching import Padding
 from feedline.plan.node import rewrite
+from feedline.roles import role_of
 from feedline.runtime.skips import SkipLog
 from feedline.runtime.tree import ExecutionTree
 
@@ -60,7 +62,7 @@ class Scan:
         if any(isinstance(n, Padding) for n in nodes) and not any(isinstance(n, Shuffle) for n in nodes):
             return self.in_order(cap)
         probe = self._probe(spread=True)
-        statistics = Statistics(probe.schema, pad_values(probe.plan))
+        statistics = self._started(probe.plan, cap)
         if not self._fill(statistics, _pieces(probe, statistics), cap, "spread"):
             return statistics, "spread"
         if not any(isinstance(node, Thinned | Mix) for node in walk(probe.plan)):
@@ -81,9 +83,21 @@ class Scan:
             return node.input if is_loop or isinstance(node, Cache) else node
 
         plan = rewrite(probe.plan, once)
-        statistics = Statistics(plan.schema, pad_values(plan))
+        statistics = self._started(plan, cap)
         chunks = self._streamed(Pipeline(plan, probe.pipeline.options), statistics)
         return statistics, "all" if self._fill(statistics, chunks, cap, "first") else "first"
+
+    def _started(self, plan: Node, cap: Cap | None) -> Statistics:
+        """Empty, but for what the boxes were before any augmentation."""
+        statistics = Statistics(plan.schema, pad_values(plan))
+        if (earlier := boxes_before_augmentation(self.pipeline.plan)) is not None:
+            scan = replace(self, pipeline=self.pipeline.over(earlier), report=lambda *_: None)
+            before, _ = (
+                scan.in_order() if cap is None else scan.sample(replace(cap, seconds=cap.seconds / 10))
+            )
+            boxes = next(each for each in statistics.columns.values() if role_of(each.spec).drops_objects)
+            (boxes.before,) = before.columns.values()
+        return statistics
 
     def _probe(self, spread: bool) -> Probe:
         options = self.pipeline.options.replace(on_error="skip", max_skipped=None)
@@ -95,6 +109,7 @@ class Scan:
 
     def _streamed(self, pipeline: Pipeline, statistics: Statistics) -> Generator[Chunk, None, None]:
         log = SkipLog()
+        statistics.follow(log.notices)
         tree = ExecutionTree(
             pipeline, start=self.epoch, keep_failures=True, processes=self.processes, skip_log=log
         )
@@ -140,6 +155,7 @@ def _pieces(probe: Probe, statistics: Statistics) -> Generator[Chunk, None, None
     size = least = 1 if probe.is_batched else 8
     position, quickest = 0, math.inf
     with probe.evaluator() as evaluator:
+        statistics.follow(evaluator.context.skip_log.notices)
         try:
             while True:
                 start = time.monotonic()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache
@@ -16,6 +17,7 @@ from feedline.inspection.profiling.profile import rows_in
 from feedline.inspection.statistics.cards import Card, balance, figures, histogram
 from feedline.inspection.statistics.counters import Distribution, Tally
 from feedline.inspection.views import pictures
+from feedline.notices import Notices
 from feedline.roles.base import declare, entry_for, import_package
 
 Siblings: TypeAlias = Mapping[str, Column]
@@ -37,6 +39,9 @@ class Statistics:
         """Each row of a batch counts."""
         self.bad_rows = 0
         self.bytes = 0
+        self.objects: dict[tuple[str, str], tuple[int, int]] = {}
+        """For each op that may lose objects, by its name and origin: how many it got and kept."""
+        self._counted: deque[tuple[str, str, int, int]] = deque()
         lengths = {f"{name}_length" for name in pads}
         self.columns = {
             name: _summary_of(spec)(name, schema, pads.get(name))
@@ -44,7 +49,15 @@ class Statistics:
             if name not in lengths
         }
 
+    def follow(self, notices: Notices) -> None:
+        """Count the objects that the ops of this run lose."""
+        notices.objects = self._counted
+
     def add(self, chunk: Chunk) -> None:
+        while self._counted:
+            name, origin, before, after = self._counted.popleft()
+            got, kept = self.objects.get((name, origin), (0, 0))
+            self.objects[name, origin] = got + before, kept + after
         if failed := chunk.failures():
             self.bad_rows += len(failed)
             chunk = chunk.take(np.delete(np.arange(len(chunk)), list(failed)))
@@ -78,6 +91,8 @@ class Summary:
     def __init__(self, name: str, schema: Schema, pad: Any = None) -> None:
         self.name, self.schema, self.spec, self.pad = name, schema, schema[name], pad
         self.has_rows = False
+        self.before: Summary | None = None
+        """Of the same column ahead of the augmentation, where a scan has looked there too."""
         self.values = Distribution()
         """What is not finite here or in `channels` becomes a warning on the first card."""
         self.channels: list[Distribution] = []
