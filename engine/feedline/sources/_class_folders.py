@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -16,9 +16,12 @@ from feedline.data import Array, Schema, TensorSpec
 from feedline.errors import DataError, PlanError
 from feedline.ops import PathLike, param
 from feedline.plan.source import Columns, IndexedReader, Source
-from feedline.sources._listing import Group, Lister, files_at, left_out, places, some
-from feedline.sources._paths import PATH_SPEC, PATHS_HELP, path_column
+from feedline.sources._listing import Group, Lister, files_at, left_out, places, some, visible_folders
+from feedline.sources._paths import PATH_SPEC, PATHS_HELP, as_param, path_column
 from feedline.storage import Location
+
+if TYPE_CHECKING:
+    from feedline.sources._metadata import Table
 
 FILE_SPEC = TensorSpec(np.dtype(np.uint8), (-1,))
 ADVICE = "Restore or remove it."
@@ -34,6 +37,7 @@ class Listed:
     """None where there are no labels."""
     ignored: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
+    table: Table | None = None
 
 
 class ClassFolders(Source, internal=True):
@@ -54,6 +58,13 @@ class ClassFolders(Source, internal=True):
     recursive: bool = param("Also read the folders within a class's folder.", default=True, kw_only=True)
     labels: bool = param("Take subfolders as classes. Off, there are no labels.", default=True, kw_only=True)
     paths: bool = param(PATHS_HELP, default=False, kw_only=True)
+    metadata: PathLike | None = param(
+        'A CSV, JSON Lines or Parquet file with the column "file_name". Its rows are the rows, and its other '
+        'columns are added. Labels then come from its column "label", not from subfolders.',
+        default=None,
+        editor="file",
+        kw_only=True,
+    )
 
     def validate(self) -> None:
         if self.classes and len(set(self.classes)) < len(self.classes):
@@ -66,13 +77,31 @@ class ClassFolders(Source, internal=True):
     @classmethod
     def recognize(cls, path: Path) -> dict[str, Any] | None:
         if not (folder := Location(path)).is_dir():
-            return super().recognize(path)
+            return {"path": path} if folder.is_file() and folder.name.lower().endswith(cls.suffixes) else None
         with suppress(OSError):
-            if any(
-                group.count for group in islice(Lister(folder, cls.suffixes).walk(""), _FOLDERS_TO_RECOGNIZE)
-            ):
-                return {"path": path}
+            if cls.files_seen(folder, enough=1):
+                from feedline.sources._metadata import table_for
+
+                return {"path": path} | ({"metadata": as_param(file)} if (file := table_for(folder)) else {})
         return None
+
+    @classmethod
+    def files_seen(cls, folder: Location, enough: int) -> int:
+        """How many of its files a quick look finds. It stops at `enough`."""
+        count = 0
+        for group in islice(Lister(folder, cls.suffixes).walk(""), _FOLDERS_TO_RECOGNIZE):
+            if (count := count + group.count) >= enough:
+                break
+        return count
+
+    def own_classes(self) -> list[str]:
+        """Its class names, without listing each class."""
+        if self.metadata is not None:
+            from feedline.sources._metadata import Table
+
+            spec = Table(self, Location(self.metadata)).specs.get("label")
+            return list((spec and spec.class_names) or ())
+        return list(map(_composed, visible_folders(Location(self.path)))) if self.labels else []
 
     def listed(self, excluded: Location | None = None) -> Listed:
         """`excluded` is a folder within that holds something else."""
@@ -81,6 +110,8 @@ class ClassFolders(Source, internal=True):
             return Listed(root.parent, [Group("", [root.name])])
         suffixes = tuple("." + ending.lstrip("*.").lower() for ending in self.extensions)
         lister = Lister(root, suffixes or self.suffixes, excluded)
+        if self.metadata is not None:
+            return self._in_table(lister, Location(self.metadata))
         loose, folders = lister.scan("")
         numbers = self._numbers(folders)
         groups: list[Group] = []
@@ -112,6 +143,19 @@ class ClassFolders(Source, internal=True):
         notices += self._merged(lister.splits, groups)
         names = _class_names(numbers) if labelled else None
         return Listed(root, groups, names, sorted(places(root, lister.ignored)), notices)
+
+    def _in_table(self, lister: Lister, file: Location) -> Listed:
+        from feedline.sources._metadata import Table
+
+        root, there, table = lister.root, lister.paths(), Table(self, file)
+        names = table.keep_rows_in(root, there)
+        unlisted = list(set(there) - set(names) - table.further_paths())
+        notices = [*table.notices, *([] if self.extensions else lister.notices(self.noun))]
+        notices += left_out(root, unlisted, self.noun, f"not named in {file.name}", "Add or remove them.")
+        folders = {name.rpartition("/")[0] + "/" for name in names}
+        notices += self._merged(lister.splits, [Group(folder, [""]) for folder in folders])
+        ignored = sorted(set(places(root, lister.ignored + unlisted)) - {str(file)})
+        return Listed(root, [Group("", names, in_order=True)], None, ignored + table.ignored, notices, table)
 
     def _merged(self, splits: Sequence[str], groups: Sequence[Group]) -> list[str]:
         read = [
@@ -179,7 +223,8 @@ class FolderReader(IndexedReader):
             specs["label"] = TensorSpec(
                 np.dtype(np.int32), (), "label", class_names=listed.class_names or None
             )
-        self.schema = Schema(specs | ({"path": PATH_SPEC} if paths else {}))
+        self._table, added = listed.table, listed.table.specs if listed.table else {}
+        self.schema = Schema([*specs.items(), *added.items(), *([("path", PATH_SPEC)] if paths else [])])
 
     def read(self, indices: Array, columns: Sequence[str]) -> Columns:
         found: Columns = {"label": self._labels[self._starts.searchsorted(indices, side="right") - 1]}
@@ -187,6 +232,8 @@ class FolderReader(IndexedReader):
             found[self._content] = self.root.read_files(self.paths(indices), ADVICE)
         if "path" in columns:
             found["path"] = path_column(self.paths(indices))
+        if self._table:
+            found |= self._table.read(indices, columns)
         return {name: found[name] for name in columns}
 
     def paths(self, indices: Array) -> list[str]:
@@ -201,4 +248,5 @@ class FolderReader(IndexedReader):
         return places(self.root, self.paths(np.array([index])))[0]
 
     def files(self) -> Sequence[str | Location]:
-        return files_at(self.root, self.all_paths())
+        files = files_at(self.root, self.all_paths())
+        return [*self._table.files(), *files] if self._table else files

@@ -12,7 +12,7 @@ from feedline.storage import Location
 HIDDEN = (".", "__MACOSX", "@eaDir")
 _COMPANION = re.compile(
     r"(readme|licen[cs]e|notice|citation|changelog|copying|(md5|sha\d*)sums?|icon\r|_success)(\..*)?"
-    r"|.*\.(txt|md|rst|pdf|html?|xml|jsonl?|[ct]sv|xlsx?|ya?ml|toml|cfg|ini|db|log|cache|names|data|mat|xmp|aae"
+    r"|.*\.(txt|md|rst|pdf|html?|xml|jsonl?|[ct]sv|xlsx?|ya?ml|toml|cfg|ini|db|log|cache|names|labels|data|mat|xmp|aae"
     r"|py|ipynb|sh|md5|sha\d*|feedline)|.*:zone\.identifier",
     re.IGNORECASE,
 )
@@ -26,9 +26,9 @@ _SPLIT = re.compile(
 class Group:
     """The files of one folder. A million of them cost a million short strings and nothing more."""
 
-    def __init__(self, prefix: str, names: list[str], label: int = 0) -> None:
+    def __init__(self, prefix: str, names: list[str], label: int = 0, in_order: bool = False) -> None:
         self.prefix, self.label, self.count = prefix, label, len(names)
-        self._names, self._is_sorted = names, False
+        self._names, self._is_sorted = names, in_order
 
     @property
     def names(self) -> list[str]:
@@ -52,7 +52,7 @@ class Lister:
 
     def scan(self, prefix: str) -> tuple[list[str], list[str]]:
         """The names of a folder's wanted files, and the sorted ones of its subfolders."""
-        place = self.root / prefix if prefix else self.root
+        place = within(self.root, prefix)
         files, folders, others = place.listing()
         self.ignored += [prefix + name for name in others]
         self.ignored += [prefix + name for name in folders if name.startswith(HIDDEN)]
@@ -83,7 +83,7 @@ class Lister:
         pending: list[tuple[str, tuple[Location, ...]]] = [(start, (self.root.resolve(),) if start else ())]
         while pending:
             prefix, above = pending.pop()
-            real = (self.root / prefix if prefix else self.root).resolve()
+            real = within(self.root, prefix).resolve()
             if real in above or (prefix != start and not recursive):
                 self.ignored.append(prefix[:-1])
                 continue
@@ -129,6 +129,14 @@ def named(names: Iterable[str], *wanted: str) -> str | None:
     """The first wanted name that is there, in the case that it has."""
     there = {name.lower(): name for name in sorted(names, reverse=True)}
     return next((there[name] for name in wanted if name in there), None)
+
+
+def subfolder(folder: Location, *wanted: str) -> str | None:
+    return named(visible_folders(folder), *wanted)
+
+
+def within(folder: Location, path: str) -> Location:
+    return folder / path.rstrip("/") if path.rstrip("/") else folder
 
 
 def stem(path: str) -> str:

@@ -2,32 +2,42 @@
 
 from __future__ import annotations
 
-import os
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
-import numpy as np
-
-from feedline.data import Array, Failure, Schema, TensorSpec
+from feedline.data import Failure
+from feedline.data.skeleton import Skeleton
 from feedline.errors import DataError, PlanError
-from feedline.formats.annotations.coco import Picture, is_coco, read_coco
-from feedline.formats.annotations.coco_masks import region
+from feedline.formats.annotations.coco import SNIFFED_BYTES, Category, is_coco, read_coco
+from feedline.formats.annotations.objects import Picture
 from feedline.formats.tables.lines import check_encoding
-from feedline.limits import MAX_IMAGE_PIXELS
 from feedline.ops import PathLike, param
-from feedline.plan.source import Columns, IndexedReader, Source
-from feedline.sources._files import files_in
+from feedline.plan.source import IndexedReader
+from feedline.sources._annotated import (
+    INSTANCES_HELP,
+    KEYPOINTS_HELP,
+    MASKS_HELP,
+    AnnotatedReader,
+    SizedSource,
+)
 from feedline.sources._lines import ENCODING_HELP
-from feedline.sources._paths import PATH_SPEC, PATHS_HELP
-from feedline.storage.whole_file import read_whole
+from feedline.sources._listing import files_at, named, split_folders, visible_folders
+from feedline.sources._paths import as_param
+from feedline.sources._splits import in_order
+from feedline.storage import Location
+from feedline.storage.finding import files_in
 
 _LARGEST_ID = 100_000
 _PROBED = 20
+_OTHER_TASKS = ("captions", "panoptic", "stuff")
+_POINTS = re.compile(rb'"keypoints"\s*:\s*\[\s*[^\s\]]')
 
 
-class Coco(Source, kind="coco"):
-    """Images with their boxes and labels, from a COCO annotation file.
+class Coco(SizedSource, kind="coco"):
+    """Images with their boxes and labels, from a COCO or LVIS annotation file.
 
     The columns are "image" (encoded), "boxes" (x1, y1, x2, y2 in pixels) and "labels".
     """
@@ -38,11 +48,9 @@ class Coco(Source, kind="coco"):
         default=None,
         editor="folder",
     )
-    masks: bool = param(
-        'Add the column "mask", in which a pixel is 0 or its object\'s label plus 1.',
-        default=False,
-        kw_only=True,
-    )
+    masks: bool = param(MASKS_HELP, default=False, kw_only=True)
+    keypoints: bool = param(KEYPOINTS_HELP, default=False, kw_only=True)
+    instances: bool = param(INSTANCES_HELP, default=False, kw_only=True)
     keep_crowds: bool = param("Keep the boxes around crowds of objects.", default=False, kw_only=True)
     keep_empty: bool = param("Keep the images that have no boxes.", default=True, kw_only=True)
     labels: Literal["index", "id"] = param(
@@ -54,7 +62,6 @@ class Coco(Source, kind="coco"):
         "The categories in the order to number them, so that several files agree.", default=(), kw_only=True
     )
     encoding: str = param(ENCODING_HELP, default="utf-8-sig", kw_only=True)
-    paths: bool = param(PATHS_HELP, default=False, kw_only=True)
 
     def validate(self) -> None:
         check_encoding(self.encoding)
@@ -63,101 +70,155 @@ class Coco(Source, kind="coco"):
 
     @classmethod
     def recognize(cls, path: Path) -> dict[str, Any] | None:
-        folders = [folder for folder in (path, path / "annotations") if folder.is_dir()]
-        files = [file for folder in folders for file in files_in(folder, (".json",))] if folders else [path]
-        files.sort(key=lambda file: not file.name.startswith("instances"))
-        found = (file for file in files[:_PROBED] if file.suffix.lower() == ".json" and is_coco(file))
-        return next(({"annotations": file} for file in found), None)
+        found = _annotation_files(Location(path))
+        return found[in_order(found)[0]] if found else None
+
+    @classmethod
+    def splits(cls, path: Path) -> dict[str, dict[str, Any]]:
+        found = _annotation_files(Location(path))
+        return found if len(found) > 1 or split_folders(found) else {}
 
     def open(self) -> IndexedReader:
         return _Reader(self)
 
 
-class _Reader(IndexedReader):
+def _annotation_files(place: Location) -> dict[str, dict[str, Any]]:
+    """The parameters that read each, by its split or else its name. Of one split, instances come first."""
+    files, found = [place], {}
+    if place.is_dir():
+        inner = named(visible_folders(place), "annotations")
+        files = [
+            file
+            for folder in [place, *([place / inner] if inner else [])]
+            for file in files_in(folder, (".json",))
+        ]
+    files.sort(key=lambda file: not file.name.startswith("instances"))
+    for file in [file for file in files if file.suffix.lower() == ".json"][:_PROBED]:
+        split = next(
+            iter(filter(lambda word: split_folders([word]), re.split(r"[_.]", file.stem))), file.stem
+        )
+        if split in found or (file != place and file.name.startswith(_OTHER_TASKS)):
+            continue
+        with suppress(OSError):
+            start, end = file.read_bytes(0, SNIFFED_BYTES), file.read_bytes(-SNIFFED_BYTES)
+            if is_coco(start, end):
+                has_points = _POINTS.search(start) or _POINTS.search(end)
+                found[split] = {"annotations": as_param(file)} | ({"keypoints": True} if has_points else {})
+    return found
+
+
+class _Reader(AnnotatedReader):
+    fills_by_centres = True
+    advice = "The annotations list it. Check images."
+
     def __init__(self, source: Coco) -> None:
-        self._path = Path(source.annotations)
-        if self._path.is_dir():
+        if Location(source.annotations).is_dir():
             reason = "this is a folder. Give the annotation file first, and then the folder of the images."
-            raise DataError(reason, place=str(self._path))
-        pictures, categories = read_coco(self._path, source.encoding, source.masks)
-        for picture in () if source.keep_crowds else pictures:
-            picture.things = [thing for thing in picture.things if not thing.is_crowd]
+            raise DataError(reason, place=str(Location(source.annotations)))
+        self._file = Location(source.annotations).pinned()
+        with self._file.open(unpack=True) as file:
+            outlines = source.masks or source.instances
+            pictures, categories = read_coco(
+                file, str(self._file), source.encoding, outlines, source.keypoints
+            )
+        folder = _image_folder(source, pictures)
+        labels, names = _numbering(source, {key: category.name for key, category in categories.items()})
+        points, skeleton = (
+            self._points(pictures, list(categories.values())) if source.keypoints else (0, None)
+        )
+        for picture in pictures:
+            picture.things = [thing for thing in picture.things if source.keep_crowds or not thing.is_crowd]
+            for thing in picture.things:
+                thing.category = labels[thing.category]
         self._pictures = [p for p in pictures if source.keep_empty or p.things or p.fault]
-        self._folder = _image_folder(source, pictures)
-        self._labels, names = _numbering(source, categories)
-        self._mask_dtype = np.dtype(np.uint8 if len(names) < 256 else np.int32)
-        self.count = len(self._pictures)
-        specs = {
-            "image": TensorSpec(np.dtype(np.uint8), (-1,), "encoded_image"),
-            "boxes": TensorSpec(np.dtype(np.float32), (-1, 4), "boxes"),
-            "labels": TensorSpec(np.dtype(np.int32), (-1,), "label", class_names=names),
-        }
-        if source.masks:
-            specs["mask"] = TensorSpec(self._mask_dtype, (-1, -1), "mask", "HW")
-        if source.paths:
-            specs["path"] = PATH_SPEC
-        self.schema = Schema(specs)
+        super().__init__(source, folder, [picture.file_name for picture in self._pictures])
+        self.schema = self.describe(
+            names, masks=source.masks, instances=source.instances, points=points, skeleton=skeleton
+        )
 
-    def read(self, indices: Array, columns: Sequence[str]) -> Columns:
-        pictures = [self._pictures[index] for index in indices.tolist()]
-        return {name: [self._cell(picture, name) for picture in pictures] for name in columns}
+    def _points(
+        self, pictures: Sequence[Picture], categories: Sequence[Category]
+    ) -> tuple[int, Skeleton | None]:
+        """The most keypoints that an object has, and their skeleton if all categories share one."""
+        counts = [len(each.points) if isinstance(each.points, list) else 0 for each in categories]
+        most = max(counts, default=0)
+        for picture in pictures:
+            for thing in picture.things:
+                own, stated = len(thing.keypoints) // 3, counts[thing.category]
+                if own and stated and own != stated:
+                    reason = f"an object has {own} keypoints, but its category names {stated}."
+                    picture.fault = picture.fault or f"{reason} Correct or remove it."
+                else:
+                    most = max(most, own)
+        if not most:
+            reason = (
+                "it has no keypoints. Choose a file such as person_keypoints_val2017.json, or turn them off."
+            )
+            raise DataError(reason, place=str(self._file))
+        posed = [category for category, count in zip(categories, counts, strict=True) if count]
+        if any(category.points != posed[0].points for category in posed):
+            self.notices = ["Its categories have different keypoints, so a flip cannot swap left and right."]
+        if not posed or self.notices or len(posed[0].points) != most:
+            return most, None
+        try:
+            edges = [(int(a), int(b)) for a, b in posed[0].skeleton or ()]
+            first = min(1, *map(min, edges)) if edges else 1  # COCO counts from 1, and some tools from 0
+            return most, Skeleton.of(posed[0].points, [(a - first, b - first) for a, b in edges])
+        except (TypeError, ValueError):
+            reason = (
+                f"the skeleton of {posed[0].name!r} is not pairs of its points, from 1 to {most}. Correct it."
+            )
+            raise DataError(reason, place=str(self._file)) from None
 
-    def _cell(self, picture: Picture, name: str) -> Array | Failure:
-        if name == "image":
-            return read_whole(str(self._folder / picture.file_name), "The annotations list it. Check images.")
-        if name == "path":
-            return np.array(picture.file_name, object)
-        if picture.fault:
-            return self._failure(picture, picture.fault)
-        if name == "boxes":
-            return np.array([thing.box for thing in picture.things], np.float32).reshape(-1, 4)
-        if name == "labels":
-            return np.array([self._labels[thing.category] for thing in picture.things], np.int32)
-        return self._mask(picture)
+    def pictures(self, indices: Sequence[int]) -> list[Picture]:
+        return [self._pictures[index] for index in indices]
 
-    def _mask(self, picture: Picture) -> Array | Failure:
-        height, width = picture.height, picture.width
-        if not all(
-            isinstance(size, int | float) and 1 <= size <= MAX_IMAGE_PIXELS for size in (height, width)
-        ):
-            return self._failure(picture, "a mask needs the image's height and width. Add them to the file.")
-        if height * width > MAX_IMAGE_PIXELS:
-            return self._failure(picture, f"its mask would pass the limit of {MAX_IMAGE_PIXELS:,} pixels.")
-        mask = np.zeros((int(height), int(width)), self._mask_dtype)
-        for thing in picture.things:
-            if not thing.segmentation:
-                return self._failure(picture, "an object has no segmentation. Turn masks off.")
-            try:
-                mask[region(thing.segmentation, int(height), int(width))] = self._labels[thing.category] + 1
-            except (KeyError, TypeError, ValueError, OverflowError) as error:
-                return self._failure(picture, f"a segmentation is malformed ({error}). Correct or remove it.")
-        return mask
+    def annotation_place(self, picture: Picture) -> str:
+        return str(self._file)
 
-    def _failure(self, picture: Picture, reason: str) -> Failure:
-        return Failure(reason, f"{self._path}, image {picture.file_name}")
+    def failure(self, picture: Picture, reason: str) -> Failure:
+        return Failure(reason, f"{super().failure(picture, reason).place}, image {picture.file_name}")
 
-    def locate(self, index: int) -> str:
-        return str(self._folder / self._pictures[index].file_name)
-
-    def files(self) -> Sequence[Path]:
-        return [self._path, *(self._folder / picture.file_name for picture in self._pictures)]
+    def files(self) -> Sequence[str | Location]:
+        return [self._file, *files_at(self.folder, self.names)]
 
 
-def _image_folder(source: Coco, pictures: Sequence[Picture]) -> Path:
-    if source.images is not None:
-        if not Path(source.images).is_dir():
-            raise DataError("there is no such folder. Check images.", place=str(source.images))
-        return Path(source.images)
-    path = Path(source.annotations)
-    split = path.stem.rpartition("_")[2]  # instances_val2017.json goes with val2017/
-    places = (split, f"images/{split}", "images", "data", "")
-    folders = [root / place for root in (path.parent, path.parent.parent) for place in places]
-    probed = pictures[:: max(len(pictures) // _PROBED, 1)]
-    found = [sum(os.path.isfile(folder / p.file_name) for p in probed) for folder in folders]  # noqa: PTH113 (never raises)
-    if probed and not any(found):
-        reason = f"its images, such as {probed[0].file_name}, are not near it. Set images to their folder."
-        raise DataError(reason, place=str(path))
-    return folders[found.index(max(found))]
+def _image_folder(source: Coco, pictures: Sequence[Picture]) -> Location:
+    """Where the file's own folders lead nowhere, as in Label Studio's, the pictures get their bare names."""
+    path = Location(source.annotations)
+    if source.images is None:
+        split = path.stem.rpartition("_")[2]  # instances_val2017.json goes with val2017/
+        places = (split, f"images/{split}", "images", "data", "")
+        folders = [
+            root / place if place else root for root in (path.parent, path.parent.parent) for place in places
+        ]
+    elif not (folders := [Location(source.images)])[0].is_dir():
+        raise DataError("there is no such folder. Check images.", place=str(folders[0]))
+    names = [picture.file_name for picture in pictures]
+    folders = [folder for folder in dict.fromkeys(folders) if folder.is_dir()]
+    if (folder := _holding(folders, names)) is not None:
+        return folder
+    bare = [name.rpartition("/")[2] for name in names]
+    if (
+        bare != names
+        and len(set(bare)) == len(set(names))
+        and (folder := _holding(folders, bare)) is not None
+    ):
+        for picture, name in zip(pictures, bare, strict=True):
+            picture.file_name = name
+        return folder
+    if names and source.images is None:
+        raise DataError(
+            f"its images, such as {names[0]}, are not near it. Set images to their folder.", place=str(path)
+        )
+    return folders[0]
+
+
+def _holding(folders: Sequence[Location], names: Sequence[str]) -> Location | None:
+    """The first of the folders that hold the most of a sample."""
+    probed = names[:: max(len(names) // (3 if folders[0].is_remote else _PROBED), 1)]
+    found = [sum((folder / name).is_file() for name in probed) for folder in folders]
+    return folders[found.index(max(found))] if any(found) else None
 
 
 def _numbering(source: Coco, categories: dict[Any, str]) -> tuple[list[int], tuple[str, ...]]:

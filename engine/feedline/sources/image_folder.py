@@ -76,7 +76,7 @@ class ImageFolder(ClassFolders, kind="image_folder"):
         if self.masks is None:
             return FolderReader(self.listed(), {"image": image}, self.paths)
         listed = self.listed(excluded=Location(self.masks))
-        if self.masks == self.path:
+        if self.masks == self.path and self.metadata is None:
             listed.groups = [
                 Group(g.prefix, [n for n in g.names if not stem(n).endswith(self.mask_suffix)], g.label)
                 for g in listed.groups

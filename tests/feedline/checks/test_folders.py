@@ -24,7 +24,7 @@ def read(root, names, **options):
 
 def findings(dataset):
     """Without what the source says itself."""
-    return [each for each in dataset.check(sample=False) if each.rule != "data-notice"]
+    return [each for each in dataset.check(sample=False) if each.rule != "data-passed-over"]
 
 
 @pytest.mark.parametrize(

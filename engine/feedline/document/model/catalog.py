@@ -29,7 +29,7 @@ _FIRST_CODE = {
 _FIRST_TRANSFORM = "def transform(value):\n    return value\n"
 _TITLES = {
     "tfrecord": "TFRecord", "mindrecord": "MindRecord", "csv": "CSV", "jsonl": "JSON Lines", "coco": "COCO",
-    "mnist": "MNIST", "cifar": "CIFAR", "webdataset": "WebDataset",
+    "mnist": "MNIST", "cifar": "CIFAR", "webdataset": "WebDataset", "yolo": "YOLO", "voc": "Pascal VOC",
     "sentencepiece_file": "SentencePiece file", "build_sentencepiece_vocab": "Build SentencePiece vocab",
 }  # fmt: skip
 

@@ -7,13 +7,16 @@ import os
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from feedline.document.model.catalog import node_types
+from feedline.document.model.catalog import node_type
 from feedline.document.model.values import to_json
 from feedline.errors import FeedlineError
-from feedline.plan.source import Source
-from feedline.service.request import FileRequest
+from feedline.service.request import FileRequest, sentence
+from feedline.storage import Location
+
+if TYPE_CHECKING:
+    from feedline.layouts import Layout
 
 _LARGEST_PIPELINE = 2**22
 """Bytes. A larger JSON file is taken for data, since parsing it would hold up the window."""
@@ -27,24 +30,40 @@ class Recognized:
     params: dict[str, Any] = field(default_factory=dict)
     is_pipeline: bool = False
     problem: str = ""
+    title: str = ""
+    """Of the layout, such as "YOLO, split train"."""
+    remark: str = ""
 
 
-def recognize(path: Path) -> Recognized:
+def recognize(path: Path) -> list[Recognized]:
+    """One for each layout that fits."""
+    from feedline.layouts import layouts
+
     if not os.access(path, os.R_OK):
-        return Recognized(
-            path, problem=f"{path.name} cannot be read. Check that it is there and open to you."
-        )
+        return [
+            Recognized(path, problem=f"{path.name} cannot be read. Check that it is there and open to you.")
+        ]
     if _is_pipeline(path):
-        return Recognized(path, is_pipeline=True)
-    sources = [kind.op for kind in node_types().values() if kind.op and issubclass(kind.op, Source)]
-    # Many datasets keep pictures in their folder, so a source that reads plain pictures is asked last.
-    for source in sorted(sources, key=lambda each: ".png" in each.suffixes):
-        with suppress(OSError, FeedlineError):
-            if (params := source.recognize(path)) is not None:
-                return Recognized(path, source.kind, to_json(params))
-    endings = ", ".join(sorted({suffix for source in sources for suffix in source.suffixes[:1]}))
+        return [Recognized(path, is_pipeline=True)]
+    try:
+        found = layouts(Location(path))
+    except FeedlineError as error:
+        reason = error.reason if error.place == str(path) else sentence(error)
+        return [Recognized(path, problem=f"No source reads {path.name}: {reason}")]
+    return [_described(path, layout) for layout in found]
+
+
+def _described(path: Path, layout: Layout) -> Recognized:
+    choice, (split, *_) = layout.first, layout.splits
+    title = node_type(choice.source.kind).title
+    title += "".join(f" with {name}" for name in ("masks", "metadata") if name in choice.params)
+    guesses = " and ".join(choice.guesses())
+    rest = (
+        f"{layout.rest([split])} {f'Check its {guesses}, which the file does not tell.' if guesses else ''}"
+    )
+    title += f", split {split}" if split else ""
     return Recognized(
-        path, problem=f"No source reads {path.name}. Drop a folder of images, or one of: {endings}."
+        path, choice.source.kind, to_json(dict(choice.params)), title=title, remark=rest.strip()
     )
 
 
@@ -66,7 +85,7 @@ class Recognize(FileRequest[list[Recognized]]):
         found = []
         for path in self.paths:
             try:
-                found.append(recognize(path))
+                found += recognize(path)
             except Exception as error:  # a plugin's source may raise anything
                 found.append(Recognized(path, problem=f"{path.name} could not be examined: {error}"))
         return found
