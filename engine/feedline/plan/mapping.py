@@ -65,7 +65,7 @@ class Step:
                     f"Set output_columns to {count} names."
                 )
             made = infer_outputs(self.transform, specs, len(self.written))
-            if self.transform.output_names:  # a dict's columns go by their names, not their places
+            if count is None and self.transform.output_names:  # a dict's columns go by name, not by place
                 kept = dict(zip(self.columns, self.transform.infer(specs), strict=True))
                 made = [kept.get(name, TensorSpec(batch_dims=specs[0].batch_dims)) for name in self.written]
             return Schema(placed(schema, self.columns, self.written, made))
