@@ -124,4 +124,5 @@ def _shared_spec(name: str, specs: Sequence[TensorSpec]) -> TensorSpec:
         for field in fields(TensorSpec)
         if len({repr(getattr(spec, field.name)) for spec in specs}) == 1
     }
+    agreed["details"] = tuple(each for each in specs[0].details if all(each in s.details for s in specs))
     return TensorSpec(**agreed).replace(shape=reduce(common_shape, (spec.shape for spec in specs)))

@@ -152,7 +152,9 @@ class Fade(AudioTransform):
             case FadeShape.EXPONENTIAL:
                 curve = 2 ** (x - 1) * x if rising else 2**-x * (1 - x)
             case FadeShape.LOGARITHMIC:
-                curve = np.log10(0.1 + x if rising else 1.1 - x) + 1
+                if not rising:  # MindSpore does not clip this one, so it starts at 1.04
+                    return np.asarray(np.log10(1.1 - x) + 1)
+                curve = np.log10(0.1 + x) + 1
             case FadeShape.QUARTER_SINE:
                 curve = np.sin(x * np.pi / 2) if rising else np.cos(x * np.pi / 2)
             case FadeShape.HALF_SINE:
