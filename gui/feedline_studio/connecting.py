@@ -20,6 +20,7 @@ from feedline_studio.preview.bridge import MACHINE_CHANNEL
 if TYPE_CHECKING:
     from feedline_studio.window import Window
 
+_WIDTH = 520
 _HELP = (
     "Feedline runs your own ssh, with its configuration and keys. The command starts the engine there, "
     "such as ~/venv/bin/feedline serve."
@@ -27,11 +28,10 @@ _HELP = (
 
 
 class ConnectDialog(QDialog):
-    def __init__(self, parent: QWidget) -> None:
+    def __init__(self, parent: QWidget, tried: Address | None) -> None:
         super().__init__(parent)
         self.setWindowTitle("Connect to a host")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.setMinimumWidth(480)
         self.address = Address()
         self._known = settings.remote_commands()
         self.host, self.command = QComboBox(editable=True), QLineEdit(placeholderText=USUAL_COMMAND)
@@ -39,9 +39,14 @@ class ConnectDialog(QDialog):
         self.host.addItems(list(self._known))
         if edit := self.host.lineEdit():
             edit.setPlaceholderText("user@host, or a name from ~/.ssh/config")
+        if tried is not None and tried.host:
+            self.host.setEditText(tried.host)
+            self.command.setText(tried.command)
         self.problem = plain.label(role="error", wrap=True)
-        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
+        buttons = QDialogButtonBox()
+        buttons.addButton("Cancel", QDialogButtonBox.ButtonRole.RejectRole)
         self.connect_button = buttons.addButton("Connect", QDialogButtonBox.ButtonRole.AcceptRole)
+        self.connect_button.setDefault(True)
         buttons.accepted.connect(self._check)
         buttons.rejected.connect(self.reject)
         form = QFormLayout(self)
@@ -49,6 +54,10 @@ class ConnectDialog(QDialog):
         form.addRow("Command", self.command)
         for widget in (plain.label(_HELP, role="muted", wrap=True), self.problem, buttons):
             form.addRow(widget)
+        self._fit()
+
+    def _fit(self) -> None:
+        self.resize(_WIDTH, self.heightForWidth(_WIDTH))
 
     def _follow_host(self, host: str) -> None:
         if host in self._known:
@@ -61,6 +70,7 @@ class ConnectDialog(QDialog):
             self.address = Address(host, self.command.text().strip() or USUAL_COMMAND)
         except FeedlineError as error:
             self.problem.setText(error.reason)
+            self._fit()
         else:
             self.accept()
 
@@ -88,7 +98,7 @@ class Connecting(QObject):
             self._show()
 
     def ask(self) -> None:
-        dialog = ConnectDialog(self._window)
+        dialog = ConnectDialog(self._window, self._connection.address)
         dialog.accepted.connect(lambda: self.go_to(dialog.address))
         dialog.open()
 
@@ -163,7 +173,7 @@ class Connecting(QObject):
             if host:
                 choices |= {"Change…": self.ask, "Work on this computer": self.go_home}
         elif host and (connection.state == "connecting" or self._session.disk.host != host):
-            text = f"Connecting to {host}… Any question of ssh is in the terminal that started Feedline."
+            text = f"Connecting to {host}… If ssh asks for a password, answer in Feedline's terminal."
             choices["Cancel"] = self.go_home
         elif self._requests.is_stuck:
             text = "The engine is held up by a call that cannot be interrupted. Wait, or restart it."

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 import sys
 from contextlib import suppress
 
@@ -40,12 +41,16 @@ class Moody(Transform):
 '''
 
 
-def serve_command(home):
-    """For a shell: an engine whose home and working folder is `home`, with the plugin installed."""
-    site = home / ".site"
+def serve_command(home, *plugins):
+    """For a shell: an engine that lives in `home`, with Moody and these files as plugins."""
+    site, names = home / ".site", ["moody", *(each.stem for each in plugins)]
     (info := site / "moody-1.dist-info").mkdir(parents=True, exist_ok=True)
     (info / "METADATA").write_text("Name: moody\nVersion: 1\n")
-    (info / "entry_points.txt").write_text("[feedline.plugins]\nmoody = moody\n")
+    (info / "entry_points.txt").write_text(
+        "[feedline.plugins]\n" + "".join(f"{each} = {each}\n" for each in names)
+    )
+    for each in plugins:
+        shutil.copy(each, site)
     (site / "moody.py").write_text(PLUGIN)
     path = os.pathsep.join([str(site), *map(os.path.abspath, sys.path)])
     words = ["env", f"HOME={home}", f"PYTHONPATH={path}", sys.executable, "-m", "feedline", "serve"]

@@ -80,7 +80,10 @@ def encode(value: Any, share: Callable[[Names], int] | None = None, lossy: bool 
     def huge(number: int) -> Any:
         return msgpack.ExtType(0, hex(number).encode())
 
-    return bytes(msgpack.packb(plain(value), default=huge, unicode_errors="surrogatepass"))
+    try:
+        return bytes(msgpack.packb(plain(value), default=huge, unicode_errors="surrogatepass"))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise NotPlainError(f"a value cannot pass between editor and engine ({error!s:.200}).") from None
 
 
 def decode(data: bytes, annotation: Any, shared: list[Names] | None = None) -> Any:

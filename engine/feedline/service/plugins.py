@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections import abc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from enum import Enum
 from functools import reduce
 from operator import or_
@@ -79,6 +79,7 @@ class ParamInfo:
     maximum: float | None
     editor: str | None
     kw_only: bool
+    hidden: bool
 
     @classmethod
     def of(cls, param: Param) -> ParamInfo:
@@ -88,18 +89,18 @@ class ParamInfo:
                 values[name] = None
                 with suppress(FeedlineError):
                     values[name] = to_json(value)
-        kind = TypeInfo.of(param.annotation)
-        return cls(
-            param.name, kind, param.help, values, param.minimum, param.maximum, param.editor, param.kw_only
-        )
+        return cls(type=TypeInfo.of(param.annotation), values=values, **_shared_fields(param))
 
     def param(self) -> Param:
         default, initial = (self.values.get(name, UNSET) for name in ("default", "initial"))
-        editor: Any = self.editor
-        kind = self.type.annotation()
         return Param(
-            self.name, kind, self.help, default, initial, self.minimum, self.maximum, editor, self.kw_only
+            annotation=self.type.annotation(), default=default, initial=initial, **_shared_fields(self)
         )
+
+
+def _shared_fields(param: Param | ParamInfo) -> dict[str, Any]:
+    names = {each.name for each in fields(Param)} & {each.name for each in fields(ParamInfo)}
+    return {name: getattr(param, name) for name in names}
 
 
 @dataclass(frozen=True)

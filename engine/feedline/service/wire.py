@@ -8,10 +8,11 @@ import zlib
 from contextlib import suppress
 from typing import IO, Any
 
+from feedline.limits import MAX_MESSAGE_BYTES
 from feedline.service.codec import Names, NotPlainError, decode, encode
 
-MAX_MESSAGE_BYTES = 256 * 2**20
-_MOST_SHARED_NAMES = 2**22
+_KEPT_NAMES_BYTES = 2**25
+"""Past it, both ends forget the names that they share before the next message."""
 _KINDS = (
     *("names", "forget names"),
     *("lossy", "snapshot", "forget", "submit", "steer", "cancel"),  # from the editor
@@ -35,27 +36,27 @@ class Sender:
         self.over_network = over_network
         self._pipe, self._lock = pipe, threading.Lock()
         self._shared: dict[Names, int] = {}
+        self._shared_bytes = 0
 
     def send(self, kind: str, number: int, value: Any = None) -> None:
         with self._lock:
-            if sum(map(len, self._shared)) > _MOST_SHARED_NAMES:
-                self._shared.clear()
+            if self._shared_bytes > _KEPT_NAMES_BYTES:
+                self._shared, self._shared_bytes = {}, 0
                 self._write("forget names", 0, b"")
-            self._write(kind, number, encode(value, self._share, lossy=self.over_network))
+            body = encode(value, self._share, lossy=self.over_network)
+            _check_size(len(body))
+            self._write(kind, number, body)
             self._pipe.flush()
 
     def _share(self, names: Names) -> int:
         if (number := self._shared.get(names)) is None:
-            self._write("names", 0, encode(names))
+            _check_size(self._shared_bytes + len(body := encode(names)))
+            self._write("names", 0, body)
+            self._shared_bytes += len(body)
             number = self._shared[names] = len(self._shared)
         return number
 
     def _write(self, kind: str, number: int, body: bytes) -> None:
-        if len(body) > MAX_MESSAGE_BYTES:
-            raise NotPlainError(
-                f"it takes {len(body) >> 20:,} MiB, and at most {MAX_MESSAGE_BYTES >> 20} MiB pass between "
-                "editor and engine at once. Look at it after a node that makes it smaller."
-            )
         compressed = False
         if self.over_network and len(body) >= _COMPRESSED_FROM:
             compressed = len(smaller := zlib.compress(body, 1)) < len(body)
@@ -65,10 +66,19 @@ class Sender:
         self._pipe.write(body)
 
 
+def _check_size(count: int) -> None:
+    if count > MAX_MESSAGE_BYTES:
+        raise NotPlainError(
+            f"it takes {count >> 20:,} MiB, and at most {MAX_MESSAGE_BYTES >> 20} MiB pass between "
+            "editor and engine at once. Look at it after a node that makes it smaller."
+        )
+
+
 class Receiver:
     def __init__(self, pipe: IO[bytes]) -> None:
         self._pipe = pipe
         self._shared: list[Names] = []
+        self._shared_bytes = 0
         self.in_message = False
 
     def receive(self) -> tuple[str, int, bytes]:
@@ -76,10 +86,13 @@ class Receiver:
         while True:
             kind, number, body = self._frame()
             if kind == "forget names":
-                self._shared = []
+                self._shared, self._shared_bytes = [], 0
             elif kind != "names":
                 return kind, number, body
             else:
+                self._shared_bytes += len(body)
+                if self._shared_bytes > MAX_MESSAGE_BYTES:
+                    raise DamagedError
                 try:
                     self._shared.append(decode(body, Names))
                 except NotPlainError as error:

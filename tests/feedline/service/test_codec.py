@@ -2,7 +2,6 @@ import dataclasses
 import io
 import pickle
 import random
-import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, get_args
@@ -157,19 +156,39 @@ def test_damage_on_the_way_never_passes_for_a_message():
 
 @pytest.mark.parametrize("room", [10**6, 10])
 def test_a_vocabulary_is_sent_once_for_as_long_as_there_is_room(monkeypatch, room):
-    monkeypatch.setattr(wire, "_MOST_SHARED_NAMES", room)
+    monkeypatch.setattr(wire, "_KEPT_NAMES_BYTES", room)
     specs = [TensorSpec(class_names=tuple(f"{stem}{k}" for k in range(500))) for stem in "abab"]
     receiver = wire.Receiver(io.BytesIO(data := sent(*specs)))
     assert [receiver.decode(receiver.receive()[2], TensorSpec) for _ in specs] == specs
     assert data.count(b"a499") == (1 if room > 10 else 2)
 
 
-def test_the_size_limit_holds_on_both_ends_even_for_what_compresses_well(monkeypatch):
-    large = [sent(bytes(5000), over_network=network) for network in (False, True)]
-    assert len(large[1]) < len(zlib.compress(bytes(5000), 1)) + 60
-    monkeypatch.setattr(wire, "MAX_MESSAGE_BYTES", 1000)
+@pytest.mark.parametrize("network", [False, True])
+def test_the_size_limit_holds_on_both_ends_even_for_what_compresses_well(monkeypatch, network):
+    fits, too_large = (sent(bytes(count), over_network=network) for count in (5000, 5001))
+    assert (len(fits) < 200) == network
+    monkeypatch.setattr(wire, "MAX_MESSAGE_BYTES", len(encode(bytes(5000))))
+    assert sent(bytes(5000), over_network=network) == fits
+    assert decode(wire.Receiver(io.BytesIO(fits)).receive()[2], bytes) == bytes(5000)
     with pytest.raises(NotPlainError, match="at most"):
-        sent(bytes(5000))
-    for data in large:
-        with pytest.raises(wire.DamagedError):
-            wire.Receiver(io.BytesIO(data)).receive()
+        sent(bytes(5001), over_network=network)
+    with pytest.raises(wire.DamagedError):
+        wire.Receiver(io.BytesIO(too_large)).receive()
+
+
+def test_the_names_that_both_ends_keep_are_limited_too(monkeypatch):
+    names = [tuple(f"{stem}{k}" for k in range(100)) for stem in "ab"]
+    data = sent(names)
+    monkeypatch.setattr(wire, "MAX_MESSAGE_BYTES", 2 * len(encode(names[0])) - 1)
+    with pytest.raises(NotPlainError, match="at most"):
+        sent(names)
+    with pytest.raises(wire.DamagedError):
+        wire.Receiver(io.BytesIO(data)).receive()
+
+
+def test_a_value_that_is_too_deep_is_refused_like_any_other_that_cannot_be_sent():
+    deep = []
+    for _ in range(5000):
+        deep = [deep]
+    with pytest.raises(NotPlainError):
+        encode(deep)

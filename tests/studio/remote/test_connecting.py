@@ -72,6 +72,10 @@ def test_a_failed_connection_says_what_to_do_and_leaves_the_way_back(user, ssh, 
     connecting.go_to(Address("gpu-box", command))
     user.until(lambda: advice in connecting.banner.label.text())
     assert "not connected" in user.window.windowTitle() and not user.session.requests.connection.will_retry
+    user.click(connecting.banner.buttons["Change…"])
+    dialog = QApplication.activeModalWidget()
+    assert (dialog.host.currentText(), dialog.command.text()) == ("gpu-box", command)
+    dialog.reject()
     user.click(connecting.banner.buttons["Work on this computer"])
     user.settle()
     assert user.session.document is document and user.session.status("arrays").sample_text == "0\n1"
