@@ -106,6 +106,12 @@ def histogram(name: str, topic: str, values: Distribution) -> Card:
     return Card(name, topic, figures(values), series_of({"": values}))
 
 
+def share(name: str, topic: str, names: tuple[str, str], part: int, whole: int, what: str) -> Card:
+    """Two bars: the rest, and `part`."""
+    bars = (names[0], float(whole - part)), (names[1], float(part))
+    return Card(name, topic, f"{part / max(whole, 1):.1%} of the {what}", bars=bars, total=max(whole, 1))
+
+
 def balance(
     name: str, topic: str, tally: Tally, spec: TensorSpec, noun: str = "class", every_class: bool = False
 ) -> Card:
