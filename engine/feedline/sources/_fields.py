@@ -12,10 +12,12 @@ import numpy as np
 
 from feedline.data import Schema, TensorSpec
 from feedline.errors import DataError, PlanError
+from feedline.formats.audio.decoding import encoded_spec
 from feedline.formats.records.stored import Stored
 
 BYTE_STRING = TensorSpec(np.dtype(np.uint8), (-1,))
 _MASK_NAME = re.compile(r"(?<![a-z])(mask|seg|segm|segmentation|annotation|label)s?(?![a-z])", re.I)
+_SOUND = re.compile(rb"(RIFF|RF64)....WAVE|FORM....AIF[FC]|fLaC[\0\x80]|OggS\0|ID3[\2-\4]\0", re.DOTALL)
 _IMAGE_SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG\r\n", b"GIF87a", b"GIF89a", b"II*\0", b"MM\0*")
 
 
@@ -35,6 +37,8 @@ def with_evident_role(name: str, spec: TensorSpec, first_bytes: bytes = b"") -> 
     """`first_bytes` is the first row's value, if the column holds byte strings."""
     if spec == BYTE_STRING and _is_image(first_bytes):
         return spec.replace(role="mask" if is_mask(name, first_bytes) else "encoded_image")
+    if spec == BYTE_STRING and _SOUND.match(first_bytes):
+        return encoded_spec(first_bytes)
     if spec.role or spec.shape != () or spec.dtype is None:
         return spec
     if spec.dtype.kind in "iu" and name.lower().rpartition("/")[2] in ("label", "labels"):

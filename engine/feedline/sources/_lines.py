@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from bisect import bisect_right
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, BinaryIO
 
-from feedline.data import Column, Failure
+import numpy as np
+
+from feedline.data import Array, Column, Failure
 from feedline.data.columns import cells
-from feedline.formats.tables.lines import Block, Extent, inner_line_ends
+from feedline.formats.tables.gaps import GapNoter, Gaps
+from feedline.formats.tables.lines import Block, Extent
 from feedline.plan.blocks import RowRun, Span
 from feedline.plan.source import Columns
 from feedline.sources._shards import ShardReader, Shards
@@ -25,22 +27,14 @@ ENCODING_HELP = (
 _LINE_OVERHEAD = 57
 
 
-class Shift(NamedTuple):
-    """Why a row does not lie on the line after the row before it."""
-
-    lines: int | None
-    """How many lines further on it lies: -1 after a lone carriage return, and None if it is not known."""
-    after: int
-    """The line on which the row before it ends."""
-
-
 class LineReader(ShardReader):
     """It cuts files into blocks of rows, and has them parsed on worker threads."""
 
     partitions: Partitions | None = None
-    blank_advice = return_advice = ""
-    shifts: dict[tuple[int, int], Shift] | None = None
-    """By file and row. They are noted once a zip, which pairs rows by their position, has asked for them."""
+    blank_advice = "Fill that line, or take it out of all the files."
+    return_advice = "Take it out of the file."
+    _gaps: Gaps | None = None
+    """They are noted once a zip, which pairs rows by their position, has asked for them."""
 
     def __init__(self, shards: Shards) -> None:
         super().__init__(shards)
@@ -67,16 +61,16 @@ class LineReader(ShardReader):
     def runs(self, span: Span) -> Iterator[RowRun]:
         number, (row, offset, line) = span.file, span.start
         extent = Extent(offset, line or 1, span.stop.offset if span.stop else None, span.run_bytes)
-        last: Block | None = None
+        noter = None
         with self._files[number].open(start=offset, stop=extent.stop, unpack=True) as file:
             for block in self.blocks(number, file, extent):
+                if self._gaps is not None and (first := self.first_line(number)) is not None:
+                    noter = noter or GapNoter(self._gaps, number, None if offset else first)
+                    noter.add(block, row)
                 if not (count := len(block.texts)):
                     continue
                 unbroken = block.lines[-1] - block.lines[0] == count - 1
                 self._starts.setdefault(number, {})[row] = count, block.lines[0] if unbroken else None
-                if self.shifts is not None:
-                    self.shifts.update(self._shifts_in(number, row, block, last))
-                    last = block
                 size = sum(map(len, block.texts)) + _LINE_OVERHEAD * count
                 parse = partial(self._parse, number, replace(block, pieces=()), span.columns)
                 yield RowRun(count, size, parse, block.starts if block.pieces else None)
@@ -91,33 +85,27 @@ class LineReader(ShardReader):
             found |= self.parse(number, block, stored)
         return {name: with_faults(found[name], block.faults, block) for name in columns}
 
-    def _shifts_in(
-        self, number: int, first: int, block: Block, last: Block | None
-    ) -> Iterator[tuple[tuple[int, int], Shift]]:
-        if (start := self.first_line(number)) is None:
-            return
-        end = start - 1 if last is None else _last_line(last, -1)
-        returns = block.lone_returns | (last.lone_returns if last else frozenset())
-        for row, line in enumerate(block.lines):
-            if first and not row and last is None:  # reading began here
-                yield (number, first), Shift(None, line)
-            elif lines := line - end - 1 - (sum(n in returns for n in range(end, line)) if returns else 0):
-                yield (number, first + row), Shift(lines, end)
-            end = _last_line(block, row)
+    def note_gaps(self) -> None:
+        self._gaps = self._gaps or Gaps()
 
-    def file_and_row(self, index: int) -> tuple[int, int]:
-        file = min(bisect_right(self.first_rows, index), len(self._files)) - 1
-        return file, index - self.first_rows[file]
+    def gaps(self, indices: Array) -> tuple[Array, Array]:
+        assert self._gaps is not None
+        starts = np.array(self.first_rows[: len(self._files)])
+        files = np.searchsorted(starts, indices, "right") - 1
+        return self._gaps.before(files, indices - starts[files])
+
+    def explain_gap(self, index: int, lines: int) -> str:
+        if lines < 0:
+            cause, advice = "a lone carriage return, which cuts a line in two rows", self.return_advice
+        else:
+            cause, advice = "a blank line, which is no row", self.blank_advice
+        return f"Before {self.locate(index)} is {cause}, and another input has none there. {advice}"
 
     def place(self, file: int, row: int) -> str:
         for start, (count, line) in self._starts.get(file, {}).copy().items():
             if line is not None and start <= row < start + count:
                 return f"{self._files[file]}, line {line + row - start}"
         return super().place(file, row)
-
-
-def _last_line(block: Block, row: int) -> int:
-    return block.lines[row] + (inner_line_ends(block.texts[row]) if block.spans_lines else 0)
 
 
 def with_faults(column: Column, faults: Mapping[int, str], block: Block) -> Column:

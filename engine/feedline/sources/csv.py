@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, Literal
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from feedline.formats.tables.cells import CellType
     from feedline.formats.tables.csv_layout import Head, Layout
 
+_HEAD_BYTES = 2**14
 _SAMPLE_ROWS = 1000
 _SAMPLE_CHARACTERS = 2**21
 # With three digits after it, a comma may as well mark thousands.
@@ -98,8 +100,8 @@ class Csv(TableSource, kind="csv"):
         return _Reader(self)
 
     def layout(self, path: Path | Location) -> Layout:
-        with Location(path).open(unpack=True) as file:
-            return self.find_layout(self.head(file, Location(path), Extent()))
+        with (place := Location(path)).open(unpack=True) as file:
+            return self.find_layout(self.head(file, place, Extent()))
 
     def head(self, file: BinaryIO, path: Location, extent: Extent) -> Head:
         from feedline.formats.tables.csv_layout import Head
@@ -173,11 +175,23 @@ class _Reader(LineReader):
         source, path = self._source, self._files[number]
         lines = source.head(file, path, extent)
         if number not in self._layouts:
-            is_whole = not extent.offset and extent.stop is None
-            layout = source.find_layout(lines) if is_whole else source.layout(path)
+            if extent.offset or extent.stop is not None:
+                with path.open(stop=_HEAD_BYTES, unpack=True) as start:
+                    layout = self._layout(source.head(start, path, Extent()))
+            else:
+                layout = self._layout(lines)
             self._layouts[number] = self._with_positions(layout)
         to_the_end = extent.stop is None or extent.stop >= path.size()
         return self._layouts[number][0].blocks(lines.for_the_last_time(), to_the_end)
+
+    def _layout(self, lines: Head) -> Layout:
+        """A file that starts with the first file's header is laid out like it."""
+        if 0 in self._layouts and (block := next(iter(lines), None)):
+            first = self._layouts[0][0]
+            is_alike = block.texts[0].rstrip("\r\n") == first.header_text.rstrip("\r\n")
+            if is_alike and first.first_line == 2 and len(first.header) > 1 and all(first.header):
+                return replace(first, file=lines.file)
+        return self._source.find_layout(lines)
 
     def first_line(self, number: int) -> int | None:
         return self._layouts[number][0].first_line

@@ -5,13 +5,14 @@ from __future__ import annotations
 import json
 from array import array
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate, groupby, pairwise
+from operator import attrgetter
 from pathlib import Path
-from typing import Any, BinaryIO, Literal
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import msgpack
 import numpy as np
@@ -22,7 +23,7 @@ from feedline.data.budget import spend
 from feedline.errors import DataError
 from feedline.formats.records import mindrecord as layout
 from feedline.formats.records import stored
-from feedline.formats.records.mindrecord import Field, Group, Shard
+from feedline.formats.records.mindrecord import Field, Shard
 from feedline.formats.records.stored import Stored
 from feedline.ops import PathLike, param
 from feedline.plan.source import Columns, IndexedReader
@@ -34,6 +35,7 @@ from feedline.storage.finding import named
 from feedline.storage.waiting import at_once
 
 _DAMAGED = "so the file is damaged. Copy or write it again."
+_Frame: TypeAlias = dict[str, Any] | Failure
 
 
 class MindRecord(FileSource, kind="mindrecord"):
@@ -153,10 +155,18 @@ def _spec(field: Field) -> TensorSpec:
     return TensorSpec(np.dtype(field.type.replace("string", "str")), field.shape or ())
 
 
+class _Run(NamedTuple):
+    """Rows whose frames follow each other, and where those start and end."""
+
+    path: Location
+    group: int
+    indices: list[int]
+    bounds: list[int]
+
+
 class _Reader(IndexedReader):
     def __init__(self, shards: Sequence[Shard], names: Sequence[str], fixed_bytes: bool) -> None:
         self._paths = [shard.path for shard in shards]
-        self._is_remote = any(path.is_remote for path in self._paths)
         self._fields, self._blob_fields = shards[0].fields, shards[0].blob_fields
         self._groups = [group for shard in shards for group in shard.groups]
         self._group_rows = list(accumulate((group.count for group in self._groups), initial=0))
@@ -185,110 +195,91 @@ class _Reader(IndexedReader):
         return locate_in(self._paths, self._shard_rows, index, "row")
 
     def read(self, indices: Array, columns: Sequence[str]) -> Columns:
-        cells: dict[str, list[Any]] = {name: [None] * len(indices) for name in columns}
-        order = np.argsort(indices, kind="stable")
-        rows = [(bisect_right(self._group_rows, index) - 1, index) for index in indices[order].tolist()]
-        fetched = self._fetched(rows, columns) if self._is_remote else {}
-        for path, of_shard in groupby(
-            zip(rows, order, strict=True), lambda row: self._groups[row[0][0]].path
-        ):
-            with nullcontext() if path.is_remote else path.open() as file:
-                for (group, index), at in of_shard:
-                    frames: dict[bool, dict[str, Any]] = {}
-                    frame = partial(self._frame, file, fetched, group, index)
-                    for name in columns:
-                        cells[name][at] = self._cell(name, frame, frames, self._groups[group], index)
-        return {name: col.stacked(column) for name, column in cells.items()}
+        rows = [(bisect_right(self._group_rows, index) - 1, index) for index in indices.tolist()]
+        kinds = {is_blob for name in columns for is_blob in self._pages_of(name)}
+        frames = {is_blob: self._frames(rows, is_blob) for is_blob in kinds}
+        return {name: col.stacked([self._cell(name, frames, *row) for row in rows]) for name in columns}
 
     def _pages_of(self, name: str) -> tuple[bool, ...]:
         """Whether each of the frames that a column needs is a blob."""
         is_blob = self._fields[name].is_blob
         return (is_blob, False) if self._columns[name].shape_field else (is_blob,)
 
-    def _fetched(self, rows: list[tuple[int, int]], columns: Sequence[str]) -> dict[tuple[int, bool], bytes]:
-        """The frames of the rows that lie on a server. Neighbours share a request, and all go out at once."""
-        kinds = {is_blob for name in columns for is_blob in self._pages_of(name)}
-        wanted = sorted({row for row in rows if self._groups[row[0]].path.is_remote})
-        at_once(lambda page: self._starts(None, *page), list({(g, k) for g, _ in wanted for k in kinds}))
-        runs = groupby(enumerate(wanted), lambda pair: (pair[1][0], pair[1][1] - pair[0]))
-        spans = [(number, [index for _, (_, index) in run]) for (number, _), run in runs]
+    def _frames(self, rows: list[tuple[int, int]], is_blob: bool) -> dict[int, _Frame]:
+        """By index, for these pairs of a group and an index. Neighbours are read in one go."""
+        unknown = list({number for number, _ in rows if (number, is_blob) not in self._frame_starts})
+        at_once(partial(self._find_starts, is_blob), unknown)
+        found: dict[int, _Frame] = {}
+        runs: list[_Run] = []
+        for number, index in sorted(rows):
+            if isinstance(starts := self._frame_starts[number, is_blob], Failure):
+                found[index] = starts
+                continue
+            row, path = index - self._group_rows[number], self._groups[number].path
+            spend(starts[row + 1] - starts[row])
+            if not (runs and runs[-1].group == number and index <= runs[-1].indices[-1] + 1):
+                runs.append(_Run(path, number, [index], [starts[row], starts[row + 1]]))
+            elif index > runs[-1].indices[-1]:
+                runs[-1].indices.append(index)
+                runs[-1].bounds.append(starts[row + 1])
+        for (_, _, indices, bounds), data in _fetched(runs):
+            for index, (start, stop) in zip(indices, pairwise(bounds), strict=True):
+                frame = data[start - bounds[0] + layout.LENGTH_BYTES : stop - bounds[0]]
+                found[index] = self._fields_in(frame, is_blob)
+        return found
 
-        def fetch(task: tuple[int, list[int], bool]) -> dict[tuple[int, bool], bytes]:
-            number, run, is_blob = task
-            if isinstance(starts := self._starts(None, number, is_blob), Failure):
-                return {}
-            bounds = starts[run[0] - self._group_rows[number] :][: len(run) + 1]
-            data = self._groups[number].path.read_bytes(bounds[0], bounds[-1])
-            cuts = pairwise(bound - bounds[0] for bound in bounds)
-            return {
-                (i, is_blob): data[a + layout.LENGTH_BYTES : b] for i, (a, b) in zip(run, cuts, strict=True)
-            }
-
-        parts = at_once(fetch, [(number, run, is_blob) for number, run in spans for is_blob in kinds])
-        return {key: frame for part in parts for key, frame in part.items()}
-
-    def _cell(
-        self,
-        name: str,
-        frame: Callable[[bool], dict[str, Any]],
-        frames: dict[bool, dict[str, Any]],
-        group: Group,
-        index: int,
-    ) -> Value | Failure:
-        """`frames` keeps the row's blob and raw frame, each read when a column first needs it."""
-        field, column = self._fields[name], self._columns[name]
-        checked = ""
+    def _find_starts(self, is_blob: bool, number: int) -> None:
+        group = self._groups[number]
+        span = group.blob if is_blob else group.raw
         try:
-            for is_blob in self._pages_of(name):
-                if is_blob not in frames:
-                    frames[is_blob] = frame(is_blob)
-            checked = f"the field {name!r} "
-            items = _items(field, column.spec, frames[field.is_blob].get(name), group.packs_integers)
-            sizes = _json_list(frames[False].get(column.shape_field), int) if column.shape_field else None
-            return stored.unflatten(items, column.spec, sizes)
+            with group.path.open(start=span.start, stop=span.stop) as file:
+                self._frame_starts[number, is_blob] = layout.frame_starts(file, group, span)
         except StorageError:
             raise
-        except DataError as error:
-            return Failure(checked + error.reason, error.place or self.locate(index))
+        except DataError as error:  # kept, or each row of a damaged group would walk it again
+            self._frame_starts[number, is_blob] = Failure(error.reason, error.place)
 
-    def _starts(self, file: BinaryIO | None, number: int, is_blob: bool) -> array[int] | Failure:
-        if (starts := self._frame_starts.get((number, is_blob))) is None:
-            group = self._groups[number]
-            span = group.blob if is_blob else group.raw
-            try:
-                with (
-                    nullcontext(file) if file else group.path.open(start=span.start, stop=span.stop) as opened
-                ):
-                    starts = layout.frame_starts(opened, group, span)
-            except StorageError:
-                raise
-            except DataError as error:  # kept, or each row of a damaged group would walk it again
-                starts = Failure(error.reason, error.place)
-            self._frame_starts[number, is_blob] = starts
-        return starts
-
-    def _frame(
-        self,
-        file: BinaryIO | None,
-        fetched: dict[tuple[int, bool], bytes],
-        number: int,
-        index: int,
-        is_blob: bool,
-    ) -> dict[str, Any]:
-        if isinstance(starts := self._starts(file, number, is_blob), Failure):
-            raise starts.error()
-        if file is None:
-            frame = fetched[index, is_blob]
-        else:
-            row = index - self._group_rows[number]
-            frame = file.read(starts[row + 1] - file.seek(starts[row] + layout.LENGTH_BYTES))
-        spend(len(frame))
-        if is_blob:
-            return dict(zip(self._blob_fields, layout.split_blob(frame, len(self._blob_fields)), strict=True))
-        with suppress(ValueError, TypeError):
+    def _fields_in(self, frame: bytes, is_blob: bool) -> _Frame:
+        try:
+            if is_blob:
+                parts = layout.split_blob(frame, len(self._blob_fields))
+                return dict(zip(self._blob_fields, parts, strict=True))
             if isinstance(values := msgpack.unpackb(frame), dict):
                 return values
-        raise DataError(f"the row's scalars cannot be decoded, {_DAMAGED}")
+        except DataError as error:
+            return Failure(error.reason)
+        except (ValueError, TypeError):
+            pass
+        return Failure(f"the row's scalars cannot be decoded, {_DAMAGED}")
+
+    def _cell(
+        self, name: str, frames: dict[bool, dict[int, _Frame]], group: int, index: int
+    ) -> Value | Failure:
+        field, column = self._fields[name], self._columns[name]
+        own = frames[field.is_blob][index]
+        scalars = frames[False][index] if column.shape_field else own
+        if isinstance(own, Failure):
+            return Failure(own.reason, own.place or self.locate(index))
+        if isinstance(scalars, Failure):
+            return Failure(scalars.reason, scalars.place or self.locate(index))
+        try:
+            items = _items(field, column.spec, own.get(name), self._groups[group].packs_integers)
+            sizes = _json_list(scalars.get(column.shape_field), int) if column.shape_field else None
+            return stored.unflatten(items, column.spec, sizes)
+        except DataError as error:
+            return Failure(f"the field {name!r} {error.reason}", self.locate(index))
+
+
+def _fetched(runs: list[_Run]) -> Iterator[tuple[_Run, bytes]]:
+    """All requests to a server go out at once, and a local file is opened once."""
+    remote = [run for run in runs if run.path.is_remote]
+    parts = at_once(lambda run: run.path.read_bytes(run.bounds[0], run.bounds[-1]), remote)
+    yield from zip(remote, parts, strict=True)
+    for path, local in groupby((run for run in runs if not run.path.is_remote), attrgetter("path")):
+        with path.open() as file:
+            for run in local:  # read1 does not fill the buffer with rows that are not wanted
+                data = file.read1(run.bounds[-1] - file.seek(run.bounds[0]))
+                yield run, data + file.read(run.bounds[-1] - run.bounds[0] - len(data))
 
 
 def _items(field: Field, spec: TensorSpec, value: Any, packs_integers: bool) -> Array:

@@ -112,7 +112,7 @@ class _Reader(ShardReader):
     def _columns_of(self, schema: Any) -> dict[str, FileColumn]:
         from feedline.formats.tables.parquet_schema import columns_of
 
-        own = list(columns_of(schema, self._source.whole))
+        own = list(columns_of(schema, self._source.whole, self._source.types))
         Schema((name, column.spec) for name, column in own)  # refuses a name that comes twice
         return dict(own)
 
@@ -163,7 +163,8 @@ class _Reader(ShardReader):
                 )
             elif spec.shape == (-1,):
                 first = next(filter(None, (value.as_py() for value in innermost(array, leaf))), b"")
-                spec = spec.replace(role=with_evident_role(name, BYTE_STRING, first).role or spec.role)
+                if (evident := with_evident_role(name, BYTE_STRING, first)).role:
+                    spec = evident
             self._columns[name] = column._replace(leaf=leaf, spec=spec)
 
     def listed_blocks(self, file: int) -> Sequence[Mark]:

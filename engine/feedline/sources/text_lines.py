@@ -64,4 +64,4 @@ class _Reader(LineReader):
                 yield block
 
     def parse(self, number: int, block: Block, columns: Sequence[str]) -> Columns:
-        return {"text": np.array([line.removesuffix("\n") for line in block.texts], object)}
+        return {"text": np.array("".join(block.texts).removesuffix("\n").split("\n"), object)}

@@ -138,7 +138,8 @@ def _first_features(files: Sequence[Location]) -> Generator[tuple[Features, str]
 
 def _search(records: Iterator[tuple[Features, str]], names: Iterable[str], first: Features) -> Features:
     """The features of these names that the first record lacks, each from the first record that has it."""
-    wanted, found, size = {name.encode(errors="replace") for name in names} - first.keys(), {}, 0
+    wanted = {name.encode(errors="replace") for name in names} - first.keys()
+    found, size = Features(), 0
     for features, _ in islice(records, _SEARCHED_RECORDS if wanted else 0):
         found |= {key: features[key] for key in wanted & features.keys()}
         size += sum(map(len, features.values()))

@@ -19,6 +19,7 @@ from feedline import limits
 from feedline.data import TEXT, Array, Failure, TensorSpec
 from feedline.data import columns as col
 from feedline.errors import DataError, PlanError
+from feedline.formats.audio.decoding import encoded_spec
 from feedline.formats.records.stored import Stored, narrowed
 from feedline.formats.records.tar import read_members
 from feedline.ops import PathLike, param
@@ -117,7 +118,7 @@ def _spec(column: str, first: bytes) -> TensorSpec:
     if kind in _IMAGES + _MORE_IMAGES:
         return BYTE_STRING.replace(role="mask" if is_mask(column, first) else "encoded_image")
     if kind in _SOUNDS:
-        return BYTE_STRING.replace(role="encoded_audio")
+        return encoded_spec(first or None)
     if kind in _LABELS or (kind in _NUMBERS and re.fullmatch(rb"\s*(0|-?[1-9]\d{0,17})?\s*", first)):
         return TensorSpec(np.dtype(np.int64), (), "label" if kind in _LABELS else None)
     if kind in _TEXTS + _JSON:
@@ -323,7 +324,9 @@ class _Reader(ShardReader):
 
 
 def _tells_its_spec(extension: str) -> bool:
-    return _kind(extension) in ("npy", *_NUMBERS) or (_kind(extension) in _IMAGES and "." in extension)
+    return _kind(extension) in ("npy", *_NUMBERS, *_SOUNDS) or (
+        _kind(extension) in _IMAGES and "." in extension
+    )
 
 
 def _starts(run: list[_Sample]) -> tuple[Array, Array]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any, Literal
 
 import numpy as np
@@ -120,6 +121,11 @@ def to_column(
     else:
         flat, bad = cells.convert(values)
     advice = f"the column {cells.name!r} has no value here. With fill={{{cells.name!r}: []}} it is empty."
+    if leaf.is_binary and leaf.keys[1:][-1:] == ("bytes",):
+        advice = (
+            f"the column {cells.name!r} holds no file here. If the table only names its files, read their "
+            f"names with types={{'{cells.name}.path': 'str'}}; otherwise give it a fill."
+        )
     for offsets, absent in reversed(list(zip(levels, nulls, strict=False))):
         rows = np.searchsorted(offsets, list(bad), side="right") - 1
         bad = dict(reversed(list(zip(rows.tolist(), bad.values(), strict=True))))
@@ -130,6 +136,8 @@ def to_column(
     is_regular = not (bad or filled or ragged or cells.dtype.kind == "S")
     if is_regular and (whole := _as_one_array(flat, levels, len(array), shape)) is not None:
         return whole
+    if is_regular and shape == (-1,) and len(levels) == 1:
+        return [flat[start:stop].copy() for start, stop in pairwise(levels[0].tolist())]
 
     def finished(value: Array) -> Array:
         return np.array(value.tolist(), bytes).reshape(value.shape) if cells.dtype.kind == "S" else value

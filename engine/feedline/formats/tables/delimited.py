@@ -63,7 +63,8 @@ class Dialect:
         for block in blocks:
             text = "".join(block.texts)
             if not held and not (self.quote and self.quote in text):
-                yield self._ended_alike(block) if "\r" in text else block
+                is_tidied = self.tidy and "\r" in text
+                yield replace(block, texts=io.StringIO(text, None).readlines()) if is_tidied else block
                 continue
             was_held, pieces = bool(held), [*(pieces if held else ()), *block.pieces]
             rows: list[tuple[int, str, str]] = []

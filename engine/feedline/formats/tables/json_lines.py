@@ -85,6 +85,8 @@ def infer_type(
     if str in kinds and kinds.keys() & {float, bool} and any(type(v) is str and is_word(v) for v in values):
         return declared.get(".".join(keys)) or MIXED
     if kind is float and float not in map(type, values):
+        if any(type(value) is int and not -(2**63) <= value < 2**63 for value in values):
+            return declared.get(".".join(keys)) or MIXED
         kind = int
     elif kind is float and any(map(_is_inexact, values)):
         return declared.get(".".join(keys)) or MIXED
@@ -130,9 +132,11 @@ def only_under(value: Any, name: str) -> Any:
 
 def parse_at_once(block: Block, kind: pa.StructType, other_keys: str = "ignore") -> pa.Table | None:
     """The block as a table, or None unless every line is an object of this type."""
-    if block.faults or not all(text[0] == "{" and text.endswith(("}\n", "}")) for text in block.texts):
+    if block.faults:
         return None
     data = "".join(block.texts).encode()
+    if data[:1] != b"{" or not data.endswith((b"}\n", b"}")) or data.count(b"}\n{") != len(block.texts) - 1:
+        return None
     try:
         table = pyarrow.json.read_json(
             pa.BufferReader(data),

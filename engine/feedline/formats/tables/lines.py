@@ -52,6 +52,8 @@ class Block:
     """The lines that end in a bare carriage return, where others end in a line feed."""
     spans_lines: bool = False
     """Some rows take several lines."""
+    end: int = 0
+    """The line after the last that was read for it, whether that is a row or not."""
 
     def place(self, row: int) -> str:
         return f"{self.file}, line {self.lines[row]}"
@@ -124,24 +126,34 @@ def inner_line_ends(row: str) -> int:
 
 
 def without_blank_lines(block: Block) -> Block:
+    if not any(map(str.isspace, block.texts)):
+        return block
     return block.only([row for row, line in enumerate(block.texts) if not line.isspace()])
 
 
 def _block(text: str, place: str, number: int, encoding: str, newline: str | None) -> Block:
     has_returns = newline != "\n" and "\r" in text
     lines = io.StringIO(text, newline if has_returns else "\n").readlines()
-    block = Block(place, range(number, number + len(lines)), lines)
+    block = Block(place, range(number, number + len(lines)), lines, end=number + len(lines))
     if len(text) > MAX_LINE_CHARACTERS:
         for row, line in enumerate(lines):
             if len(line.removesuffix("\n").removesuffix("\r")) > MAX_LINE_CHARACTERS:
                 raise too_long(place, number + row)
-    if "\0" in text or (not text.isascii() and _NOT_TEXT.search(text)):
+    if "\0" in text or not (text.isascii() or _is_unicode(text)):
         faults = ((row, fault_in(line, encoding)) for row, line in enumerate(lines))
         block.faults = {row: fault for row, fault in faults if fault}
     if has_returns and 0 < text.count("\n") < len(lines) - (text[-1] not in "\r\n"):
         ends = enumerate(io.StringIO(text, ""), number)
         block.lone_returns = frozenset(line for line, kept in ends if kept[-1] == "\r")
     return block
+
+
+def _is_unicode(text: str) -> bool:
+    try:
+        text.encode("utf-16-le")  # many times faster than a search for surrogates
+    except UnicodeError:
+        return False
+    return True
 
 
 def _size(text: str, encoding: str) -> int:

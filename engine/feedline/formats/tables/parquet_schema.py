@@ -31,8 +31,10 @@ class FileColumn(NamedTuple):
         return bool(pa.types.is_null(self.leaf.type))
 
 
-def columns_of(schema: pa.Schema, whole: Container[str] = ()) -> Iterator[tuple[str, FileColumn]]:
-    """The names in `whole` are not taken apart."""
+def columns_of(
+    schema: pa.Schema, whole: Container[str] = (), declared: Container[str] = ()
+) -> Iterator[tuple[str, FileColumn]]:
+    """The names in `whole` are not taken apart, and those in `declared` are not left out."""
     features = _member(_parsed(schema.metadata, b"huggingface"), "info", "features")
     for field in schema:
         found = list(leaves(field.type, (field.name,), (), whole))
@@ -45,9 +47,9 @@ def columns_of(schema: pa.Schema, whole: Container[str] = ()) -> Iterator[tuple[
             # Hugging Face keeps a file as {bytes, path}, where the path is only the name that it once had.
             siblings = {other.keys[-1]: other for other in found if other.keys[:-1] == keys[:-1]}
             is_file = len(keys) > 1 and siblings.keys() == {"bytes", "path"} and siblings["bytes"].is_binary
-            if is_file and keys[-1] == "path":
+            if is_file and keys[-1] == "path" and leaf.name not in declared:
                 continue
-            keys = keys[:-1] if is_file else keys
+            keys = keys[:-1] if is_file and leaf.is_binary else keys
             feature = _member(features, *keys)
             spec = TensorSpec(leaf.dtype, (*leaf.dims, -1) if leaf.is_binary else leaf.dims)
             if leaf.is_binary and not leaf.dims:

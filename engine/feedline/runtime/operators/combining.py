@@ -17,6 +17,7 @@ from feedline.plan import Concat, Mix, Node, Zip
 from feedline.runtime.context import Context
 from feedline.runtime.iteration import Iteration, renewed
 from feedline.runtime.operators.base import Cursor, N, Operator, counting
+from feedline.runtime.operators.pairing import Pairing
 
 _CHOICES_AT_ONCE = 1024
 _JOIN_SECONDS, _JOIN_BYTES = 0.02, 2**16
@@ -71,12 +72,14 @@ class ZipOperator(_SideBySide[Zip], runs=Zip):
     def __init__(self, node: Zip, inputs: Sequence[Operator[Node]], context: Context) -> None:
         super().__init__(node, inputs, context)
         self.tag_width = SOURCE + sum(each.tag_width - SOURCE for each in inputs)
+        self._pairing = Pairing(node, context)
 
     def produce(self, iteration: Iteration, cursor: Cursor) -> Iterator[Chunk]:
         feeds = self.feeds(iteration, cursor)
         while all(feed.fill() for feed in feeds):
             rows = min(map(len, feeds))
             parts = [feed.pop(rows) for feed in feeds]
+            self._pairing.check(parts)
             tags = np.hstack([parts[0].tags, *(part.tags[:, SOURCE:] for part in parts[1:])])
             tags[:, IDENTITY] = reduce(lambda a, b: renewed(a, key_of(-8)) + b, (p.identities for p in parts))
             columns = {name: column for part in parts for name, column in part.columns.items()}
