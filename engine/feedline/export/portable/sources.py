@@ -11,9 +11,9 @@ from feedline.document.model.values import ARRAYS
 from feedline.export.portable.library import literals, require
 from feedline.export.script import Script
 from feedline.export.syntax import Code, call, listed, literal, mapping
-from feedline.formats.annotations.coco import read_coco
 from feedline.plan import Source
 from feedline.roles import role_of
+from feedline.sources._annotated import AnnotatedReader
 from feedline.sources.csv import Csv
 
 _UTF8 = "utf-8-sig"
@@ -63,10 +63,8 @@ def _coco(
     encoding: str,
 ) -> Code:
     if images is None:
-        pictures, _ = read_coco(Path(annotations), encoding, False)
-        first = Path(source.reader.locate(0))
-        name = next(each.file_name for each in pictures if first.as_posix().endswith(each.file_name))
-        images = first.parents[len(Path(name).parts) - 1]
+        assert isinstance(source.reader, AnnotatedReader)
+        images = Path(source.reader.folder.address)
     names = [(name, k) for k, name in enumerate(source.schema["labels"].class_names or ()) if name]
     require(len(dict(names)) == len(names), "it tells categories apart by name, and two share one")
     options = literals(
