@@ -14,6 +14,7 @@ from feedline._wording import counted
 from feedline.data import Schema, TensorSpec
 from feedline.data.spec import is_batched
 from feedline.plan.node import ENDLESS
+from feedline.roles import role_of
 from feedline.service.requests.facts import Facts
 from feedline_studio import plain, theme
 from feedline_studio.editing.naming import sentence, size_caption
@@ -124,5 +125,5 @@ def _numbered(tokens: Sequence[str]) -> str:
 
 def _described(spec: TensorSpec) -> str:
     count = len(spec.class_names or ())
-    names = f", {count:,} in the vocabulary" if spec.role == "tokens" else f", {count:,} classes"
+    names = f", {count:,} in the vocabulary" if role_of(spec).is_tokens else f", {count:,} classes"
     return str(spec).replace("_", " ") + names * bool(count)
