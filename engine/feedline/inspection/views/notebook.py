@@ -88,7 +88,10 @@ def _image(picture: Picture) -> str:
 def _text(field: Field) -> str:
     if field.kind != "tokens":
         return escape(field.text[:300])
-    chips = [f"<span style='{_CHIP}'>{escape(token.text[:60])}</span>" for token in field.tokens[:64]]
+    chips = [
+        f"<span style='{_CHIP}{';opacity:.45' * (not token.learnt)}'>{escape(token.text[:60])}</span>"
+        for token in field.abridged().tokens[:64]
+    ]
     return " ".join(
         [*chips, *["…"] * (field.length > len(chips)), *[f"+ {field.padding} pad"] * bool(field.padding)]
     )

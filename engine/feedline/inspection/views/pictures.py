@@ -9,6 +9,7 @@ import numpy as np
 
 from feedline.data import Array, TensorSpec
 from feedline.inspection.views.overlay import Key, Shape
+from feedline.inspection.views.plots import Plot
 from feedline.roles import role_of
 from feedline.transforms.vision.images import layout_of
 
@@ -34,9 +35,16 @@ class Picture:
     mask_keys: dict[int, Key] = field(default_factory=dict)
     """How each number of `mask` is tinted. One that has no key is left clear."""
     legend: tuple[Key, ...] = ()
+    plot: Plot | None = None
+    """For a sound. Its pixels are stretched to fit."""
 
     def thumbnail(self, side: int) -> Picture:
         """At most `side` pixels each way, holding on to none of the row's memory."""
+        if self.plot is not None:  # twice as wide
+            wide = cv2.resize(self.rgb, (2 * side, side), interpolation=cv2.INTER_AREA)
+            return replace(
+                self, rgb=wide, size=(2 * side, side), values=None, plot=replace(self.plot, samples=None)
+            )
         height, width = self.rgb.shape[:2]
         scale = min(side / max(height, width), 1.0)
         size = max(round(width * scale), 1), max(round(height * scale), 1)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -19,6 +20,7 @@ from feedline.roles.base import declare, entry_for, import_package
 
 MAX_TEXT = 2000
 MAX_TOKENS = 512
+_AROUND_GAP = 16
 MAX_NUMBERS = 12
 MAX_OBJECTS = 300
 
@@ -30,6 +32,11 @@ class Token:
     text: str
     number: int | None = None
     """Its id, where the column holds ids and their vocabulary is known."""
+    special: bool = False
+    learnt: bool = True
+    ends_document: bool = False
+    stands_for: int = 0
+    """How many tokens are left out in its place."""
 
 
 @dataclass(frozen=True)
@@ -40,9 +47,26 @@ class Field:
     text: str
     kind: Literal["label", "text", "tokens", "value"] = "value"
     tokens: tuple[Token, ...] = ()
-    """The first MAX_TOKENS, without the padding."""
+    """Without the padding. A long row has only its first ones."""
     length: int = 0
     padding: int = 0
+    joins: bool = False
+    """The tokens' texts hold the spaces between them."""
+    learnt: int | None = None
+    """How many tokens are learnt, if the row has labels for them."""
+    learnt_padding: int = 0
+
+    def abridged(self) -> Field:
+        """At most MAX_TOKENS, without the middle of long stretches that are not learnt."""
+        kept: list[Token] = []
+        for is_learnt, stretch in groupby(self.tokens, lambda token: token.learnt or token.ends_document):
+            tokens = list(stretch)
+            if not is_learnt and (left_out := len(tokens) - 2 * _AROUND_GAP) > _AROUND_GAP:
+                gap = Token(f" … {left_out:,} more … ", learnt=False, stands_for=left_out)
+                tokens[_AROUND_GAP:-_AROUND_GAP] = [gap]
+            if len(kept := kept + tokens) >= MAX_TOKENS:
+                break
+        return replace(self, tokens=tuple(kept[:MAX_TOKENS]))
 
 
 @dataclass(frozen=True)
@@ -72,7 +96,8 @@ class Sample:
         return " · ".join(each.text for each in labels or self.fields[:3])
 
     def thumbnail(self, side: int) -> Sample:
-        return replace(self, pictures=tuple(picture.thumbnail(side) for picture in self.pictures))
+        fields = tuple(each.abridged() if each.tokens else each for each in self.fields)
+        return replace(self, pictures=tuple(each.thumbnail(side) for each in self.pictures), fields=fields)
 
 
 def legend_of(samples: Iterable[Sample]) -> list[Key]:

@@ -44,6 +44,7 @@ def contact_sheet(
 
 def drawn(picture: Picture, side: int) -> Image.Image:
     """Scaled to `side`, with its mask and shapes."""
+    picture = picture if picture.plot is None else picture.thumbnail(side)
     scale = side / max(picture.size)
     size = max(round(picture.size[0] * scale), 1), max(round(picture.size[1] * scale), 1)
     image = Image.fromarray(picture.thumbnail(side).tinted()).resize(size, Image.Resampling.NEAREST)
@@ -96,7 +97,8 @@ def _tile(sample: Sample, place: str, side: int, across: int) -> Image.Image:
         _write(tile, side + 2, "bad row", _ERROR)
     elif sample.pictures:
         _write(tile, side + 2, sample.caption or notes, _INK)
-        notes = " ".join(["{}×{}".format(*sample.pictures[0].size), *sample.pictures[0].notes])
+        first = sample.pictures[0]
+        notes = " ".join([*["{}×{}".format(*first.size)] * (first.plot is None), *first.notes])
     _write(tile, side + 2 + _LINE, notes, _MUTED)
     return tile
 
