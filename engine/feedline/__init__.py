@@ -18,6 +18,7 @@ from feedline.errors import (
     StateError,
     UnknownLengthError,
 )
+from feedline.opening import open
 from feedline.ops.execute import Execute
 from feedline.passes import NodePass, Pass, TreePass
 from feedline.plan.samplers import (
@@ -38,7 +39,7 @@ __version__ = "0.1.0"
 _MODULES = ("audio", "roles", "text", "transforms", "views", "vision")
 _SOURCES = (
     "arrays", "audio_folder", "cifar", "coco", "csv", "generator", "image_folder", "jsonl", "mindrecord",
-    "mnist", "parquet", "text_lines", "tfrecord", "token_file", "webdataset",
+    "mnist", "parquet", "text_lines", "tfrecord", "token_file", "voc", "webdataset", "yolo",
 )  # fmt: skip
 
 __all__ = [
@@ -69,6 +70,7 @@ __all__ = [
     "from_recipe",
     "load",
     "mix",
+    "open",
     "zip",
 ]
 __all__ += [*_MODULES, *_SOURCES]
