@@ -1,0 +1,1 @@
+"""Finding the rows of a node by their measures, their text and their paths."""
