@@ -9,6 +9,7 @@ import numpy as np
 from feedline.data import Array
 from feedline.inspection.statistics.cards import Card, figures, histogram, series_of
 from feedline.inspection.statistics.counters import Distribution
+from feedline.inspection.statistics.measures import Measure
 from feedline.inspection.statistics.summaries import Siblings, Values
 from feedline.roles.boxes import is_fraction, to_corners
 
@@ -27,6 +28,12 @@ class BoxesSummary(Values, role="boxes"):
             with np.errstate(all="ignore"):
                 corners = to_corners(np.concatenate(boxes), self.spec.box_format, (1, 1))
                 self.sizes.add(np.sqrt((corners[:, 2:] - corners[:, :2]).clip(0).prod(axis=1)))
+
+    def measures(self, first: Array) -> Iterator[Measure]:
+        yield Measure("count", "len({x})", ("objects per image", "padding waste"))
+        sides = "{x}[:, 2:].astype(float)" + " - {x}[:, :2]" * ("wh" not in (self.spec.box_format or ""))
+        plots = "box size, as a share", "box size in pixels"
+        yield Measure("size", f"np.sqrt(np.prod(np.maximum({sides}, 0), axis=1))", plots, "numbers")
 
     def cards(self) -> Iterator[Card]:
         before = self.before

@@ -10,6 +10,7 @@ import numpy as np
 from feedline.data import Array
 from feedline.inspection.statistics.cards import Card, histogram
 from feedline.inspection.statistics.counters import Distribution
+from feedline.inspection.statistics.measures import Measure
 from feedline.inspection.statistics.summaries import Summary
 
 
@@ -27,6 +28,11 @@ class InstancesSummary(Summary, role="instances"):
             self.lengths.add(np.array([len(areas)]))
             self.sizes.add(np.sqrt(areas))
             self.empty += areas.count(0)
+
+    def measures(self, first: Array) -> Iterator[Measure]:
+        yield Measure("count", "len({x})", ("instances per image", "padding waste"))
+        sizes = "np.sqrt(np.count_nonzero({x}, axis=(1, 2)))"
+        yield Measure("size", sizes, ("root of the area in pixels",), "numbers")
 
     def cards(self) -> Iterator[Card]:
         yield histogram(self.name, "instances per image", self.lengths)

@@ -9,6 +9,7 @@ import numpy as np
 
 from feedline.data import Array
 from feedline.inspection.statistics.cards import Card, histogram
+from feedline.inspection.statistics.measures import Measure
 from feedline.inspection.statistics.summaries import Summary
 
 
@@ -23,6 +24,11 @@ class KeypointsSummary(Summary, role="keypoints"):
         self.lengths.add(np.array([len(value) if value.ndim == 3 else 1]))
         if value.shape[-1] == 3:
             self.visibility.update((1 * (value[..., 2] > 0) + (value[..., 2] > 1)).ravel().tolist())
+
+    def measures(self, first: Array) -> Iterator[Measure]:
+        yield Measure("count", "len({x})" if first.ndim == 3 else "1", ("poses per image", "padding waste"))
+        if first.shape[-1:] == (3,):
+            yield Measure("missing points", "np.sum({x}[..., 2] <= 0)", ("visibility",))
 
     def cards(self) -> Iterator[Card]:
         yield histogram(self.name, "poses per image", self.lengths)

@@ -8,6 +8,7 @@ import numpy as np
 
 from feedline.data import Array, TensorSpec
 from feedline.inspection.statistics.cards import Card, balance
+from feedline.inspection.statistics.measures import VALUE, Measure, of_values
 from feedline.inspection.statistics.summaries import Siblings, Values
 
 
@@ -33,6 +34,12 @@ class LabelSummary(Values, role="label"):
         for block in blocks:
             shares = np.nan_to_num(block.reshape(len(block), -1).astype(np.float64)).sum(axis=0)
             self.classes.add_counts(dict(enumerate(shares.tolist())))
+
+    def measures(self, first: Array) -> Iterator[Measure]:
+        if _is_one_hot(first, self.spec):
+            yield Measure(VALUE, "np.argmax({x})", ("class balance",))
+        else:
+            yield from of_values(first, ("class balance", "values"), ("length", "padding waste"))
 
     def cards(self) -> Iterator[Card]:
         if self.is_measure:

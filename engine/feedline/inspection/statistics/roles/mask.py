@@ -8,6 +8,7 @@ import numpy as np
 
 from feedline.data import Array
 from feedline.inspection.statistics.cards import Card, balance
+from feedline.inspection.statistics.measures import VALUE, Measure
 from feedline.inspection.statistics.summaries import Summary
 from feedline.inspection.views import pictures
 
@@ -24,6 +25,11 @@ class MaskSummary(Summary, role="mask"):
         counts = dict(zip(*(each.tolist() for each in np.unique(mask, return_counts=True)), strict=True))
         self.ignored += counts.pop(self.spec.ignore_value, 0)
         self.classes.add_counts(counts)
+
+    def measures(self, first: Array) -> Iterator[Measure]:
+        yield Measure(VALUE, "np.unique({x})", ("pixels per class",), "numbers")
+        if (ignored := self.spec.ignore_value) is not None:
+            yield Measure("ignored share", f"np.mean({{x}} == {ignored})", ("ignored pixels",))
 
     def cards(self) -> Iterator[Card]:
         if self.classes.counts:
