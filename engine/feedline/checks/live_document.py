@@ -131,7 +131,7 @@ class LiveDocument:
         )
 
     def _op(self, kind: str, params: Mapping[str, Any], marks: Mapping[str, Any]) -> Op:
-        held, shown = self._held[marks[_HELD]] if _HELD in marks else (None, {})
+        held, shown = self._held[marks[_HELD]] if _HELD in marks else (None, dict[str, Any]())
         if not isinstance(held, Op) or held.kind != kind:
             declared = node_type(kind).op
             assert declared is not None

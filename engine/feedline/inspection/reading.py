@@ -33,19 +33,19 @@ class RowStream:
     epoch: int = 0
 
     def chunks(self, plan: Node) -> Iterator[Chunk]:
-        return (chunk for chunk, _ in self.read(self._pipeline(plan)))
+        return (chunk for chunk, _ in self.read(self.pipeline(plan)))
 
     def tags(self, plan: Node) -> Iterator[tuple[Array, SourceOf]]:
         """Which rows it gives, with as little reading as that takes."""
         # Taking all of the rows makes the passes put the reading last, where it can be left off.
-        bare = self._pipeline(Take(2**62).over(Project(list(plan.schema)[:1]).over(plan))).optimized()
+        bare = self.pipeline(Take(2**62).over(Project(list(plan.schema)[:1]).over(plan))).optimized()
         while bare.row_wise:
             bare = bare.input
-        return ((chunk.tags, source_of) for chunk, source_of in self.read(self._pipeline(bare, passes=False)))
+        return ((chunk.tags, source_of) for chunk, source_of in self.read(self.pipeline(bare, passes=False)))
 
     def probe(self, plan: Node, cache: ResultCache) -> Probe:
         return Probe(
-            self._pipeline(plan), self.epoch, cache=cache, processes=self.processes, cancel=self.cancel
+            self.pipeline(plan), self.epoch, cache=cache, processes=self.processes, cancel=self.cancel
         )
 
     def read(self, pipeline: Pipeline) -> Generator[tuple[Chunk, SourceOf], None, None]:
@@ -54,7 +54,7 @@ class RowStream:
             for chunk in tree.chunks():
                 yield chunk, tree.context.source_of
 
-    def _pipeline(self, plan: Node, passes: bool = True) -> Pipeline:
+    def pipeline(self, plan: Node, passes: bool = True) -> Pipeline:
         plan = rewrite(plan, lambda node: node.input if isinstance(node, Cache) else node)
         options = self.options.replace(on_error="skip", max_skipped=2**62, purpose="train")
         return Pipeline(plan, options, None if passes else ())

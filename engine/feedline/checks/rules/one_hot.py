@@ -20,7 +20,9 @@ def missing(
 ) -> Finding | None:
     """`rows` are those that reach the node with the error, and `columns` those that it lists."""
     column = columns[-1] if columns else label_column(rows.schema)
-    if not error.reason.endswith(_ADVICE) or column not in rows.schema or rows.schema[column].is_text:
+    if column is None or column not in rows.schema:
+        return None
+    if not error.reason.endswith(_ADVICE) or rows.schema[column].is_text:
         return None
     fix = None
     if classes := len(rows.schema[column].class_names or ()) or _counted_classes(rows, column, reader):

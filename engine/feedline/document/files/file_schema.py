@@ -27,6 +27,7 @@ class _Node(_Saved):
     bypassed: StrictBool = False
     silenced: tuple[str, ...] = ()
     lost: dict[str, str] = {}
+    folded: StrictBool = False
 
 
 class _Wire(_Saved):

@@ -2,34 +2,52 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from feedline.document.model import edits
 from feedline.document.model.catalog import new_node
-from feedline.document.model.graph import OUT, Document
+from feedline.document.model.graph import IN, OUT, Document, Wire
 from feedline.document.model.placing import STEP, free_place
 
 EXCLUDE = "exclude"
+_SAME_ROW = 100
 
 
-def with_excluded(document: Document, source: str, paths: Iterable[str]) -> tuple[Document, str]:
-    """With these rows left out of all that the source feeds. Also returns the id of the Exclude."""
-    fed = [document.nodes[wire.target] for wire in document.wires_out_of(source)]
-    if len(fed) == 1 and fed[0].type == EXCLUDE and not fed[0].bypassed:
-        node, listed = fed[0].id, fed[0].params.get("paths")
-    else:
-        (document, node), listed = added_after(document, source, OUT, EXCLUDE), []
-    listed = listed if isinstance(listed, list) else []
-    return edits.set_param(document, node, "paths", list(dict.fromkeys([*listed, *paths]))), node
+def with_excluded(document: Document, source: str, paths: Sequence[str]) -> Document:
+    """With these rows left out of all that the source feeds."""
+    for node, port, wires in _places(document, source):
+        fed = [document.nodes[wire.target] for wire in wires]
+        if len(fed) == 1 and fed[0].type == EXCLUDE and not fed[0].bypassed:
+            exclude, listed = fed[0].id, fed[0].params.get("paths")
+        else:
+            (document, exclude), listed = added_after(document, node, port, EXCLUDE, wires), []
+        listed = listed if isinstance(listed, list) else []
+        document = edits.set_param(document, exclude, "paths", list(dict.fromkeys([*listed, *paths])))
+    return document
 
 
-def added_after(document: Document, source: str, port: str, kind: str) -> tuple[Document, str]:
-    """Lead all that leaves a port through a new node, and move the nodes after it over to make room."""
+def _places(document: Document, source: str) -> Iterator[tuple[str, str, list[Wire]]]:
+    """Right after the source, but never before a Zip, where the rows would lose their partners."""
+    ahead = [source, *document.downstream(source)]
+    zips = {key for key in ahead if document.nodes[key].type == "zip"}
+    paired = zips.union(*map(document.upstream, zips))
+    for node in (key for key in ahead if key == source or key in paired):
+        for port in dict.fromkeys(wire.source_port for wire in document.wires_out_of(node)) or [OUT]:
+            wires = document.wires_out_of(node, port)
+            if (free := [wire for wire in wires if wire.target not in paired]) or not wires:
+                yield node, port, free
+
+
+def added_after(
+    document: Document, source: str, port: str, kind: str, wires: Sequence[Wire]
+) -> tuple[Document, str]:
+    """Lead these wires out of a port through a new node, and move the nodes after it over to make room."""
     left, top = document.nodes[source].position
-    fed = (wire.target for wire in document.wires_out_of(source, port))
-    later = (document.nodes[each] for first in fed for each in (first, *document.downstream(first)))
-    document = edits.move(
-        document, {n.id: (n.position[0] + STEP, n.position[1]) for n in later if n.position[0] > left}
-    )
+    later = [document.nodes[key] for w in wires for key in (w.target, *document.downstream(w.target))]
+    moved = {n.id: n.position for n in later if n.position[0] > left and abs(n.position[1] - top) < _SAME_ROW}
+    document = edits.move(document, {key: (x + STEP, y) for key, (x, y) in moved.items()})
     node = new_node(document, kind, free_place(document, (left + STEP, top)))
-    return edits.insert_after(edits.add(document, node), node.id, source, port), node.id
+    document = edits.connect(edits.add(document, node), Wire(source, port, node.id, IN))
+    led = (replace(w, source=node.id, source_port=OUT) if w in wires else w for w in document.wires)
+    return document.replace(wires=tuple(led)), node.id

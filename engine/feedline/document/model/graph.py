@@ -38,6 +38,8 @@ class DocNode:
 
     The sentence under EVERY_PARAM holds until any parameter is set.
     """
+    folded: bool = False
+    """It is drawn inside the node that it feeds."""
 
     def replace(self, **changes: Any) -> DocNode:
         return replace(self, **changes)

@@ -57,15 +57,15 @@ class Audit:
         measures = (images if self.subjects[0].is_image else texts).MEASURES
         return [Flagged.of(row, measures) for row in self.table.filter(pa.array(has_flags)).to_pylist()]
 
-    def samples(self, rows: Sequence[Flagged]) -> Iterator[tuple[Flagged, Sample]]:
-        """Each with its image or text, in the order of the sources."""
-        cache = ResultCache()
+    def samples(self, rows: Sequence[Flagged], cache: ResultCache) -> Iterator[tuple[Flagged, Sample, str]]:
+        """Each with its image or text and its file, in the order of the sources."""
         for number, subject in enumerate(self.subjects):
             probe = self.stream.probe(Project(subject.columns).over(subject.plan), cache)
             own = sorted((row for row in rows if row.source == number), key=lambda row: row.row)
             for start in range(0, len(own), _AT_ONCE):
                 part = own[start : start + _AT_ONCE]
-                yield from zip(part, map(probe.render, picked(probe, [row.row for row in part])), strict=True)
+                for row, member in zip(part, picked(probe, [row.row for row in part]), strict=True):
+                    yield row, probe.render(member), member.place
 
 
 def audit(

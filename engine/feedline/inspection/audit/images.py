@@ -11,7 +11,8 @@ import simplejpeg
 
 from feedline.data import Array, TensorSpec
 from feedline.errors import DataError
-from feedline.formats.images.decoding import decode_image, turned_upright, whole_jpeg_header
+from feedline.formats.images.decoding import decode_image, turned_upright
+from feedline.formats.images.loading import whole_jpeg_header
 from feedline.inspection.views import pictures
 
 SKETCH_SIDE = 32

@@ -19,6 +19,7 @@ TITLES = {
     "tiny": "Tiny",
     "odd_aspect": "Oddly shaped",
 }
+_SCORED_BY = {"blurry": "sharpness", "dark": "brightness", "bright": "brightness", "blank": "contrast"}
 OF_GROUPS = ("duplicate", "near_duplicate", "labels_differ", "crosses_split")
 
 
@@ -61,14 +62,15 @@ class Flagged:
         return (self._score(fault)[0],)
 
     def remark(self, fault: str) -> str:
+        return " · ".join(self.remarks(fault))
+
+    def remarks(self, fault: str) -> list[str]:
         if fault in OF_GROUPS:
-            return " · ".join(filter(None, (f"group {self.group}", "copy" * self.is_copy, self.side)))
-        return self._score(fault)[1]
+            return list(filter(None, (f"group {self.group}", "copy" * self.is_copy, self.side)))
+        return [self._score(fault)[1]]
 
     def _score(self, fault: str) -> tuple[float, str]:
-        name = {"blurry": "sharpness", "dark": "brightness", "bright": "brightness", "blank": "contrast"}.get(
-            fault
-        )
+        name = _SCORED_BY.get(fault, "")
         if name in self.measures:
             value = self.measures[name]
             return -value if fault == "bright" else value, f"{name} {value:.2f}"

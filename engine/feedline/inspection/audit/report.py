@@ -13,6 +13,7 @@ from PIL import Image
 from feedline._wording import counted
 from feedline.inspection.audit.auditing import Audit
 from feedline.inspection.audit.listing import OF_GROUPS, TITLES, Flagged, with_fault
+from feedline.inspection.preview.cache import ResultCache
 from feedline.inspection.views.rendering import Sample
 from feedline.ops import PathLike
 from feedline.storage.atomic import write_atomically
@@ -57,7 +58,9 @@ def report(audit: Audit) -> bytes:
     shown = list(
         {(row.source, row.row): row for each in faults.values() for row in each[:MOST_SHOWN]}.values()
     )
-    looks = {(row.source, row.row): _look(row, sample) for row, sample in audit.samples(shown)}
+    looks = {
+        (row.source, row.row): _look(row, sample) for row, sample, _ in audit.samples(shown, ResultCache())
+    }
     for fault, found in faults.items():
         parts += _section(fault, found, looks, audit.subjects[0].is_image)
     return "\n".join([*parts, "</body></html>\n"]).encode(errors="backslashreplace")

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import hashlib
-import os
 import zipfile
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
@@ -18,6 +16,7 @@ from feedline.plan import Map, walk
 from feedline.plan.excluding import has_file_per_row
 from feedline.storage import Location
 from feedline.storage.atomic import atomic_path
+from feedline.storage.folders import cache_folder
 
 _FORMAT = 1
 """Raise it when a measure changes."""
@@ -50,7 +49,7 @@ class Store:
         elif (files := [_versioned(Location(file)) for file in reader.files()]) and _UNKNOWN not in files:
             self._whole = _key(files)
         name = _key(_FORMAT, source.kind, where, subject.columns)
-        self._file = cache_folder() / "audit" / f"{name:016x}.npz"
+        self._file = cache_folder("audit") / f"{name:016x}.npz"
 
     def load(self, into: Measured) -> Measured:
         """With what is known of the rows. A stream gets its length from it."""
@@ -85,11 +84,6 @@ class Store:
             self._file.parent.mkdir(parents=True, exist_ok=True)
             with atomic_path(self._file) as temporary, temporary.open("wb") as file:
                 np.savez(file, keys=keys, records=measured.records, bad=bad, errors=errors)
-
-
-def cache_folder() -> Path:
-    usual = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "feedline"
-    return Path(os.environ.get("FEEDLINE_CACHE") or usual)
 
 
 def _key(*parts: object) -> int:

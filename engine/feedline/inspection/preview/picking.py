@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from feedline.data import Chunk
+from feedline.data import Array, Chunk
+from feedline.data.chunk import SOURCE
 from feedline.inspection.preview.evaluator import Evaluator, without_members
+from feedline.inspection.preview.lineage import member_tags
 from feedline.inspection.preview.sampling import Member, Probe, values_of
 from feedline.inspection.preview.spreading import is_indices
-from feedline.plan import ENDLESS, Node
+from feedline.plan import ENDLESS, Node, Source
 from feedline.plan.row_maps import Kept
 
 
@@ -20,29 +22,51 @@ def picked(probe: Probe, positions: Sequence[int], identities: Sequence[int] = (
     With each row's identity from an earlier scan, a filter need not run again to tell where the row is.
     """
     with probe.evaluator() as evaluator:
-        base, steps = _base(probe.plan, past_filters=bool(identities))
-        at = list(positions)
-        if identities and base is not _base(probe.plan, past_filters=False)[0]:
-            if is_indices(base) and base.size != ENDLESS:
-                at = _positions_of(identities, evaluator, probe, base)
-            else:
-                base, steps = _base(probe.plan, past_filters=False)
-        found = {each: evaluator.rows(base, probe.iteration, each, each + 1) for each in sorted(set(at))}
-        present = [each for each, chunks in found.items() if chunks]
-        chunks = [Chunk.concat([without_members(found[each][0]) for each in present])] if present else []
+        found, steps = _chosen(evaluator, probe, positions, identities)
+        chunks = [Chunk.concat(list(found.values()))] if found else []
         for node in steps:
             chunks = evaluator.applied(node, probe.iteration, chunks)
         rows = (chunk.slice(row, row + 1) for chunk in chunks for row in range(len(chunk)))
         made = {
-            each: (values_of(row), evaluator.context.place(row.tags[0]))
-            for each, row in zip(present, rows, strict=True)
+            position: Member(values_of(row), position, 0, evaluator.context.place(row.tags[0]))
+            for position, row in zip(found, rows, strict=True)
         }
-    return [
-        Member(values, position, 0, place)
-        for position, (values, place) in zip(
-            positions, (made.get(each, ({}, "")) for each in at), strict=True
-        )
-    ]
+    return [made.get(position) or Member({}, position, 0, "") for position in positions]
+
+
+def tags_at(
+    probe: Probe, addresses: Sequence[tuple[int, int]], identities: Sequence[int] = ()
+) -> list[tuple[Array, Callable[[int], Source | None]]]:
+    """Of the samples at these addresses of the grid, each with what tells the sources in them."""
+    with probe.evaluator() as evaluator:
+        if not probe.is_batched:
+            found, _ = _chosen(evaluator, probe, [index for _, index in addresses], identities)
+            return [(row.tags[0], evaluator.context.source_of) for row in found.values()]
+        numbers = sorted({number for number, _ in addresses})
+        batches = {number: member_tags(evaluator, probe.plan, probe.iteration, number) for number in numbers}
+        tags = [(batches[number], index) for number, index in addresses]
+        unknown = np.full(SOURCE + 2, -1)
+        return [
+            (unknown if each is None or index >= len(each) else each[index], evaluator.context.source_of)
+            for each, index in tags
+        ]
+
+
+def _chosen(
+    evaluator: Evaluator, probe: Probe, positions: Sequence[int], identities: Sequence[int]
+) -> tuple[dict[int, Chunk], list[Node]]:
+    """By position, the rows as they are before the last row-wise nodes. Also returns those nodes."""
+    base, steps = _base(probe.plan, past_filters=False)
+    early, all_steps = _base(probe.plan, past_filters=True)
+    at = positions
+    if identities and early is not base and is_indices(early) and early.size != ENDLESS:
+        base, steps, at = early, all_steps, _positions_of(identities, evaluator, probe, early)
+    found = {
+        position: without_members(row)
+        for each, position in sorted(zip(at, positions, strict=True))
+        for row in evaluator.rows(base, probe.iteration, each, each + 1)
+    }
+    return found, steps
 
 
 def _base(plan: Node, past_filters: bool) -> tuple[Node, list[Node]]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -25,6 +25,7 @@ from feedline.passes.pipeline import Pipeline
 from feedline.plan import Batch, Cache, DeviceQueue, IndexedReader, Map, Node, Project, Repeat, Source, walk
 from feedline.plan.batching import Padding
 from feedline.plan.node import rewrite
+from feedline.plan.options import Options
 from feedline.plan.streams import settle_streams
 from feedline.plan.vocabulary import VocabularyBuilder
 from feedline.runtime.context import source_notice
@@ -95,6 +96,12 @@ class Probe:
         self.size = self.plan.size
         """A count, ENDLESS or None. Where bad rows are skipped it is an upper bound."""
         self.is_batched = is_batched(self.schema)
+
+    def with_options(self, options: Options) -> Probe:
+        """Of the same rows in order, with the same cache."""
+        pipeline = replace(self.pipeline, options=options)
+        shared: dict[str, Any] = {"cache": self.cache, "processes": self._processes, "cancel": self.cancel}
+        return Probe(pipeline, self.iteration.epoch, **shared)
 
     @cached_property
     def key(self) -> Hashable:

@@ -28,6 +28,8 @@ class Series:
     mean: float
     std: float
     is_whole: bool
+    is_pinned: bool = False
+    """It is the other node's, in a comparison."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,12 @@ class Card:
     warning: str = ""
     has_legend: bool = False
     """Each series is listed with its mean and standard deviation."""
+    measure: str = ""
+    """Of a single row. A click on the plot filters by it."""
+    keys: tuple[int | float | str, ...] = ()
+    """The measure's value for each bar. Where there are none, a click sorts by the measure."""
+    pinned_bars: tuple[float, ...] = ()
+    """In a comparison, each bar's share of the pinned node's rows."""
 
 
 def cards(statistics: Statistics) -> list[Card]:
@@ -53,7 +61,7 @@ def cards(statistics: Statistics) -> list[Card]:
         if warning := _warning(column):
             first = made.pop(0) if made else Card(name, "values")
             made.insert(0, replace(first, warning=warning))
-        result += made
+        result += [replace(card, measure=column.filters.get(card.topic, "")) for card in made]
     for (name, _), (got, kept) in statistics.objects.items():
         if got:
             caption = f"{got - kept:,} of {counted(got, 'object')} lost, {1 - kept / got:.1%}"
@@ -127,4 +135,5 @@ def balance(
     elif noun == "class" and len(seen) > 1:
         parts.append(f"largest to smallest {max(seen) / min(seen):,.1f} : 1")
     bars = tuple((class_name(key, spec), count) for key, count in largest)
-    return Card(name, topic, " · ".join(parts), (), bars, sum(seen) + others, len(counts) - len(bars))
+    total, keys = sum(seen) + others, tuple(key for key, _ in largest)
+    return Card(name, topic, " · ".join(parts), (), bars, total, len(counts) - len(bars), keys=keys)

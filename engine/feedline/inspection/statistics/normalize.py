@@ -13,6 +13,7 @@ from feedline.document.model.catalog import new_node
 from feedline.document.model.graph import IN, OUT, OUTPUT, Document, Wire
 from feedline.document.model.placing import STEP, free_place, spliced
 from feedline.errors import FeedlineError, PlanError
+from feedline.inspection.statistics.roles.image import ImageSummary
 from feedline.inspection.statistics.summaries import Statistics
 from feedline.plan import Batch, Node, walk
 from feedline.plan.node import rewrite
@@ -65,7 +66,10 @@ def moments(statistics: Statistics) -> dict[str, Moments]:
             [float(f"{each.std:.6g}") if each.low < each.high else 1.0 for each in column.channels],
         )
         for name, column in statistics.columns.items()
-        if column.channels and not column.is_encoded and all(each.count for each in column.channels)
+        if isinstance(column, ImageSummary)
+        and column.channels
+        and not column.is_encoded
+        and all(each.count for each in column.channels)
     }
 
 

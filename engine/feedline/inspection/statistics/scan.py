@@ -15,6 +15,7 @@ from feedline.inspection.preview.cache import ResultCache
 from feedline.inspection.preview.evaluator import without_members
 from feedline.inspection.preview.sampling import Probe, pad_values
 from feedline.inspection.preview.spreading import KEPT_ROWS, Thinned
+from feedline.inspection.reading import SourceOf
 from feedline.inspection.statistics.augmentation import boxes_before_augmentation
 from feedline.inspection.statistics.summaries import Statistics
 from feedline.passes.pipeline import Pipeline
@@ -55,6 +56,8 @@ class Scan:
     epoch: int = 0
     processes: ProcessPool | None = None
     report: Report = lambda statistics, coverage: None
+    observe: Callable[[Chunk, SourceOf], object] = lambda chunk, source_of: None
+    """It gets the rows of a pass in order."""
 
     def sample(self, cap: Cap) -> tuple[Statistics, Coverage]:
         nodes = list(walk(self.pipeline.plan))
@@ -74,15 +77,9 @@ class Scan:
         return statistics, "spread"
 
     def in_order(self, cap: Cap | None = None) -> tuple[Statistics, Coverage]:
-        """One pass over the rows. No cache is filled, and an endless repeat counts once."""
+        """One pass over the rows."""
         probe = self._probe(spread=False)
-        endless = probe.size == ENDLESS
-
-        def once(node: Node) -> Node:
-            is_loop = endless and isinstance(node, Repeat) and node.count == ENDLESS
-            return node.input if is_loop or isinstance(node, Cache) else node
-
-        plan = rewrite(probe.plan, once)
+        plan = one_pass(probe.plan)
         statistics = self._started(plan, cap)
         chunks = self._streamed(Pipeline(plan, probe.pipeline.options), statistics)
         return statistics, "all" if self._fill(statistics, chunks, cap, "first") else "first"
@@ -91,7 +88,7 @@ class Scan:
         """Empty, but for what the boxes were before any augmentation."""
         statistics = Statistics(plan.schema, pad_values(plan))
         if (earlier := boxes_before_augmentation(self.pipeline.plan)) is not None:
-            scan = replace(self, pipeline=self.pipeline.over(earlier), report=lambda *_: None)
+            scan = Scan(self.pipeline.over(earlier), self.cancel, self.epoch, self.processes)
             before, _ = (
                 scan.in_order() if cap is None else scan.sample(replace(cap, seconds=cap.seconds / 10))
             )
@@ -115,7 +112,10 @@ class Scan:
         )
         try:
             with tree, self.cancel.calling(tree.close):
-                yield from tree.chunks()
+                for chunk in tree.chunks():
+                    for piece in pieces_of(chunk):
+                        self.observe(piece, tree.context.source_of)
+                        yield piece
         finally:
             statistics.bad_rows += len(log.rows())
 
@@ -142,6 +142,16 @@ class Scan:
                     ):
                         return False
         return True
+
+
+def one_pass(plan: Node) -> Node:
+    """The plan without its caches, and with an endless repeat counted once."""
+
+    def once(node: Node) -> Node:
+        is_loop = plan.size == ENDLESS and isinstance(node, Repeat) and node.count == ENDLESS
+        return node.input if is_loop or isinstance(node, Cache) else node
+
+    return rewrite(plan, once)
 
 
 def pieces_of(chunk: Chunk) -> list[Chunk]:

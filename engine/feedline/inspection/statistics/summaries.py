@@ -16,6 +16,7 @@ from feedline.data import Array, Chunk, Column, Schema, TensorList, TensorSpec
 from feedline.inspection.profiling.profile import rows_in
 from feedline.inspection.statistics.cards import Card, balance, figures, histogram
 from feedline.inspection.statistics.counters import Distribution, Tally
+from feedline.inspection.statistics.measures import Measure, of_values
 from feedline.inspection.views import pictures
 from feedline.notices import Notices
 from feedline.roles.base import declare, entry_for, import_package
@@ -23,10 +24,11 @@ from feedline.roles.base import declare, entry_for, import_package
 Siblings: TypeAlias = Mapping[str, Column]
 """All columns of the rows at hand. `Summary.samples` takes one apart."""
 
+PADDING_WASTE = "padding waste"
 MOST_COLUMNS = 512
 MOST_CHANNELS = 16
 _FEW_VALUES = 12
-_LONGEST_NAME = 200
+LONGEST_NAME = 200
 
 
 class Statistics:
@@ -37,6 +39,8 @@ class Statistics:
         self.schema = schema
         self.rows = 0
         """Each row of a batch counts."""
+        self.entries = 0
+        """A batch counts once, and so does a bad row."""
         self.bad_rows = 0
         self.bytes = 0
         self.objects: dict[tuple[str, str], tuple[int, int]] = {}
@@ -58,6 +62,7 @@ class Statistics:
             name, origin, before, after = self._counted.popleft()
             got, kept = self.objects.get((name, origin), (0, 0))
             self.objects[name, origin] = got + before, kept + after
+        self.entries += len(chunk)
         if failed := chunk.failures():
             self.bad_rows += len(failed)
             chunk = chunk.take(np.delete(np.arange(len(chunk)), list(failed)))
@@ -67,10 +72,11 @@ class Statistics:
             if not (blocks := list(_blocks(chunk.columns[name], summary.spec.batch_dims))):
                 continue
             if not summary.has_rows:  # without a role, only a value tells what to gather
-                kind = _summary_of(summary.spec, blocks[0][0, ...])
+                kind = _summary_of(summary.spec, first := blocks[0][0, ...])
                 summary = self.columns[name] = (
                     summary if type(summary) is kind else kind(name, self.schema, summary.pad)
                 )
+                summary.filters = {plot: each.name for each in summary.measures(first) for plot in each.plots}
             summary.take(blocks, chunk.columns)
         self.rows += rows_in(chunk, self.schema)
         self.bytes += chunk.nbytes
@@ -79,7 +85,7 @@ class Statistics:
 class Summary:
     """`class PointsSummary(Summary, role="points")` gathers the columns of that role and of derived ones.
 
-    Write `start`, `add` and `cards`. Keep its size bounded: it may be given any number of rows.
+    Write `start`, `add`, `cards` and `measures`. Keep its size bounded: it may be given any number of rows.
     """
 
     most_classes: ClassVar[int] = 256
@@ -101,6 +107,8 @@ class Summary:
         self.unreadable = 0
         self.padding = self.cells = 0
         """Of all values in padded rows, how many are padding."""
+        self.filters: dict[str, str] = {}
+        """By a card's topic, the measure that a click on it filters by."""
         self._is_measured = pad is not None
         self.start()
 
@@ -120,6 +128,10 @@ class Summary:
     def cards(self) -> Iterable[Card]:
         return ()
 
+    def measures(self, first: Array) -> Iterable[Measure]:
+        """What rows like this one can be sorted by, and filtered by with a click on a card."""
+        return of_values(first, ("values",), ("length", PADDING_WASTE))
+
     def samples(self, name: str, siblings: Siblings) -> Iterator[Array]:
         """The values of any column, one for each sample even if the rows are batches."""
         blocks = _blocks(siblings[name], self.schema.get(name, self.spec).batch_dims)
@@ -129,7 +141,7 @@ class Summary:
         if self.cells:
             bars = ("data", float(self.cells - self.padding)), ("padding", float(self.padding))
             caption = f"{self.padding / self.cells:.1%} of the values are padding"
-            yield Card(self.name, "padding waste", caption, bars=bars, total=self.cells)
+            yield Card(self.name, PADDING_WASTE, caption, bars=bars, total=self.cells)
 
     @property
     def nans(self) -> int:
@@ -199,7 +211,7 @@ class Values(Summary):
     def add_blocks(self, blocks: list[Array], siblings: Siblings) -> None:
         self.lengths.add(np.array([n for b in blocks if b.ndim > 1 for n in [b.shape[1]] * len(b)], np.int64))
         texts = [
-            str(text)[:_LONGEST_NAME] for block in blocks if block.dtype.kind in "OUT" for text in block.flat
+            str(text)[:LONGEST_NAME] for block in blocks if block.dtype.kind in "OUT" for text in block.flat
         ]
         self.classes.add(np.array(texts, object))
         if numeric := [block for block in blocks if block.dtype.kind in "buif"]:
@@ -220,6 +232,10 @@ class Values(Summary):
             yield histogram(self.name, "values", self.values)
         if self.lengths.low < self.lengths.high:
             yield histogram(self.name, "length", self.lengths)
+
+
+def summary_for(name: str, schema: Schema, first: Array) -> Summary:
+    return _summary_of(schema[name], first)(name, schema)
 
 
 def _summary_of(spec: TensorSpec, value: Array | None = None) -> type[Summary]:

@@ -27,4 +27,4 @@ class ExcludeOperator(Operator[Exclude], runs=Exclude):
             for number in np.unique(pairs[..., 0]).tolist():
                 if (source := self.context.source_of(number)) is not None:
                     listed |= (pairs[..., 0] == number) & np.isin(pairs[..., 1], node.left_out(source))
-            yield chunk.where(~listed.any(axis=1))
+            yield chunk.where(np.asarray(~listed.any(axis=1)))
