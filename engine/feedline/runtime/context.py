@@ -99,8 +99,12 @@ class Context:
             self.skip_log.notices.add(notice.message, notice)
         return len(self.sources) - 1
 
+    def source_of(self, number: int) -> Source | None:
+        """The source that has this number in rows' tags."""
+        return self.sources[number] if 0 <= number < len(self.sources) else None
+
     def place(self, tags: Array) -> str:
         """The file and row, or for zipped rows each of them, that one row's tags stand for."""
         pairs = tags[SOURCE:].reshape(-1, 2).tolist()
-        places = (self.sources[s].reader.locate(i) for s, i in pairs if 0 <= s < len(self.sources))
+        places = (source.reader.locate(i) for s, i in pairs if (source := self.source_of(s)))
         return " + ".join(dict.fromkeys(places))
