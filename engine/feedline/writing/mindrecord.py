@@ -18,6 +18,7 @@ from feedline.formats.records import mindrecord as layout
 from feedline.formats.records.mindrecord import Field
 from feedline.formats.records.mindrecord_pages import Frames, Sizes, write_header, write_pages
 from feedline.formats.records.stored import Stored, describe_columns
+from feedline.roles import role_of
 from feedline.writing.rows import FlatRow, Output, byte_strings, is_byte_string, shape_field
 
 _USUAL_PAGE_BYTES = 2**25
@@ -91,7 +92,8 @@ class _Encoder:
             if field in (Field("int32"), Field("int64"))
             and re.fullmatch(r"(?!inc$)[a-z]\w*", name, re.I | re.A)
         }
-        self.indexed = sorted(plain.values(), key=lambda name: schema[name].role != "label")[:_MOST_INDEXES]
+        labels_first = sorted(plain.values(), key=lambda name: not role_of(schema[name]).is_label)
+        self.indexed = labels_first[:_MOST_INDEXES]
 
     def encode(self, row: FlatRow) -> Frames:
         raw: dict[str, Any] = {}

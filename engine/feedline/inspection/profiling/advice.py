@@ -15,6 +15,7 @@ from feedline.passes.pipeline import Pipeline
 from feedline.plan import ENDLESS, Cache, Filter, Map, Node, Repeat, Shuffle, Skip, Source, Take, walk
 from feedline.plan.batching import Batching, PaddedBatch
 from feedline.plan.mapping import FunctionNode
+from feedline.roles import role_of
 from feedline.runtime.monitor import NodeStats
 from feedline.runtime.scheduling.pool import usable_cpus
 
@@ -233,7 +234,7 @@ def _keeps_dtypes(site: Site) -> bool:
 def _pixels(schema: Schema, columns: tuple[str, ...]) -> float | None:
     """The values in the image that a step works on: infinite if that varies, and None if it is no image."""
     spec = schema.get(columns[0]) if columns else None
-    if spec is None or spec.role != "image":
+    if spec is None or not role_of(spec).is_decoded_image:
         return None
     shape = (spec.shape or (-1,))[spec.batch_dims :]
     return math.inf if -1 in shape else math.prod(shape)
