@@ -28,6 +28,7 @@ _MODULES = {
     ".tfrecord.gz": "tfrecord",
     ".mindrecord": "mindrecord",
     ".parquet": "parquet",
+    ".bin": "tokens",
 }
 SUFFIXES = tuple(_MODULES)
 
