@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
-from feedline.ops.function import Python
+from feedline.ops.function import UserCode
 from feedline.passes.order import default_passes, switched
 from feedline.passes.pipeline import Pipeline
 from feedline.plan import (
@@ -49,7 +49,7 @@ def _as_pure(node: Node) -> Node:
     return node.replace(
         steps=[
             replace(step, transform=step.transform.replace(pure=True))
-            if isinstance(step.transform, Python)
+            if isinstance(step.transform, UserCode)
             else step
             for step in node.steps
         ]

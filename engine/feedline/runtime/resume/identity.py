@@ -17,6 +17,7 @@ import numpy as np
 from feedline.errors import DataWarning, FeedlineError, StateError
 from feedline.ops import Op
 from feedline.ops.captured import captured, held_by, is_from_library
+from feedline.ops.function import as_transform, is_foreign
 from feedline.passes.pipeline import Pipeline
 from feedline.plan import Node, Source, walk
 from feedline.plan.streams import settle_streams
@@ -103,6 +104,7 @@ class _Portable(Fingerprint):
         yield f"{node.kind} {list(node.schema)}"
 
     def _contents(self, value: Any) -> list[Any]:
+        value = as_transform(value) if is_foreign(value) else value  # as inside a RandomApply
         if isinstance(value, Op) and hasattr(value, "identity"):  # another library's object, or its code
             self.has_foreign = True
             return [value.kind, *value.identity()]
