@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+from chats_and_sounds import chats, sounds
 from PIL import Image
 from scenes import CLASSES, panorama, portrait
 
@@ -108,6 +109,6 @@ def records():
 
 if __name__ == "__main__":
     shutil.rmtree(DATA, ignore_errors=True)
-    for seed, make in enumerate([photos, scenes, reviews, weather]):
+    for seed, make in enumerate([photos, scenes, reviews, weather, chats, sounds]):
         make(np.random.default_rng(seed))
     records()

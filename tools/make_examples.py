@@ -150,6 +150,27 @@ def records(d):
     d.note(0, 1, "Records are a stream, so they are shuffled through a buffer. No TensorFlow is needed.")
 
 
+def chat(d):
+    source = ("jsonl", {"paths": str(DATA / "chats.jsonl"), "types": {"messages": "json"}})
+    template = ("ChatTemplate", {"model_folder": str(DATA / "chat_model")})
+    last = d.row(0, 0, source, "shuffle", template)[-1]
+    pack = ("pack", {"length": 256, "method": "best_fit", "positions": True})
+    d.row(1, 1, pack, ("batch", {"batch_size": 4}), ("output", {"name": "train"}), after=last)
+    d.note(3, 0, "Only the green tokens are learnt: the assistant's words, and the token that ends its turn.")
+    d.note(0, 1, "Whole conversations share a block. Stats shows how little of it is padding.")
+
+
+def sound(d):
+    decode = ("DecodeAudio", {"sample_rate": 16000, "mono": True})
+    source = ("audio_folder", {"path": str(DATA / "sounds")})
+    last = d.row(0, 0, source, "shuffle", decode, ("RandomCropOrPad", {"length": 16000}), "AddNoise")[-1]
+    mels = ("MelSpectrogram", {"n_mels": 64, "hop_length": 160})
+    mask = ("TimeMasking", {"iid_masks": True, "time_mask_param": 15, "mask_value": -20.0})
+    finish = [("batch", {"batch_size": 8}), ("output", {"name": "train"})]
+    d.row(0, 1, mels, "AmplitudeToDB", mask, *finish, after=last)
+    d.note(5, 0, "Double-click a waveform to listen to it, or a spectrogram to read its values.")
+
+
 def mistakes(d):
     source = ("image_folder", {"path": str(DATA / "photos")})
     split = d.row(0, -0.2, source, "Decode", ("split", {"fractions": [0.8, 0.2], "stratify": "label"}))[-1]
@@ -176,6 +197,8 @@ EXAMPLES = [
     (detection, "Detection", "COCO boxes that follow their objects", "mdi6.vector-rectangle"),
     (segmentation, "Segmentation", "Images and masks, augmented together", "mdi6.shape-outline"),
     (text, "Text", "A vocabulary, and buckets of similar length", "mdi6.text-long"),
+    (chat, "Chat", "A chat template, its loss mask, and packing", "mdi6.chat-outline"),
+    (sound, "Sound", "From clips to log-mel spectrograms", "mdi6.waveform"),
     (table, "Table", "Typed columns from a CSV file", "mdi6.table"),
     (records, "Records", "A TFRecord stream of encoded images", "mdi6.database-outline"),
     (mistakes, "Mistakes", "Silent mistakes to find and click clean", "mdi6.alert-outline"),

@@ -8,6 +8,7 @@ import re
 from collections.abc import Mapping, Sequence
 from datetime import date, datetime
 from functools import cached_property
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -127,17 +128,18 @@ class ChatTemplate(TextTransform):
             ids = self._file.encode([text], False)[0]
         except TypeError:
             raise DataError("the text holds half of a surrogate pair, which is no character.") from None
-        self._notify_of(row, text, self._sources[name])
+        self._notify_of(row, text, "".join(text[start:stop] for start, stop in spans), self._sources[name])
         return [ids, np.where(covering(self._file, text, ids, spans), ids, np.int32(NOT_LEARNT))]
 
-    def _notify_of(self, row: Conversation, text: str, source: str) -> None:
+    def _notify_of(self, row: Conversation, text: str, learnt: str, source: str) -> None:
         """Templates pass over what they were not written for."""
         from feedline.formats.language.answers import texts_in
 
-        calls = [call for message in row.messages for call in _listed(message.get("tool_calls"))]
-        for key, entries in (("tools", row.tools), ("tool_calls", calls)):
-            if entries and (key not in source or _function_name(entries[0]) not in text):
-                notify(key, f"The template has no place for {key}, so they are left out of the text.")
+        answers = compress(row.messages, row.learnt)
+        calls = [call for message in answers for call in _listed(message.get("tool_calls"))]
+        for key, entries, written in (("tools", row.tools, text), ("tool_calls", calls, learnt)):
+            if entries and (key not in source or _function_name(entries[0]) not in written):
+                notify(key, f"The template does not write the {key}, so they are left out of the text.")
         at = 0
         for message in row.messages:
             words = _WORD.findall("".join(texts_in(message.get("content")))[-40:].rpartition("</think>")[2])

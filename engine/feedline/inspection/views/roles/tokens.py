@@ -1,45 +1,77 @@
-"""Tokens, with their words and apart from their padding."""
+"""Tokens as text, apart from their padding, with what is special, ends a document or is not learnt."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import codecs
+from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from feedline.data import Array, TensorSpec
-from feedline.inspection.views.rendering import MAX_TEXT, MAX_TOKENS, Field, Scene, Token, View, class_name
+from feedline.formats.language.spelling import spelled
+from feedline.inspection.token_rows import TokenRow, holds_labels, ids_in, own_padding
+from feedline.inspection.views.rendering import MAX_TEXT, Field, Scene, Token, View, class_name
+from feedline.roles.token_labels import NOT_LEARNT
 
-_PAD_TOKENS = ("<pad>", "[PAD]")
+MOST_TOKENS = 2**13
+"""Of one row, seen close up."""
 
 
 class TokensView(View, role="tokens"):
     order = 6
 
     def show(self, name: str, scene: Scene) -> bool:
-        value = scene.row[name]
+        value, spec = scene.row[name], scene.specs[name]
         if value.ndim != 1:
             return False
-        scene.fields.append(
-            _tokens(name, value, scene.specs[name], scene.row.get(f"{name}_length"), scene.pads)
+        if holds_labels(name, spec) and any(_row(o, scene).labels == name for o in _inputs(scene)):
+            return True  # they shade that column
+        row = _row(name, scene)
+        scene.shown.update(filter(None, (row.labels, row.segments)))
+        labels = scene.row[row.labels] if row.labels else value if holds_labels(name, spec) else None
+        learnt = np.ones(len(value), bool) if labels is None else labels != NOT_LEARNT
+        tokens = tuple(_tokens(value[: min(row.length, MOST_TOKENS)], spec, learnt, set(row.ends.tolist())))
+        joins = spec.detail("spelling") is not None
+        text = ("" if joins else " ").join(token.text for token in tokens[:MAX_TEXT])[:MAX_TEXT]
+        field = Field(
+            name,
+            text,
+            "tokens",
+            tokens,
+            row.length,
+            len(value) - row.length,
+            joins,
+            learnt=None if labels is None else int(learnt[: row.length].sum()),
+            learnt_padding=0 if labels is None else int(learnt[row.length :].sum()),
         )
+        scene.fields.append(field)
         return True
 
 
-def _tokens(name: str, value: Array, spec: TensorSpec, measured: Any, pads: Mapping[str, Any]) -> Field:
-    vocabulary = spec.class_names or ()
-    if isinstance(measured, np.ndarray) and measured.ndim == 0 and measured.dtype.kind in "ui":
-        length = min(max(int(measured), 0), len(value))
-    else:
-        length = len(value)
-        while length and (
-            (name in pads and value[length - 1] == pads[name])
-            or class_name(value[length - 1, ...].item(), spec) in _PAD_TOKENS
-        ):
-            length -= 1
-    tokens = tuple(
-        Token(class_name(item, spec), item if vocabulary and isinstance(item, int) else None)
-        for item in value[: min(length, MAX_TOKENS)].tolist()
-    )
-    text = " ".join(token.text for token in tokens)[:MAX_TEXT]
-    return Field(name, text, "tokens", tokens, length, len(value) - length)
+def _inputs(scene: Scene) -> list[str]:
+    columns = ((name, scene.specs[name]) for name, value in scene.row.items() if value.ndim == 1)
+    return [name for name, spec in columns if spec.role == "tokens" and not holds_labels(name, spec)]
+
+
+def _row(name: str, scene: Scene) -> TokenRow:
+    pad = scene.pads[name] if name in scene.pads else own_padding(scene.specs[name])
+    return TokenRow.of(name, scene.row, scene.specs, pad)
+
+
+def _tokens(value: Array, spec: TensorSpec, learnt: Array, ends: set[int]) -> Iterator[Token]:
+    """A character that takes several tokens shows in the last of them."""
+    special, spelling = ids_in(spec, "special"), spec.detail("spelling")
+    has_ids = bool(spec.class_names) and value.dtype.kind in "iu"
+    decoder, made = codecs.getincrementaldecoder("utf-8")("replace"), cache(Token)
+
+    @cache
+    def piece(item: Any) -> bytes:
+        name = "·" if item == NOT_LEARNT else class_name(item, spec)
+        is_plain = spelling is None or item in special or item == NOT_LEARNT
+        return name.encode(errors="replace") if is_plain else spelled(name, spelling)
+
+    for place, (item, is_learnt) in enumerate(zip(value.tolist(), learnt.tolist(), strict=False)):
+        text = decoder.decode(piece(item))
+        yield made(text, item if has_ids else None, item in special, is_learnt, place in ends)
