@@ -14,6 +14,7 @@ from feedline.checks.rules import (
     geometry,
     global_randomness,
     label_mix,
+    language,
     leaks,
     mask_roles,
     padding,
@@ -23,6 +24,7 @@ from feedline.checks.rules import (
     shapes,
     shards,
     shuffle_order,
+    sound,
     weights,
     zips,
 )
@@ -53,6 +55,7 @@ GRAPH_RULES: tuple[Callable[[CheckedPipeline], Iterable[Finding]], ...] = (
     weights.not_the_shares,
     running.passed_over,
     padding.with_a_word,
+    sound.rates,
 )
 """They read no row."""
 
@@ -70,6 +73,11 @@ SAMPLED_RULES: tuple[Callable[[CheckedPipeline, RowReader], Iterable[Finding]], 
     bad_values.unreadable,
     running.failures_and_notices,
     shapes.unequal_in_a_batch,
+    language.start_tokens,
+    language.end_tokens,
+    language.learnt_rows,
+    language.cut_answers,
+    language.learnt_padding,
     bad_values.not_finite,
     leaks.identical_files,
 )

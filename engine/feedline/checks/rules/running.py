@@ -10,6 +10,7 @@ from feedline.checks.checked_pipeline import CheckedPipeline, sources
 from feedline.checks.finding import Finding, Fix, Mistake, name_of
 from feedline.checks.partitions import members
 from feedline.checks.row_reader import RowReader
+from feedline.checks.rules import sound
 from feedline.checks.rules.bad_values import READERS, SKIPPED, kinds_in
 from feedline.data import Chunk
 from feedline.data.spec import is_batched
@@ -51,8 +52,9 @@ def failures_and_notices(checked: CheckedPipeline, reader: RowReader) -> Iterato
     trial = _tried(checked.plan if works_on_batches else rows, reader)
     nodes = {node.origin: node for node in checked.nodes}
     said = [source_notice(source) for source in sources(checked.plan)]
+    ruled = {(each.origin, each.message) for each in sound.rates(checked)}
     for notice in trial.notices:
-        if notice not in said:
+        if notice not in said and (notice.origin, notice.message) not in ruled:
             yield NOTICE.at(nodes.get(notice.origin, checked.plan), notice.message)
     by_origin: dict[str, list[str]] = {}
     for bad in trial.failures:

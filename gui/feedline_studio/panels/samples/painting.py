@@ -6,15 +6,18 @@ from collections.abc import Sequence
 from heapq import nlargest
 
 from PySide6.QtCore import QRect, QRectF, QSize, Qt
-from PySide6.QtGui import QColor, QFontMetrics, QPainter, QPen
+from PySide6.QtGui import QColor, QFontMetrics, QPainter
 
 from feedline.inspection.views.rendering import Field, file_name
 from feedline_studio import theme
 from feedline_studio.panels.samples.overlay import draw_shapes
+from feedline_studio.panels.samples.sounds import paint_plot
+from feedline_studio.panels.samples.token_text import chips_of, counts_of, paint_chip
 from feedline_studio.preview.cells import Cell
 
 PAD = 4
 _MAX_PICTURES = 3
+_AXIS_ROOM = 40
 _MAX_TEXT_FIELDS = 4
 _TOKENS_PER_LINE = 10
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
@@ -47,6 +50,8 @@ class Tiles(Style):
         self._side, self._headed = side, headed
         across = min(max((len(cell.images) for cell in cells), default=1), _MAX_PICTURES) or 1
         width = max(across * (side + PAD) - PAD, 150 * headed)
+        if any(picture.plot for cell in cells for picture in cell.sample.pictures):
+            width = across * (2 * side + _AXIS_ROOM + PAD) - PAD
         self._metrics, self._width = metrics, width
         lines = 2 + headed + max((len(self._packed(cell.details)) for cell in cells), default=0)
         self.size = QSize(width + 2 * PAD, side + lines * self.line + 2 * PAD + 2)
@@ -79,7 +84,8 @@ class Tiles(Style):
             self._paint_pictures(painter, well, cell)
             first = sample.pictures[0]
             caption = sample.caption or file_name(cell.place) or cell.heading
-            lines = [(caption, colours.text), (f"{first.size[0]}×{first.size[1]}", colours.muted)]
+            size = " · ".join(first.notes) if first.plot else f"{first.size[0]}×{first.size[1]}"
+            lines = [(caption, colours.text), (size, colours.muted)]
         else:
             painter.fillRect(well, colours.field)
             _draw_wrapped(
@@ -96,6 +102,9 @@ class Tiles(Style):
         width = (well.width() + PAD) // len(shown) - PAD
         for number, (image, picture) in enumerate(shown):
             slot = QRect(well.left() + number * (width + PAD), well.top(), width, well.height())
+            if picture.plot is not None:
+                paint_plot(painter, slot, image, picture.plot)
+                continue
             painter.fillRect(slot, theme.current().field)
             area = QRect(slot.topLeft(), image.size().scaled(slot.size(), Qt.AspectRatioMode.KeepAspectRatio))
             area.moveCenter(slot.center())
@@ -107,7 +116,7 @@ class Tiles(Style):
 
 
 class Texts(Style):
-    """A line for each text column, and up to three for each column of tokens."""
+    """A line for each text column, and a few for each column of tokens."""
 
     def __init__(self, cells: Sequence[Cell], metrics: QFontMetrics) -> None:
         super().__init__(cells, metrics)
@@ -120,7 +129,8 @@ class Texts(Style):
             min(max((metrics.horizontalAdvance(f.column) for f in fields), default=0), 140) + 3 * PAD
         )
         longest = max((f.length + f.padding for cell in cells for f in cell.sample.fields), default=0)
-        self._lines = min(longest // _TOKENS_PER_LINE + 1, 3)
+        joins = any(f.joins for f in fields)  # a model's pieces are drawn closer, and without their ids
+        self._lines = min(longest // (_TOKENS_PER_LINE * (1 + joins)) + 1 + joins, 3 + joins)
         most = max(self._line_count(cell) for cell in cells)
         self.size = QSize(320, max(most, 1) * self._step + 2 * PAD)
 
@@ -161,31 +171,23 @@ class Texts(Style):
     def _paint_tokens(self, painter: QPainter, line: QRect, field: Field) -> int:
         """Returns the top of the last line that it used."""
         colours, metrics = theme.current(), painter.fontMetrics()
-        count = f"{field.length}" + (f" + {field.padding} pad" if field.padding else "")
-        tail = metrics.horizontalAdvance(count) + 3 * PAD
-        painter.setPen(colours.warning if field.padding else colours.muted)
-        painter.drawText(line, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter, count)
-        x, y, right, lines_left = line.left(), line.top(), line.right() - tail, self._lines - 1
-        chips = [(one_line(t.text[:60]), "" if t.number is None else str(t.number)) for t in field.tokens]
-        for number, (text, ident) in enumerate([*chips, *[("", "")] * min(field.padding, 200)]):
-            is_padding = number >= len(chips)
-            text_width = metrics.horizontalAdvance(text) + 2 * PAD
-            width = text_width + (metrics.horizontalAdvance(ident) + PAD if ident else 0)
-            if x + width > right and x > line.left():
-                if not lines_left:
-                    draw_line(painter, QRect(x, y, 20, self._step), "…", colours.muted)
-                    break
-                x, y, lines_left = line.left(), y + self._step, lines_left - 1
-            chip = QRect(x, y + 1, width, self._step - 3)
-            painter.setPen(QPen(colours.muted, 1, Qt.PenStyle.DotLine) if is_padding else Qt.PenStyle.NoPen)
-            painter.setBrush(
-                Qt.BrushStyle.NoBrush if is_padding else theme.mix(colours.panel, colours.accent, 0.2)
+        for number, count in enumerate(counts := counts_of(field)[: self._lines]):
+            is_odd = field.padding if not number else not field.learnt or number > 1
+            painter.setPen(colours.warning if is_odd else colours.muted)
+            right = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+            painter.drawText(line.translated(0, number * self._step), right, count)
+        room, last = line.width() - max(map(metrics.horizontalAdvance, counts)) - 7 * PAD, QRect(line)
+        for number, chip in enumerate(chips_of(field, metrics, room)):
+            if chip.line == self._lines:
+                draw_line(
+                    painter, QRect(last.right() + PAD, last.top(), 20, last.height()), "…", colours.muted
+                )
+                break
+            last = QRect(
+                line.left() + chip.x, line.top() + chip.line * self._step + 1, chip.width, self._step - 3
             )
-            painter.drawRoundedRect(chip, 3, 3)
-            draw_line(painter, chip.adjusted(PAD, 0, 0, 0), text, colours.text)
-            draw_line(painter, chip.adjusted(text_width, 0, 0, 0), ident, colours.muted)
-            x += width + 3
-        return y
+            paint_chip(painter, last, chip, field, number)
+        return max(last.top() - 1, line.top())
 
 
 class TableStyle(Style):

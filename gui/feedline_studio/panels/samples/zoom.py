@@ -24,11 +24,14 @@ from feedline.inspection.views.rendering import MAX_TEXT, Sample, values_text
 from feedline_studio import plain, theme
 from feedline_studio.panels.samples.grid import describe
 from feedline_studio.panels.samples.overlay import draw_legend, draw_shapes
+from feedline_studio.panels.samples.sounds import PlotView
+from feedline_studio.panels.samples.token_text import KEY, TokenText
 from feedline_studio.preview.cells import Cell, to_image
 
 _NUMBERS_FROM = 56
 """The size on screen from which a pixel has room for its values."""
 _MAX_SCALE = 160.0
+_PIXELS_HINT = "Scroll to zoom, drag to pan, point at a pixel for its values."
 
 
 @dataclass(frozen=True)
@@ -158,12 +161,15 @@ class ZoomView(QDialog):
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent)
         self._closeup: Closeup | None = None
-        self.pixels = PixelView()
-        self.readout = plain.label(
-            "Scroll to zoom, drag to pan, point at a pixel for its values.", role="muted"
-        )
+        self.pixels, self.plot, self.tokens = PixelView(), PlotView(), TokenText()
+        self.readout = plain.label(role="muted")
         self.readout.setMinimumWidth(1)
-        self.pixels.pointed.connect(self.readout.setText)
+        for pointed in (self.pixels.pointed, self.plot.pointed, self.tokens.pointed):
+            pointed.connect(self.readout.setText)
+        self.listen = plain.button("Listen", theme.icon("play"))
+        self.listen.setToolTip("Play it in the system's player (Space)")
+        self.listen.clicked.connect(self.plot.listen)
+        QShortcut(QKeySequence("Space"), self.listen).activated.connect(self.listen.click)
         self.details = QPlainTextEdit(readOnly=True)
         self.column = QComboBox()
         self.column.activated.connect(self._show_picture)
@@ -176,14 +182,15 @@ class ZoomView(QDialog):
         )
 
         bar = QHBoxLayout()
-        for widget in (self.previous, self.next, self.column, self.overlays):
+        for widget in (self.previous, self.next, self.column, self.overlays, self.listen):
             bar.addWidget(widget)
         bar.addWidget(self.readout, 1)
         split = QSplitter(Qt.Orientation.Vertical)
-        split.addWidget(self.pixels)
+        for number, view in enumerate((self.pixels, self.plot, self.tokens)):
+            split.addWidget(view)
+            split.setStretchFactor(number, 1)
         split.addWidget(self.details)
-        split.setSizes([480, 120])
-        split.setStretchFactor(0, 1)
+        split.setSizes([480, 480, 480, 120])
         layout = QVBoxLayout(self)
         layout.addLayout(bar)
         layout.addWidget(split, 1)
@@ -207,8 +214,10 @@ class ZoomView(QDialog):
         self.column.setCurrentText(chosen)
         self.column.setVisible(len(sample.pictures) > 1)
         self.overlays.setVisible(any(each.shapes or each.mask is not None for each in sample.pictures))
-        self.pixels.setVisible(bool(sample.pictures))
-        self.readout.setVisible(bool(sample.pictures))
+        tokens = [field for field in sample.fields if field.tokens]
+        self.tokens.show_fields(tokens)
+        self.tokens.setVisible(bool(tokens))
+        self.readout.setText(KEY if tokens else "")
         lines = [describe(Cell(sample, (), place=closeup.place), MAX_TEXT)]
         for picture in sample.pictures:
             lines += [str(shape) for shape in picture.shapes if shape.kind not in ("line", "name")]
@@ -222,7 +231,16 @@ class ZoomView(QDialog):
         self.show_closeup(Closeup.of(Sample(), sentence), self.windowTitle())
 
     def _show_picture(self) -> None:
+        picture = None
         if self._closeup is not None and self._closeup.images:
             number, overlays = max(self.column.currentIndex(), 0), self.overlays.isChecked()
-            picture = self._closeup.sample.pictures[number]
-            self.pixels.show_picture(picture, self._closeup.images[number][overlays], overlays)
+            picture, image = self._closeup.sample.pictures[number], self._closeup.images[number][overlays]
+            if picture.plot is None:
+                self.pixels.show_picture(picture, image, overlays)
+            else:
+                self.plot.show_picture(picture, image)
+            self.readout.setText(_PIXELS_HINT if picture.plot is None else " · ".join(picture.notes))
+        plot = None if picture is None else picture.plot
+        self.pixels.setVisible(picture is not None and plot is None)
+        self.plot.setVisible(plot is not None)
+        self.listen.setVisible(plot is not None and plot.samples is not None)
