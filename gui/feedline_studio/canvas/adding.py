@@ -11,6 +11,7 @@ from feedline.document.building.presets import preset
 from feedline.document.model import edits
 from feedline.document.model.catalog import new_node, node_type, title_of
 from feedline.document.model.graph import IN, Document, Point, Wire
+from feedline.ops import Transform
 from feedline.service.requests.recognition import Recognized
 from feedline_studio.canvas import placing
 from feedline_studio.canvas.camera import Camera
@@ -24,10 +25,11 @@ def _corner(point: QPointF) -> Point:
     return placing.snapped(point - QPointF(WIDTH / 2, HEADER / 2))
 
 
-def after_selection(camera: Camera, kind: str, point: QPointF) -> str:
+def after_selection(camera: Camera, kind: str, point: QPointF, column: str = "") -> str:
     """Wired in after the selected node if it fits there, and otherwise loose, near the point."""
     session = camera.session
-    node = new_node(session.document, kind, _corner(point))
+    columns = {"columns": [column]} if column and node_type(kind).is_a(Transform) else {}
+    node = new_node(session.document, kind, _corner(point), **columns)
     document = edits.add(session.document, node)
     if session.current is not None and session.current in session.selection:
         document = wiring.attach(document, node.id, session.current, session.current_port)

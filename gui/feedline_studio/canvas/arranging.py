@@ -26,6 +26,9 @@ def arranged(scene: GraphScene, ids: Iterable[str]) -> Document:
     loose = [key for key in (*document.notes, *document.nodes, *frames) if key in chosen]
     offsets: dict[str, dict[str, Point]] = {key: {key: (0.0, 0.0)} for key in loose}
     """For each item that is in no frame so far, where it and its contents lie from its corner."""
+    for key, chain in scene.fold_of.items():
+        if key in offsets and key != chain[-1]:
+            offsets[chain[-1]] |= offsets.pop(key)
     for number, frame in enumerate(frames):
         inside = set(scene.with_contents([frame])).difference(frames[number:])
         if members := [key for key in offsets if key in inside]:

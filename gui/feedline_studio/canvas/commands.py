@@ -10,7 +10,7 @@ from PySide6.QtGui import QAction, QGuiApplication, QKeySequence
 
 from feedline.document.files.loading import parse_document
 from feedline.document.files.saving import document_bytes
-from feedline.document.model import edits
+from feedline.document.model import edits, folding
 from feedline.document.model.catalog import fresh_name
 from feedline.document.model.graph import Document, Frame, Note
 from feedline.errors import FeedlineError
@@ -43,6 +43,7 @@ class Commands(QObject):
         self.detach = local("Detach", "link-variant-off", self._detach, "Ctrl+Shift+D")
         self.earlier = local("Move earlier", "arrow-left", lambda: self._swap(later=False), "Ctrl+Left")
         self.later = local("Move later", "arrow-right", lambda: self._swap(later=True), "Ctrl+Right")
+        self.fold = anywhere("Fold", "unfold-less-vertical", self._fold, "Ctrl+Shift+G")
         self.rename = local("Rename", "rename-box", self._rename, "F2")
         self.note = anywhere(
             "Add a note", "note-outline", lambda: self.add_note(canvas.pointer()), "Ctrl+Shift+N"
@@ -62,7 +63,7 @@ class Commands(QObject):
         self.minimap = anywhere("Minimap", "", self._toggle_minimap, "Ctrl+Shift+M")
         self.minimap.setCheckable(True)
         self.minimap.setChecked(True)
-        self.rewiring = [self.bypass, self.detach, self.earlier, self.later]
+        self.rewiring = [self.bypass, self.detach, self.earlier, self.later, self.fold]
         self.by_menu = {
             "Edit": [self.cut, self.copy, self.paste, self.duplicate, self.delete, self.select_all],
             "Node": [self.add, *self.rewiring, self.rename, self.note, self.frame, self.layout],
@@ -91,6 +92,19 @@ class Commands(QObject):
     def _selected_nodes(self) -> list[str]:
         return [key for key in self._session.selection if key in self._session.document.nodes]
 
+    def _selected_fold(self) -> str | None:
+        """Its last node, if nothing else is selected."""
+        lasts = {self._graph.fold_of.get(key, [""])[-1] for key in self._session.selection}
+        return lasts.pop() or None if len(lasts) == 1 else None
+
+    def _fold(self) -> None:
+        document = self._session.document
+        if last := self._selected_fold():
+            self._session.apply("Unfold", folding.unfolded(document, last))
+        elif chain := folding.chain_among(document, self._graph.with_contents(self._session.selection)):
+            self._session.apply("Fold", folding.folded(document, chain))
+            self._session.select(chain)
+
     def _enable(self) -> None:
         selection, nodes = self._session.selection, self._selected_nodes()
         for action in (self.cut, self.copy, self.duplicate, self.focus):
@@ -102,6 +116,9 @@ class Commands(QObject):
             action.setEnabled(
                 len(nodes) == 1 and bool(wiring.swapped(self._session.document, nodes[0], later))
             )
+        chain = folding.chain_among(self._session.document, self._graph.with_contents(nodes))
+        self.fold.setEnabled(bool(self._selected_fold() or chain))
+        self.fold.setText("Unfold" if self._selected_fold() else "Fold the chain into one node")
         self.bypass.setEnabled(bool(nodes))
         self.bypass.setText("Stop bypassing" if nodes and self._all_bypassed() else "Bypass")
 

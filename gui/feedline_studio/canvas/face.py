@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
@@ -63,6 +64,12 @@ class Face:
     bypassed: bool
     placeholder: bool
     blocked: bool
+    size: str = ""
+    """Its number of rows, in words."""
+    members: tuple[str, ...] = ()
+    """Of a fold, the node that each line of `params` stands for."""
+    current: str = ""
+    """The member that is selected."""
 
     def sections(self) -> dict[str, tuple[int, int]]:
         """The top and the height of each part below the header that has something to show."""
@@ -70,7 +77,7 @@ class Face:
             "sockets": int(max((socket.y for socket in self.sockets), default=0) + PORT_ROW / 2)
             - HEADER
             - GAP,
-            "params": LINE * len(self.params),
+            "params": self.param_line * len(self.params),
             "thumbnails": THUMBNAIL if self.thumbnails else 0,
             "sample": LINE * len(self.sample) + GAP if self.sample else 0,
             "columns": LINE * len(self.columns),
@@ -83,6 +90,15 @@ class Face:
                 found[name] = (top, height)
                 top += height + GAP
         return found
+
+    @property
+    def param_line(self) -> int:
+        """A fold's lines are clicked on, so they are taller."""
+        return PORT_ROW if self.members else LINE
+
+    def member_at(self, y: float) -> str | None:
+        top, height = self.sections().get("params", (0, 0))
+        return self.members[int(y - top) // PORT_ROW] if self.members and top <= y < top + height else None
 
     @cached_property
     def height(self) -> int:
@@ -105,10 +121,11 @@ def face_of(document: Document, node_id: str, status: NodeStatus) -> Face:
     node = document.nodes[node_id]
     kind = node_type(node.type)
     error = status.error or (kind.summary if kind.is_placeholder and not node.bypassed else "")
-    shows_rows = not (error or status.blocked or node.bypassed)
-    sample = (
-        status.sample_text.splitlines()[:_MOST_SAMPLE_LINES] if shows_rows and not status.thumbnails else ()
+    shows_rows = not node.bypassed  # one bad row is an error, and yet the others can be shown
+    has_text = (
+        shows_rows and not status.thumbnails and not (error and status.sample_text.startswith("bad row"))
     )
+    sample = status.sample_text.splitlines()[:_MOST_SAMPLE_LINES] if has_text else ()
     return Face(
         title=_one_line(node_caption(node)),
         category=kind.category,
@@ -125,6 +142,32 @@ def face_of(document: Document, node_id: str, status: NodeStatus) -> Face:
         bypassed=node.bypassed,
         placeholder=kind.is_placeholder,
         blocked=status.blocked,
+        size=size_caption(status.size, status.schema),
+    )
+
+
+def fold_face(faces: Mapping[str, Face], current: str | None) -> Face:
+    """For a chain with these faces: the input of its first node, and the rows of its last."""
+    every = list(faces.values())
+    first, last = every[0], every[-1]
+    lines = (
+        (each.title, "bypassed" if each.bypassed else each.params[0][1] if each.params else "")
+        for each in every
+    )
+    return replace(
+        last,
+        title=f"{len(every)} transforms",
+        sockets=(
+            *(s for s in first.sockets if not s.end.is_output),
+            *(s for s in last.sockets if s.end.is_output),
+        ),
+        params=tuple(lines),
+        columns=(("", last.size),),
+        error=next((f"{each.title}: {each.error}" for each in every if each.error), ""),
+        findings=sum(each.findings for each in every),
+        bypassed=all(each.bypassed for each in every),
+        members=tuple(faces),
+        current=current if current and current in faces else "",
     )
 
 

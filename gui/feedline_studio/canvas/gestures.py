@@ -98,9 +98,10 @@ class Move(Gesture):
     def __init__(self, camera: Camera, start: QPointF, grabbed: str, extend: bool, lift: bool) -> None:
         super().__init__(camera, start)
         self._grabbed, self._extend, self._lift = grabbed, extend, lift
+        self._whole = self.graph.fold_of.get(grabbed, [grabbed])
         self._was_selected = grabbed in self.session.selection
         if not self._was_selected:
-            self.session.select([*(self.session.selection if extend else ()), grabbed])
+            self.session.select([*(self.session.selection if extend else ()), *self._whole])
         boxes = self.graph.boxes()
         self._origins = {key: boxes[key].pos() for key in self.graph.with_contents(self.session.selection)}
         self._positions: dict[str, Point] = {}
@@ -152,9 +153,11 @@ class Move(Gesture):
 
     def click(self) -> None:
         if not self._extend:
-            self.session.select([self._grabbed])
+            item = self.graph.nodes.get(self._grabbed)
+            member = item.face.member_at(self.start.y() - item.y()) if item else None
+            self.session.select([member] if member else self._whole)
         elif self._was_selected:
-            self.session.select(key for key in self.session.selection if key != self._grabbed)
+            self.session.select(key for key in self.session.selection if key not in self._whole)
 
     def cancel(self) -> None:
         self._restore_wires()

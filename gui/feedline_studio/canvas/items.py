@@ -14,8 +14,8 @@ from PySide6.QtWidgets import QGraphicsRectItem, QStyleOptionGraphicsItem, QWidg
 from feedline.document.model.graph import Frame, Note, Wire
 from feedline_studio import theme
 from feedline_studio.canvas.face import HEADER, PADDING, WIDTH, WRAPPED, Face, Socket, font
-from feedline_studio.canvas.node_painter import RADIUS
-from feedline_studio.canvas.sprites import DETAIL_ZOOM, Sprites
+from feedline_studio.canvas.node_painter import DETAIL_ZOOM, RADIUS
+from feedline_studio.canvas.sprites import Sprites
 
 FRAME_BAR, GRIP = 34, 18
 _MARGIN, _METER = 11, 20
@@ -139,10 +139,11 @@ class WireItem(QGraphicsRectItem):
         self._sprites = sprites
         self._pens = (QPen(), QPen())
 
-    def route(self, source: NodeItem, target: NodeItem) -> None:
+    def route(self, source: NodeItem, target: NodeItem, is_in_fold: bool) -> None:
         wire = self.wire
         end = target.anchor(wire.target_port, False, self.slot)
-        self.path = wire_path(source.anchor(wire.source_port, True), end, target.y())
+        start = source.anchor(wire.source_port, True)
+        self.path = QPainterPath() if is_in_fold else wire_path(start, end, target.y())
         self.setRect(self.path.controlPointRect().adjusted(-4, -4, 4, 4))
         socket = source.socket(wire.source_port, True)
         self.carried = socket.end.port.type.value if socket else ""

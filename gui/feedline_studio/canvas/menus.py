@@ -28,7 +28,7 @@ def menu_at(canvas: Canvas, point: QPointF) -> QMenu:
     canvas.graph.about_to_change.connect(menu.close)
     if item := canvas.graph.box_at(point):
         if item.id not in session.selection:
-            session.select([item.id])
+            session.select(canvas.graph.fold_of.get(item.id, [item.id]))
         if item.id in session.document.nodes:
             menu.addActions([commands.add, *commands.rewiring])
             _add_node_entries(menu, canvas, item.id)

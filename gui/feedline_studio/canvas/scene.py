@@ -11,9 +11,10 @@ from typing import TypeVar
 from PySide6.QtCore import QObject, QPointF, QRectF, Qt, Signal
 from PySide6.QtWidgets import QGraphicsScene
 
+from feedline.document.model.folding import folds
 from feedline.document.model.graph import Document, Point, Wire
 from feedline_studio import theme
-from feedline_studio.canvas.face import face_of
+from feedline_studio.canvas.face import face_of, fold_face
 from feedline_studio.canvas.items import AnnotationItem, BoxItem, FrameItem, NodeItem, NoteItem, WireItem
 from feedline_studio.canvas.sprites import Sprites
 from feedline_studio.editing.session import Session
@@ -50,6 +51,8 @@ class GraphScene(QGraphicsScene):
         self.selected_wire: WireItem | None = None
         self._wires_of: dict[str, list[WireItem]] = {}
         self._shown = Document()
+        self.fold_of: dict[str, list[str]] = {}
+        """For each node in a fold, all of that fold's. Their items lie alike, and only the last shows."""
         session.document_changed.connect(self._sync)
         session.selection_changed.connect(self._follow_selection)
         session.status_changed.connect(self._follow_status)
@@ -70,13 +73,13 @@ class GraphScene(QGraphicsScene):
         return reduce(QRectF.united, (boxes[key].room() for key in (boxes if ids is None else ids)), QRectF())
 
     def with_contents(self, ids: Iterable[str]) -> list[str]:
-        """These, and whatever lies in the frames among them."""
+        """These, and whatever lies in the frames and folds among them."""
         found = list(ids)
         for frame in [self.frames[key].box() for key in found if key in self.frames]:
             for key, item in self.boxes().items():
                 if frame.contains(item.box() if key in self.frames else item.box().center()):
                     found.append(key)
-        return list(dict.fromkeys(found))
+        return list(dict.fromkeys(each for key in found for each in self.fold_of.get(key, [key])))
 
     def box_at(self, point: QPointF) -> BoxItem | None:
         """The inside of a frame counts as empty space."""
@@ -121,7 +124,7 @@ class GraphScene(QGraphicsScene):
         self.reshaped.emit()
 
     def show_selected(self, ids: Iterable[str]) -> None:
-        chosen = set(ids)
+        chosen = {each for key in ids for each in self.fold_of.get(key, [key])}
         changed = [item for key, item in self.boxes().items() if item.selected != (key in chosen)]
         for item in changed:
             item.selected = not item.selected
@@ -153,12 +156,17 @@ class GraphScene(QGraphicsScene):
         changed |= {wire.target for key in changed for wire in new.wires_out_of(key)}  # they show its title
         if new.wires is not old.wires:
             changed |= self._sync_wires(new)
+        changed |= self.fold_of.keys() & new.nodes.keys()
+        self.fold_of = {key: chain for chain in folds(new).values() for key in chain}
+        changed |= self.fold_of.keys()
         for key in self.nodes.keys() - new.nodes.keys():
             self.removeItem(self.nodes.pop(key))
             self.sprites.forget(key)
         for key in [key for key in new.nodes if key in changed]:
             self._refresh(key)
-            self.nodes[key].setPos(_clamped(new.nodes[key].position))
+            last = self.fold_of.get(key, [key])[-1]
+            self.nodes[key].setPos(_clamped(new.nodes[last].position))
+            self.nodes[key].setVisible(key == last)
         self._route(changed)
         self._sync_annotations(new)
         self.show_selected(self.session.selection)
@@ -212,12 +220,18 @@ class GraphScene(QGraphicsScene):
     def _refresh(self, node_id: str) -> bool:
         """Returns whether the node's face changed."""
         status = self.session.status(node_id)
-        face = face_of(self._shown, node_id, status)
+        chain = self.fold_of.get(node_id, [node_id])
+        faces = {key: face_of(self._shown, key, self.session.status(key)) for key in chain}
+        current = self.session.current if len(self.session.selection) == 1 else None
+        face = fold_face(faces, current) if len(chain) > 1 else faces[node_id]
         if node_id not in self.nodes:
             self.nodes[node_id] = NodeItem(node_id, face, self.sprites)
             self.addItem(self.nodes[node_id])
         item = self.nodes[node_id]
         item.busy, item.time_share, item.queue_fill = status.busy, status.time_share, status.queue_fill
+        if len(chain) > 1 and node_id == chain[-1]:
+            shares = [share for key in chain if (share := self.session.status(key).time_share) is not None]
+            item.time_share = sum(shares) if shares else None
         if face == item.face:
             return False
         item.set_face(face)
@@ -225,7 +239,12 @@ class GraphScene(QGraphicsScene):
 
     def _route(self, node_ids: Iterable[str]) -> None:
         for item in {item for node_id in node_ids for item in self._wires_of.get(node_id, ())}:
-            item.route(self.nodes[item.wire.source], self.nodes[item.wire.target])
+            source = item.wire.source
+            item.route(
+                self.nodes[source],
+                self.nodes[item.wire.target],
+                self.fold_of.get(source, [source])[-1] != source,
+            )
 
     def _refresh_all(self) -> None:
         self.sprites.clear()
@@ -236,11 +255,14 @@ class GraphScene(QGraphicsScene):
 
     def _follow_status(self, node_id: str) -> None:
         if node_id in self.nodes:
-            (self.reshaped if self._refresh(node_id) else self.restyled).emit()
+            is_new = self._refresh(self.fold_of.get(node_id, [node_id])[-1])
+            (self.reshaped if is_new else self.restyled).emit()
 
     def _follow_selection(self) -> None:
         if self.session.selection and self.selected_wire:
             self.select_wire(None)
+        for last in {chain[-1] for chain in self.fold_of.values()}:
+            self._follow_status(last)
         self.show_selected(self.session.selection)
 
 

@@ -121,7 +121,7 @@ class SearchBox(QFrame):
     def _explain(self) -> None:
         kind = self._current()
         self._help.setText(
-            kind.summary.replace("`", "") if kind else "No node that fits here has such a name."
+            choices.explained(kind, self.field.text()) if kind else "No node that fits here has such a name."
         )
 
     def _choose(self) -> None:

@@ -11,10 +11,8 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QPainter, QPixmap
 
 from feedline_studio.canvas.face import Face
-from feedline_studio.canvas.node_painter import NodePainter
+from feedline_studio.canvas.node_painter import NodePainter, detail_at
 
-DETAIL_ZOOM = 0.6
-"""Below it a node shows only its title and pictures."""
 _MOST_PIXELS = 12_000_000
 _SECONDS_WHILE_MOVING, _SECONDS_AT_REST = 0.002, 0.025
 
@@ -83,7 +81,7 @@ class Sprites:
             return True
         if not self._moving:
             return sprite.zoom != self.zoom
-        same_detail = (sprite.zoom < DETAIL_ZOOM) == (self.zoom < DETAIL_ZOOM)
+        same_detail = detail_at(sprite.zoom) == detail_at(self.zoom)
         return not (same_detail and 0.7 < sprite.zoom / self.zoom < 1.6)
 
     def _paint(self, key: str, face: Face, selected: bool, bounds: QRectF) -> _Sprite:
@@ -94,7 +92,7 @@ class Sprites:
         with QPainter(pixmap) as painter:
             painter.scale(self.zoom, self.zoom)
             painter.translate(-bounds.topLeft())
-            NodePainter(painter, face).paint(selected, detailed=self.zoom >= DETAIL_ZOOM)
+            NodePainter(painter, face).paint(selected, detail_at(self.zoom))
         self.forget(key)
         while self._kept and self._pixels > _MOST_PIXELS * self._ratio**2:
             self.forget(next(iter(self._kept)))

@@ -50,7 +50,7 @@ GESTURES = (
     ("Alt+drag a node", "Lift it out of its wire"),
     ("Ctrl+right-drag", "Cut wires"),
     ("Drag in empty space", "Select with a box; Shift adds"),
-    ("Double-click", "Rename a node or frame, edit a note, or add a node there"),
+    ("Double-click", "Rename a node or frame, edit a note, open a fold, or add a node there"),
     ("Middle-drag, Space+drag, two fingers", "Pan"),
     ("Wheel, pinch", "Zoom"),
     ("Arrow keys", "Select the next node that way; with Shift, nudge the selection"),
@@ -91,9 +91,9 @@ class Canvas(Surface):
         """For the window's Edit, Node and View menus."""
         return self.commands.by_menu
 
-    def add_node(self, kind: str) -> str:
+    def add_node(self, kind: str, column: str = "") -> str:
         """Add a node, wired in after the selected one if it fits there. Returns its id."""
-        return adding.after_selection(self, kind, self.pointer())
+        return adding.after_selection(self, kind, self.pointer(), column)
 
     def add_paths(self, paths: Sequence[Path], point: QPointF | None = None) -> None:
         """Add the source that reads each file or folder, once they have been looked at."""
@@ -198,6 +198,8 @@ class Canvas(Surface):
             or below_title
         ):
             self.mousePressEvent(event)
+        elif item is not None and item.id in self.graph.fold_of:
+            self.commands.fold.trigger()
         elif item is not None:
             self.editor.edit(item.id)
         else:

@@ -5,24 +5,39 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 
-from feedline.data import Schema
+from feedline.data import Schema, TensorSpec
 from feedline.document.model.catalog import NodeType, node_types
 from feedline.document.model.graph import IN
 from feedline.ops import Transform
+from feedline_studio.editing.other_names import OTHER_NAMES
 from feedline_studio.editing.wiring import End, port_facing
+
+_MOST_SUITED, _BY_HELP = 9, 5
+_USUAL = (
+    "Resize", "CenterCrop", "RandomResizedCrop", "RandomHorizontalFlip", "RandomColorAdjust", "RandAugment",
+    "Normalize", "ToTensor", "HWC2CHW", "Decode", "HuggingFaceTokenizer", "BertTokenizer", "Truncate",
+    "PadEnd", "Resample", "RandomCropOrPad", "MelSpectrogram", "AmplitudeToDB",
+)  # fmt: skip
 
 
 def search(query: str, kinds: Iterable[NodeType], schema: Schema | None = None) -> list[NodeType]:
-    """The matches, best first: by the title, its start, its capitals or words, and last the help.
+    """The matches, best first: by the title, another library's name, their parts, and last the help.
 
-    Among equals, those come first that would work on rows of `schema` as they are.
+    Unless the name is exact, those come first that would work on rows of `schema`.
     """
-    words = query.lower().replace("_", " ").split()
-    ranks = {
-        kind: (rank, _misfit(kind, schema), len(kind.title.replace(" ", "")))
-        for kind in kinds
-        if (rank := _rank(words, kind)) is not None
-    }
+    words = _words(query)
+    ranks = {}
+    for kind in kinds:
+        if (rank := _rank(words, kind)) is not None:
+            misfit = _misfit(kind, schema)
+            group = 0 if rank <= 1 else 2 if rank == _BY_HELP else 1
+            ranks[kind] = (
+                group,
+                misfit == 2 and bool(kind.inputs) and rank > 1,
+                rank,
+                misfit,
+                len(_squeezed(kind.title)),
+            )
     return sorted(ranks, key=ranks.__getitem__) if words else list(ranks)
 
 
@@ -36,16 +51,49 @@ def _misfit(kind: NodeType, schema: Schema | None) -> int:
 
 
 def _rank(words: list[str], kind: NodeType) -> int | None:
-    wanted, name = "".join(words), kind.title.lower().replace(" ", "")
+    wanted, name = _squeezed("".join(words)), _squeezed(kind.title)
     capitals = "".join(filter(str.isupper, kind.title)).lower()
     about = f"{kind.kind} {kind.category} {kind.summary}".lower()
+    others = [_squeezed(each) for each in other_names(kind)]
     tests = (
         name == wanted,
+        wanted in others,
         name.startswith(wanted),
         wanted == capitals or all(word in name for word in words),
-        all(word in about for word in words),
+        any(all(word in each for word in words) for each in others),
+        all(word in f"{about} {' '.join(others)}" for word in words),
     )
     return tests.index(True) if any(tests) else None
+
+
+def other_names(kind: NodeType) -> list[str]:
+    return OTHER_NAMES[kind.kind].split(", ") if kind.kind in OTHER_NAMES else []
+
+
+def explained(kind: NodeType, query: str) -> str:
+    """Its help, after the other name that the query found it by."""
+    wanted = _squeezed("".join(_words(query)))
+    names = (each for each in other_names(kind) if wanted in _squeezed(each))
+    name = None if wanted in _squeezed(kind.title) else min(names, key=len, default=None)
+    return f"For {name}. " * bool(name) + kind.summary.replace("`", "")
+
+
+def suited(kinds: Iterable[NodeType], spec: TensorSpec) -> list[NodeType]:
+    """A few transforms that are made for such a column, the usual ones first."""
+    fitting = [kind for kind in kinds if spec.role in _wanted_roles(kind)]
+    usual = {name: place for place, name in enumerate(_USUAL)}
+    fitting.sort(key=lambda kind: (_wanted_roles(kind)[0] != spec.role, usual.get(kind.kind, len(usual))))
+    return fitting[:_MOST_SUITED]
+
+
+def _words(query: str) -> list[str]:
+    """Of a pasted `A.Blur(p=0.5)` or `tf.image.resize`, only the name."""
+    name = query.partition("(")[0].strip().rpartition(".")[2] or query
+    return name.lower().replace("_", " ").split()
+
+
+def _squeezed(text: str) -> str:
+    return "".join(text.lower().replace("_", " ").split())
 
 
 def offered(end: End | None = None, schema: Schema | None = None) -> list[NodeType]:

@@ -3,6 +3,7 @@
 PANELS = {
     "Samples": "feedline_studio.panels.samples.panel:SamplesPanel",
     "Stats": "feedline_studio.panels.stats.panel:StatsPanel",
+    "Audit": "feedline_studio.panels.audit.panel:AuditPanel",
     "Profile": "feedline_studio.panels.profile.panel:ProfilePanel",
     "Passes": "feedline_studio.panels.passes.panel:PassesPanel",
     "Code": "feedline_studio.panels.code:CodePanel",

@@ -7,16 +7,28 @@ from functools import cached_property
 
 from PySide6.QtCore import QEvent, QMimeData, QObject, QRectF, Qt, QTimer, Signal
 from PySide6.QtGui import QColor, QIcon, QKeyEvent, QPainter, QPaintEvent, QPixmap
-from PySide6.QtWidgets import QApplication, QLineEdit, QTreeWidget, QTreeWidgetItem, QVBoxLayout, QWidget
+from PySide6.QtWidgets import (
+    QApplication,
+    QComboBox,
+    QLineEdit,
+    QSizePolicy,
+    QTreeWidget,
+    QTreeWidgetItem,
+    QVBoxLayout,
+    QWidget,
+)
 
+from feedline.data import Schema
 from feedline.document.model.catalog import NodeType, PortType, node_type, node_types
 from feedline.ops import Transform
 from feedline_studio import plain, theme
 from feedline_studio.canvas.view import OP_MIME
 from feedline_studio.editing import choices
+from feedline_studio.editing.session import Session
 from feedline_studio.keys import WindowKeys
 
 _KIND = Qt.ItemDataRole.UserRole
+_SUITED, _MOST_COLUMNS = "Suggested", 100
 _HINT = "Search, or open a group. Drag a node onto the canvas, or double-click it."
 
 
@@ -46,11 +58,16 @@ class _Tree(QTreeWidget):
 
 
 class Palette(QWidget):
-    chosen = Signal(str)
-    """The kind of node to add."""
+    chosen = Signal(str, str)
+    """The kind of node to add, and the column if the user chose one."""
 
-    def __init__(self) -> None:
+    def __init__(self, session: Session | None = None) -> None:
         super().__init__()
+        self._session, self._schema, self._is_chosen = session, Schema(), False
+        self.column = QComboBox()
+        self.column.setToolTip("The selected node's column to find transforms for")
+        self.column.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.column.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setProperty("role", "panel")
         self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
         self._toggled: set[str] = set()
@@ -70,8 +87,9 @@ class Palette(QWidget):
         self.help.setFixedHeight(self.help.fontMetrics().lineSpacing() * 3)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(7, 7, 5, 4)
-        for widget in (self.search, self.tree, self.help):
+        for widget in (self.search, self.column, self.tree, self.help):
             layout.addWidget(widget)
+        self.column.hide()
 
         self.search.textChanged.connect(self._list)
         self.search.installEventFilter(self)
@@ -81,7 +99,35 @@ class Palette(QWidget):
         self.tree.itemEntered.connect(self._explain)
         self.tree.currentItemChanged.connect(self._explain)
         theme.themes.changed.connect(self._list)
+        self.column.activated.connect(self._choose_column)
         self._painted = False
+        if session is not None:
+            session.selection_changed.connect(self._follow_selection)
+            session.status_changed.connect(self._follow_selection)
+
+    def _follow_selection(self) -> None:
+        session = self._session
+        assert session is not None
+        node = session.document.nodes.get(session.current or "")
+        is_open = node is not None and node.id in session.selection and bool(node_type(node.type).outputs)
+        schema = session.status(session.current or "").schema if is_open else Schema()
+        if schema is None:  # it is not built yet, and the list should not flicker meanwhile
+            return
+        roles = [[(name, spec.role) for name, spec in each.items()] for each in (schema, self._schema)]
+        if roles[0] == roles[1]:
+            return
+        self._schema, chosen = schema, self.column.currentData() if self._is_chosen else None
+        self._is_chosen = chosen in schema
+        self.column.clear()
+        for name in sorted(schema, key=lambda name: schema[name].role in (None, "label"))[:_MOST_COLUMNS]:
+            self.column.addItem(f"For {name}", name)
+        self.column.setCurrentIndex(max(self.column.findData(chosen), 0))
+        self.column.setVisible(len(schema) > 1)
+        self._list()
+
+    def _choose_column(self) -> None:
+        self._is_chosen = True
+        self._list()
 
     def paintEvent(self, event: QPaintEvent) -> None:
         if not self._painted:
@@ -104,8 +150,11 @@ class Palette(QWidget):
 
     def _list(self) -> None:
         self.tree.clear()
+        name = self.column.currentData()
         if query := self.search.text().strip():
-            self.tree.addTopLevelItems([self._item(kind) for kind in choices.search(query, self._kinds)])
+            schema = Schema({name: self._schema[name]}) if name else None
+            found = choices.search(query, self._kinds, schema if self._is_chosen else self._schema or None)
+            self.tree.addTopLevelItems([self._item(kind) for kind in found])
             if best := self.tree.topLevelItem(0):
                 self.tree.setCurrentItem(best)
             else:
@@ -117,7 +166,11 @@ class Palette(QWidget):
             groups.setdefault(kind.category, []).append(kind)
         bold = self.font()
         bold.setBold(True)
-        for category in sorted(groups, key=lambda name: (max(map(_stage, groups[name])), name)):
+        order = sorted(groups, key=lambda name: (max(map(_stage, groups[name])), name))
+        if name and (suited := choices.suited(self._kinds, self._schema[name])):
+            order.insert(0, _SUITED)
+            groups[_SUITED] = suited
+        for category in order:
             heading = QTreeWidgetItem(self.tree, [category])
             heading.setFlags(Qt.ItemFlag.ItemIsEnabled)
             heading.setFont(0, bold)
@@ -143,11 +196,11 @@ class Palette(QWidget):
 
     def _choose(self, item: QTreeWidgetItem | None) -> None:
         if item is not None and (kind := item.data(0, _KIND)):
-            self.chosen.emit(kind)
+            self.chosen.emit(kind, self.column.currentData() if self._is_chosen else "")
 
     def _explain(self, item: QTreeWidgetItem | None) -> None:
         if item is not None and (kind := item.data(0, _KIND)):
-            self.help.setText(node_type(kind).summary.replace("`", ""))
+            self.help.setText(choices.explained(node_type(kind), self.search.text()))
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if not isinstance(event, QKeyEvent) or event.type() != QEvent.Type.KeyPress:

@@ -7,9 +7,11 @@ from pkgutil import resolve_name
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QTabWidget, QVBoxLayout, QWidget
 
+from feedline.service.request import Target
 from feedline_studio.editing.session import Session
 from feedline_studio.panels.base import Panel
 from feedline_studio.panels.bottom import PANELS
+from feedline_studio.panels.browsing import Browsing
 from feedline_studio.preview.bridge import Bridge
 from feedline_studio.preview.checker import Checker
 from feedline_studio.preview.runner import Runner
@@ -28,6 +30,13 @@ class PanelTabs(QTabWidget):
         self.currentChanged.connect(self._fill)
         self._checker = Checker.of(bridge, runner)
         self._checker.changed.connect(self._count_problems)
+        Browsing.of(bridge).rows_wanted.connect(self._show_rows)
+
+    def _show_rows(self, target: Target) -> None:
+        samples = self.select("Samples")
+        if samples.target != target:
+            samples.pin_button.setChecked(False)
+            samples.session.select([target.node], target.port)
 
     def select(self, title: str) -> Panel:
         self.setCurrentIndex(list(PANELS).index(title))

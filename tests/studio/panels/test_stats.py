@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from PySide6.QtCore import QPoint
 
 from feedline.document.model import edits
 from feedline.document.model.graph import Wire
@@ -25,7 +26,7 @@ def stats(user, document=None, node=None):
     if document is not None:
         user.begin(document, node)
     panel = user.window.show_panel("Stats")
-    user.until(lambda: not panel.scanning and not panel.board.outdated())
+    user.until(lambda: not panel.scanning)
     return panel
 
 
@@ -115,16 +116,16 @@ def test_odd_names_and_values_are_drawn_in_both_themes(user, tmp_path):
     for _ in range(2):
         user.window.toggle_theme()
         stats(user)
-        assert {image.pixelColor(0, 0).name() for _, image in panel.board.images.values()} == {
-            theme.current().node.name()
-        }
+        image = panel.board.viewport().grab().toImage()
+        corners = (box.bottomLeft() + QPoint(8, -3) for box in panel.board.boxes)
+        assert {image.pixelColor(corner).name() for corner in corners} == {theme.current().node.name()}
     assert all(panel.board.viewport().rect().contains(box) for box in panel.board.boxes)
 
 
 def test_of_a_wide_table_only_the_plots_in_view_are_drawn(user, tmp_path):
     panel = stats(user, drawn(table(tmp_path, **{f"c{k}": np.arange(5.0) for k in range(60)}), "output"))
     assert len(panel.board.cards) == 60
-    assert 0 < len(panel.board.images) <= 12
+    assert 0 < len(panel.board._in_view()) <= 12
 
 
 def test_a_broken_node_says_why_and_recovers(user, tmp_path):

@@ -7,14 +7,16 @@ from collections.abc import Iterable, Sequence
 from feedline.document.model import edits
 from feedline.document.model.catalog import node_type
 from feedline.document.model.graph import IN, Document
-from feedline.document.model.placing import STEP
+from feedline.document.model.placing import GAP, NODE_WIDTH, STEP
 from feedline.ops import Transform
 
 _SAME_ROW = 100
+_BARE_HEIGHT, _LINE = 120, 20
+"""A fold grows by a line for each of its nodes."""
 
 
 def folds(document: Document) -> dict[str, list[str]]:
-    """For the last node of each fold, all of its nodes in order. An edit that forks a chain opens it there."""
+    """For the last node of each fold, all of its nodes in order. A fork in a chain ends a fold."""
     hidden = {key for key, node in document.nodes.items() if node.folded and _next(document, key)}
     lasts = {_next(document, key) or "" for key in hidden} - hidden
     found = {}
@@ -43,10 +45,17 @@ def chain_among(document: Document, ids: Iterable[str]) -> list[str]:
 
 
 def folded(document: Document, chain: Sequence[str]) -> Document:
-    """It stands where its first node did, and the nodes after it in its row close up."""
+    """It stands where its first node did, the nodes after it in its row close up, and lower rows give way."""
     first, last = document.nodes[chain[0]].position, document.nodes[chain[-1]].position
     if abs(last[1] - first[1]) < _SAME_ROW:
         document = _shifted(document, chain[-1], min(first[0] - last[0], 0))
+    below = {
+        key: node.position for key, node in document.nodes.items() if node.position[1] > first[1] + _SAME_ROW
+    }
+    bottom = first[1] + _BARE_HEIGHT + len(chain) * _LINE + GAP[1]
+    in_the_way = (y for key, (x, y) in below.items() if abs(x - first[0]) < NODE_WIDTH and key not in chain)
+    if (drop := bottom - min(in_the_way, default=bottom)) > 0:
+        document = edits.move(document, {key: (x, y + drop) for key, (x, y) in below.items()})
     nodes = (document.nodes[key].replace(folded=key != chain[-1], position=first) for key in chain)
     return edits.add(document, *nodes)
 

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from feedline.data import Failure, Schema
 from feedline.errors import DataError
+from feedline.inspection.preview.picking import picked
 from feedline.inspection.preview.sampling import Entry, Member, Probe
 from feedline.inspection.views.rendering import Sample, shape_text
 from feedline.notices import Notice
@@ -54,6 +56,27 @@ class LoadPages(Request[None]):
             job.report(replace(load_page(probe, key, self.side), notices=tuple(probe.notices())))
 
 
+@dataclass(frozen=True)
+class LoadRows(Request[None]):
+    """Pages of the rows that a search has found. It reports each as it is made."""
+
+    reports = Page
+    target: Target
+    pages: tuple[tuple[int, tuple[int, ...], tuple[int, ...]], ...]
+    """Of each its number, and its rows' positions and identities."""
+    side: int
+
+    def answer(self, job: Job) -> None:
+        probe = job.probe(self.target)
+        for number, positions, identities in self.pages:
+            key = "tiles", probe.key, positions, self.side
+            if (tiles := job.cache.get(key)) is None:
+                members = picked(probe, positions, identities)
+                tiles = tuple(_tile(probe, member, self.side, member.position) for member in members)
+                job.cache.put(key, tiles, sum(tile.nbytes for tile in tiles))
+            job.report(Page((0, number), tiles, probe.schema, False, None))
+
+
 def load_page(probe: Probe, key: PageKey, side: int) -> Page:
     """Thumbnails are kept as well as rows, so going back to an earlier state decodes and scales nothing."""
     cache_key = ("page", probe.key, key, side)
@@ -87,6 +110,8 @@ def _make_page(probe: Probe, key: PageKey, side: int) -> Page:
             key, (failed,), probe.schema, batched, start + 1, 1, f"Batch {start}", fatal(probe, [failure])
         )
     total = start + len(entries) if len(entries) < count else None if probe.size == ENDLESS else probe.size
+    if not entries and probe.size is None:  # a jump past the end, which is known by now
+        total = bisect_left(range(start), True, key=lambda row: not probe.chunks(row, row + 1))
     if probe.size not in (None, ENDLESS) and total is not None:
         total = min(total, probe.size or 0)
     members = [member for entry in entries for member in entry.members]

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import time
+from collections import deque
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from feedline._wording import counted
 from feedline.data import Chunk
-from feedline.errors import DataError
+from feedline.errors import DataError, FeedlineError
+from feedline.inspection.finding.blocks import Measuring
 from feedline.inspection.preview.sampling import pad_values
 from feedline.inspection.profiling.profile import rows_in
 from feedline.inspection.statistics.cards import Card, cards, non_finite
@@ -24,6 +27,7 @@ from feedline.inspection.statistics.summaries import MOST_COLUMNS, Statistics
 from feedline.plan import Node
 from feedline.service.job import Job
 from feedline.service.request import Request, Target
+from feedline.service.requests.finding import single_rows, stream_of
 
 CAP = Cap()
 _FIRST_REPORT_SECONDS, _REPORT_SECONDS = 0.15, 0.8
@@ -40,6 +44,8 @@ class Summary:
     faults: str
     moments: Mapping[str, Moments]
     is_complete: bool = False
+    share: float | None = None
+    """How much of a reading of all rows is done, if that is known."""
 
     @classmethod
     def of(cls, statistics: Statistics, scope: str, is_complete: bool = False) -> Summary:
@@ -48,9 +54,8 @@ class Summary:
         faults += [f"{counted(statistics.bad_rows, 'bad row')} left out"] * bool(statistics.bad_rows)
         scope = scope.format(counted(statistics.rows, "row"))
         scope += f", the first {MOST_COLUMNS} columns" * (len(statistics.schema) > MOST_COLUMNS)
-        return cls(
-            cards(statistics), scope, ", ".join(filter(None, faults)), moments(statistics), is_complete
-        )
+        said = ", ".join(filter(None, faults))
+        return cls(cards(statistics), scope, said, moments(statistics), is_complete)
 
 
 @dataclass(frozen=True)
@@ -64,17 +69,36 @@ class Gather(Request[Summary]):
     def answer(self, job: Job) -> Summary:
         target = self.target
         job.report(placement(job.build_for(target.node), target.node, target.port, target.output))
-        due = time.monotonic() + _FIRST_REPORT_SECONDS
+        due, size = time.monotonic() + _FIRST_REPORT_SECONDS, job.pipeline(target).plan.size
 
         def report(statistics: Statistics, coverage: Coverage) -> None:
             nonlocal due
             if time.monotonic() >= due:
-                job.report(Summary.of(statistics, _SCOPES[coverage]))
+                share = min(statistics.entries / size, 1) if size and size > 0 else None
+                job.report(replace(Summary.of(statistics, _SCOPES[coverage]), share=share))
                 due = time.monotonic() + _REPORT_SECONDS
 
         scan = Scan(job.pipeline(target), job, target.epoch, job.processes, report)
-        statistics, coverage = scan.in_order() if self.everything else scan.sample(CAP)
+        if self.everything:
+            return _of_all_rows(job, target, scan)
+        statistics, coverage = scan.sample(CAP)
         return Summary.of(statistics, _SCOPES[coverage], coverage == "all")
+
+
+def _of_all_rows(job: Job, target: Target, scan: Scan) -> Summary:
+    """Each row's measures are kept too, so that a click on a plot need not read anything."""
+    measuring = Measuring(job.probe(target))
+    if not measuring.probe.is_batched:
+        summary = Summary.of(replace(scan, observe=measuring.observe).in_order()[0], _SCOPES["all"], True)
+        measuring.keep()
+        return summary
+    job.report(summary := Summary.of(scan.in_order()[0], _SCOPES["all"], True))
+    with suppress(FeedlineError):  # then a click says why
+        rows = single_rows(job, target)
+        measuring = Measuring(job.probe(rows))
+        columns = list(dict.fromkeys(field.column for field in measuring.measures))
+        deque(measuring.blocks(columns, stream_of(job, rows)), maxlen=0)
+    return summary
 
 
 @dataclass(frozen=True)

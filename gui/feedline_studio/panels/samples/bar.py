@@ -5,7 +5,10 @@ from __future__ import annotations
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QButtonGroup, QComboBox, QHBoxLayout, QSizePolicy, QSlider, QToolButton, QWidget
 
-from feedline_studio import plain, theme
+from feedline_studio import plain
+from feedline_studio.panels.chips import tool
+
+COMPARE_TIP = "Pin this node as A. Then edit it, or select another node, to see B. Or select two nodes first."
 
 
 class Bar(QWidget):
@@ -27,7 +30,7 @@ class Bar(QWidget):
             self.views.addButton(button)
         self.grid.setChecked(True)
 
-        self.compare = _toggle("Compare", "compare", "Pin these samples as A, then edit to see B beside them")
+        self.compare = _toggle("Compare", "compare", COMPARE_TIP)
         self.order = QComboBox()
         self.order.addItems(["In order", "Across the source"])
         self.order.setToolTip(
@@ -59,12 +62,4 @@ class Bar(QWidget):
 
 
 def _toggle(text: str, icon: str, tip: str) -> QToolButton:
-    button = QToolButton()
-    button.setText(text)
-    button.setIcon(theme.icon(icon))
-    button.setToolTip(tip)
-    button.setCheckable(True)
-    button.setAutoRaise(True)
-    if text:
-        button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
-    return button
+    return tool(text, icon, tip, checkable=True)

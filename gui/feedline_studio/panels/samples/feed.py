@@ -2,21 +2,28 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from itertools import chain
 
 from PySide6.QtCore import QObject, Signal
 
 from feedline.data import Schema
+from feedline.inspection.finding.query import Query
 from feedline.service.request import EngineError, Snapshot, Target
 from feedline.service.requests.closer_looks import Picked
-from feedline.service.requests.samples import LoadPages, Page, PageKey
+from feedline.service.requests.finding import Found, NameRows
+from feedline.service.requests.samples import LoadPages, LoadRows, Page, PageKey
 from feedline.service.tiles import PAGE, Tile
 from feedline_studio.panels.samples.grid import Address, Grid, Group
 from feedline_studio.preview.bridge import Bridge
 from feedline_studio.preview.cells import Cell
 
 _KEPT_PAGES = 24
+_FARTHEST = {False: 2**31, True: 200_000}
+"""That a jump goes, among rows and among batches."""
+_BATCHES_AHEAD = 5000
+"""Each batch is laid out, so the scroll bar reaches only so far past the last one seen."""
 
 
 @dataclass(frozen=True)
@@ -26,9 +33,31 @@ class Shown:
     snapshot: Snapshot
     target: Target
     spread: bool
+    query: Query = field(default_factory=Query)
+    found: Found | None = None
+    """The rows to show in place of all, if there is a query."""
 
     def at(self, address: Address) -> Picked:
+        if self.found is not None and address[1] < len(self.found.positions):
+            address = 0, int(self.found.positions[address[1]])
         return Picked(self.target, self.spread, address)
+
+    def naming(self, addresses: Sequence[Address]) -> NameRows:
+        if self.found is None:
+            return NameRows(self.target, self.spread, tuple(addresses))
+        at = [index for _, index in addresses if index < len(self.found.positions)]
+        rows = tuple((0, position) for position in self.found.positions[at].tolist())
+        return NameRows(self.target, False, rows, tuple(self.found.identities[at].tolist()))
+
+    def loading(self, keys: Sequence[PageKey], side: int, hurried: bool) -> LoadPages | LoadRows:
+        if (found := self.found) is None:
+            return LoadPages(self.target, self.spread, tuple(keys), side, hurried)
+        spans = {number: slice(number * PAGE, (number + 1) * PAGE) for _, number in keys}
+        pages = tuple(
+            (number, tuple(found.positions[span].tolist()), tuple(found.identities[span].tolist()))
+            for number, span in spans.items()
+        )
+        return LoadRows(self.target, pages, side)
 
 
 class Feed(QObject):
@@ -41,6 +70,7 @@ class Feed(QObject):
         self.shown: Shown | None = None
         self.schema: Schema | None = None
         self._side = 0
+        self._subject: object = None
         self._pages: dict[PageKey, list[Cell]] = {}
         self._asked: list[PageKey] = []
         self._outdated: dict[Address, Cell] = {}
@@ -53,8 +83,10 @@ class Feed(QObject):
 
     def show(self, shown: Shown, side: int) -> None:
         """After an edit the old cells stay until new ones replace them, so that the change can be seen."""
-        old = self.shown
-        same_rows = old is not None and (old.target.node, old.spread) == (shown.target.node, shown.spread)
+        old, subject = self.shown, (shown.target.node, shown.spread, shown.query)
+        same_rows, self._subject = subject == self._subject and bool(self.grid.groups), subject
+        if old is None or not same_rows or old.snapshot is not shown.snapshot or _is_reordered(old, shown):
+            self.grid.selected = set()
         self.clear()
         self._outdated = dict(self.grid.cells) if same_rows else {}
         if not same_rows:
@@ -62,7 +94,21 @@ class Feed(QObject):
             self.grid.verticalScrollBar().setValue(0)
         self.shown, self._side = shown, side
         self.grid.expect_cells()
-        self._ask((self._missing() if same_rows else []) or [(0, 0)])
+        if shown.found is not None:
+            self._total = len(shown.found.positions)
+        wanted = self._missing() if same_rows else []
+        self._ask([key for key in wanted if shown.found is None or not key[0]] or [(0, 0)])
+
+    def jump(self, number: int) -> Address | None:
+        """Make room for the row or batch with this number, and tell where it is or would be last."""
+        if self.shown is None or not self._pages or self._total == 0:
+            return None
+        if (found := self.shown.found) is not None:
+            return next(((0, int(at)) for at in (found.positions == number).nonzero()[0]), None)
+        number = min(number, (self._total or number + 1) - 1, _FARTHEST[self._batched])
+        self._reached = max(self._reached, number + 1)
+        self.grid.show_cells(self._groups(), self._cells())
+        return (number, 0) if self._batched else (0, number)
 
     def clear(self) -> None:
         self._bridge.cancel(self._channel)
@@ -97,7 +143,7 @@ class Feed(QObject):
         hurried = keys[0] == (0, 0) and not self._pages and self._batched and (0, 0) in self._outdated
 
         self._asked = keys
-        request = LoadPages(shown.target, shown.spread, tuple(keys), side, hurried)
+        request = shown.loading(keys, side, hurried)
         self._bridge.submit(self._channel, request, self._finish, self._take, self._fail, shown.snapshot)
 
     def _finish(self, _: None) -> None:
@@ -153,9 +199,10 @@ class Feed(QObject):
         """Where the end is not known, there is always room for a little more."""
         if not self._batched:
             return [Group(self._reached + PAGE if self._total is None else self._total)]
-        count = self._reached + 1 if self._total is None else min(self._reached + 1, self._total)
+        count = self._reached + 1 if self._total is None else min(self._reached + _BATCHES_AHEAD, self._total)
         usual = next(iter(self._batches.values()), Group(1)).count
-        return [self._batches.get(number) or Group(usual, f"Batch {number}") for number in range(count)]
+        unseen = Group(usual, "Batch")
+        return [self._batches.get(number, unseen) for number in range(count)]
 
     def _cells(self) -> dict[Address, Cell]:
         self._outdated = {at: self._outdated[at] for at in self.grid.in_view() if at in self._outdated}
@@ -164,3 +211,8 @@ class Feed(QObject):
             for (group, number), page in self._pages.items()
         )
         return dict(chain(self._outdated.items(), chain.from_iterable(fresh)))
+
+
+def _is_reordered(old: Shown, new: Shown) -> bool:
+    """A scan that goes on only adds rows at the end, unless it sorts them."""
+    return old.found is not new.found and new.query.order is not None

@@ -5,13 +5,16 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import accumulate, islice
 from typing import TypeAlias
 
 from PySide6.QtCore import QEvent, QPoint, QRect, Qt, QTimer, Signal
 from PySide6.QtGui import (
     QContextMenuEvent,
+    QGuiApplication,
     QHelpEvent,
     QKeyEvent,
+    QKeySequence,
     QMouseEvent,
     QPainter,
     QPaintEvent,
@@ -28,6 +31,9 @@ Address: TypeAlias = tuple[int, int]
 """A group, and a position in it."""
 _TALLEST = 2**30  # a scroll bar counts in 32 bits
 _VEIL_DELAY_MS = 500
+_KEYS = Qt.KeyboardModifier
+MOST_SELECTED = 100_000
+"""At one stroke. More rows are better left to a Filter than listed by name."""
 
 
 @dataclass(frozen=True)
@@ -44,12 +50,15 @@ class Grid(QAbstractScrollArea):
     picked = Signal()
     activated = Signal()
     menu_requested = Signal(QPoint)
+    removal_requested = Signal()
 
-    def __init__(self, headed: bool = False) -> None:
+    def __init__(self, headed: bool = False, selects: bool = False) -> None:
         super().__init__()
         self.cells: Mapping[Address, Cell] = {}
         self.groups: Sequence[Group] = ()
         self.current: Address | None = None
+        self.selected: set[Address] = set()
+        self._selects, self._anchor = selects, (0, 0)
         self.message, self.message_is_error = "", False
         self.veiled = False
         self._veil_timer = QTimer(self, singleShot=True, interval=_VEIL_DELAY_MS)
@@ -76,6 +85,7 @@ class Grid(QAbstractScrollArea):
 
     def show_message(self, message: str, is_error: bool = False) -> None:
         self.groups, self.cells, self.message, self.message_is_error = (), {}, message, is_error
+        self.selected = set()
         self._unveil()
         self._lay_out()
 
@@ -121,6 +131,11 @@ class Grid(QAbstractScrollArea):
             ):
                 yield group, index
 
+    @property
+    def shared_notes(self) -> str:
+        """How all pictures differ from what is stored. Tiles have a badge only for what is their own."""
+        return " ".join(self._style.shared_notes)
+
     def rect_of(self, address: Address) -> QRect:
         """In the viewport's coordinates."""
         (group, index), style = address, self._style
@@ -151,15 +166,34 @@ class Grid(QAbstractScrollArea):
             group += 1
         return group, min(max(index, 0), max(self.groups[group].count - 1, 0))
 
-    def pick(self, address: Address | None) -> None:
+    def pick(self, address: Address | None, held: Qt.KeyboardModifier = _KEYS.NoModifier) -> None:
+        """With Ctrl it is added to the selection or taken from it, and with Shift all up to it are added."""
         self.current = address
+        if address is None or not self._selects:
+            self.selected = set()
+        elif held & _KEYS.ShiftModifier:
+            self._select_between(*sorted((self._anchor if self.selected else address, address)))
+        else:
+            self.selected = self.selected ^ {address} if held & _KEYS.ControlModifier else {address}
+            self._anchor = address
         self.viewport().update()
         self.picked.emit()
 
-    def scroll_to(self, address: Address) -> None:
+    def _select_between(self, first: Address, last: Address) -> None:
+        spans = (
+            (group, first[1] * (group == first[0]), last[1] + 1 if group == last[0] else each.count)
+            for group, each in enumerate(self.groups[first[0] : last[0] + 1], first[0])
+        )
+        addresses = ((group, index) for group, start, stop in spans for index in range(start, stop))
+        self.selected |= set(islice(addresses, MOST_SELECTED))
+
+    def scroll_to(self, address: Address, to_top: bool = False) -> None:
         rect, bar = self.rect_of(address), self.verticalScrollBar()
         above = rect.top() - self._style.header_height
-        bar.setValue(bar.value() + min(above, max(rect.bottom() - self.viewport().height(), 0)))
+        least = min(above, max(rect.bottom() - self.viewport().height(), 0))
+        bar.setValue(
+            min(bar.value() + (above - self._title_height(address[0]) if to_top else least), _TALLEST)
+        )
 
     @property
     def _pitch(self) -> int:
@@ -172,10 +206,9 @@ class Grid(QAbstractScrollArea):
         style, area = self._style, self.viewport().size()
         fitting = (area.width() - style.gap) // (style.size.width() + style.gap)
         self._across = 1 if style.fills_width else max(fitting, 1)
-        self._tops = [style.header_height + style.gap]
-        for number, each in enumerate(self.groups):
-            lines = -(-each.count // self._across)
-            self._tops.append(self._tops[-1] + self._title_height(number) + lines * self._pitch)
+        title, across, pitch = self.fontMetrics().height() + 2 * PAD, self._across, self._pitch
+        heights = [title * bool(each.title) - (-each.count // across) * pitch for each in self.groups]
+        self._tops = list(accumulate(heights, initial=style.header_height + style.gap))
         if self.groups and self.current is not None:
             group, index = self.current
             self.current = (
@@ -225,9 +258,9 @@ class Grid(QAbstractScrollArea):
 
     def _paint_cell(self, painter: QPainter, address: Address) -> None:
         colours, rect = theme.current(), self.rect_of(address)
-        if address == self.current:
+        if address == self.current or address in self.selected:
             painter.setPen(QPen(colours.accent, 1))
-            painter.setBrush(theme.mix(colours.panel, colours.accent, 0.15))
+            painter.setBrush(theme.mix(colours.panel, colours.accent, 0.3 * (address in self.selected)))
             painter.drawRoundedRect(rect.adjusted(0, 0, -1, -1), 3, 3)
         if (cell := self.cells.get(address)) is None:
             painter.fillRect(
@@ -237,7 +270,11 @@ class Grid(QAbstractScrollArea):
             self._style.paint(painter, rect, cell)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        self.pick(self.address_at(event.position().toPoint()))
+        address = self.address_at(event.position().toPoint())
+        if event.button() == Qt.MouseButton.RightButton and address in self.selected:
+            self.current = address
+        elif address is not None or not event.modifiers():
+            self.pick(address, event.modifiers())
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         self.mousePressEvent(event)
@@ -258,8 +295,18 @@ class Grid(QAbstractScrollArea):
         }
         if key in moves and self.groups:
             address = (0, 0) if self.current is None else self.neighbour(self.current, moves[key])
-            self.pick(address)
+            self.pick(address, event.modifiers() & _KEYS.ShiftModifier)
             self.scroll_to(address)
+        elif event.matches(QKeySequence.StandardKey.SelectAll) and self.groups and self._selects:
+            self._select_between((0, 0), (len(self.groups) - 1, self.groups[-1].count - 1))
+            self.viewport().update()
+            self.picked.emit()
+        elif event.matches(QKeySequence.StandardKey.Copy) and self.current in self.cells:
+            QGuiApplication.clipboard().setText(self.cells[self.current or (0, 0)].place)
+        elif key in (Qt.Key.Key_Delete, Qt.Key.Key_Backspace) and self.selected:
+            self.removal_requested.emit()
+        elif key in (Qt.Key.Key_Home, Qt.Key.Key_End):
+            self.verticalScrollBar().setValue(_TALLEST * (key == Qt.Key.Key_End))
         elif key in (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Space) and self.current is not None:
             self.activated.emit()
         else:

@@ -29,6 +29,7 @@ class Style:
     gap = 0
     header_height = 0
     fills_width = True
+    shared_notes: tuple[str, ...] = ()
 
     def __init__(self, cells: Sequence[Cell], metrics: QFontMetrics) -> None:
         self.line = metrics.height()
@@ -53,6 +54,9 @@ class Tiles(Style):
         if any(picture.plot for cell in cells for picture in cell.sample.pictures):
             width = across * (2 * side + _AXIS_ROOM + PAD) - PAD
         self._metrics, self._width = metrics, width
+        notes = [cell.sample.pictures[0].notes for cell in cells if cell.sample.pictures]
+        if notes and not headed:
+            self.shared_notes = tuple(note for note in notes[0] if all(note in each for each in notes))
         lines = 2 + headed + max((len(self._packed(cell.details)) for cell in cells), default=0)
         self.size = QSize(width + 2 * PAD, side + lines * self.line + 2 * PAD + 2)
 
@@ -112,7 +116,7 @@ class Tiles(Style):
             painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, area.width() < 2 * image.width())
             painter.drawImage(area, image)
             draw_shapes(painter, QRectF(area), picture)
-            _draw_badge(painter, slot, " ".join(picture.notes))
+            _draw_badge(painter, slot, " ".join(n for n in picture.notes if n not in self.shared_notes))
 
 
 class Texts(Style):

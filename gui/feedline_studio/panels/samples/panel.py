@@ -4,19 +4,26 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 
 from PySide6.QtCore import QPoint, Qt
-from PySide6.QtGui import QGuiApplication, QHideEvent, QShowEvent
+from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QLabel, QMenu, QSplitter, QStackedWidget, QVBoxLayout, QWidget
 
 from feedline.service.request import EngineError
 from feedline.service.requests.closer_looks import Trace, Variations, Zoom
+from feedline.service.requests.finding import Found
 from feedline_studio import plain
 from feedline_studio.editing.naming import size_caption
 from feedline_studio.editing.session import Session
 from feedline_studio.panels.base import Panel
+from feedline_studio.panels.browsing import Browsing
+from feedline_studio.panels.chips import Chips
+from feedline_studio.panels.samples import cleaning
 from feedline_studio.panels.samples.bar import Bar
 from feedline_studio.panels.samples.feed import Feed, Shown
+from feedline_studio.panels.samples.finder import Finder
 from feedline_studio.panels.samples.grid import Grid
 from feedline_studio.panels.samples.schema_view import SchemaView
 from feedline_studio.panels.samples.zoom import Closeup, ZoomView
@@ -36,7 +43,8 @@ class SamplesPanel(Panel):
     def __init__(self, session: Session, bridge: Bridge, runner: Runner) -> None:
         super().__init__(session, bridge, runner)
         self.bar = Bar(self.pin_button)
-        self.grid, self.pinned_grid, self.live_grid = Grid(), Grid(), Grid()
+        self.browsing, self.finder, self.chips = Browsing.of(bridge), Finder(bridge), Chips(bridge)
+        self.grid, self.pinned_grid, self.live_grid = Grid(selects=True), Grid(), Grid()
         self.closer_grid = Grid(headed=True)
         self.feed = Feed(self.grid, bridge, SAMPLES_CHANNEL)
         self.pinned_feed = Feed(self.pinned_grid, bridge, "samples-a")
@@ -47,7 +55,15 @@ class SamplesPanel(Panel):
         self._lay_out()
 
         self.bar.views.buttonClicked.connect(self._show_view)
-        self.bar.compare.toggled.connect(self._compare)
+        self.bar.compare.clicked.connect(self._compare)
+        self.browsing.pinned_changed.connect(self._show_pinned)
+        self.browsing.query_changed.connect(self._follow_query)
+        self.finder.arrived.connect(self._show_found)
+        self.finder.failed.connect(self._fail_search)
+        self.finder.jumped.connect(self._jump)
+        self.finder.exclude.clicked.connect(self._exclude)
+        self.grid.removal_requested.connect(self._exclude)
+        self.grid.picked.connect(self._describe_pick)
         self.bar.order.currentIndexChanged.connect(self._reload)
         self.bar.side.valueChanged.connect(self._resize)
         self.bar.schema.toggled.connect(self.schema_view.setVisible)
@@ -66,6 +82,7 @@ class SamplesPanel(Panel):
         session.status_changed.connect(self._follow_status)
         session.was_reset.connect(self._start_over)
         self._follow_run()
+        self._show_pinned()
 
     def _lay_out(self) -> None:
         self._label_a, self._label_b = plain.label(role="heading"), plain.label(role="heading")
@@ -88,7 +105,8 @@ class SamplesPanel(Panel):
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(0)
-        layout.addWidget(self.bar)
+        for row in (self.bar, self.finder, self.chips):
+            layout.addWidget(row)
         layout.addWidget(body, 1)
 
     @property
@@ -99,6 +117,9 @@ class SamplesPanel(Panel):
     def refresh(self) -> None:
         target = self.target
         self.bar.heading.setText(self.node_title)
+        self.chips.show_for(target)
+        self.finder.start(None if self.bridge.held else target)
+        self.bar.order.setEnabled(not self.finder.query)
         if target is None or self.bridge.held:
             self.feed.clear()
             for grid in (self.grid, self.closer_grid):
@@ -108,7 +129,45 @@ class SamplesPanel(Panel):
         old = self.feed.shown
         if old is not None and old.target.node != target.node and self.bar.live.isChecked():
             self.bar.grid.setChecked(True)
-        self._show(Shown(self.bridge.snapshot, target, self.bar.order.currentIndex() == 1))
+        if self.finder.query:
+            self.feed.clear()
+            self.grid.expect_cells()
+            self._describe()
+        else:
+            self._show(Shown(self.bridge.snapshot, target, self.bar.order.currentIndex() == 1))
+
+    def _follow_query(self) -> None:
+        if self.browsing.query(self.target) != self.finder.query:
+            self.bar.grid.setChecked(True)
+            self.invalidate()
+
+    def _show_found(self, found: Found) -> None:
+        if len(found.positions):
+            self._show(Shown(self.bridge.snapshot, found.target, False, self.finder.query, found))
+        else:
+            self._show_no_rows("No row matches." if found.is_complete else "No row has matched so far.")
+
+    def _fail_search(self, error: EngineError) -> None:
+        if (target := self.target) is not None:
+            self._show_no_rows(*self.bridge.snapshot.explain(target, error))
+
+    def _show_no_rows(self, message: str, is_fault: bool = False) -> None:
+        self.feed.clear()
+        self.grid.show_message(message, is_fault)
+        self.bar.grid.click()
+        self._describe()
+
+    def _jump(self, number: int) -> None:
+        if (address := self.feed.jump(number)) is None:
+            self.session.message.emit(f"Row {number} is not among those shown.")
+        else:
+            self.grid.pick(address)
+            self.grid.scroll_to(address, to_top=True)
+
+    def _exclude(self) -> None:
+        if (shown := self.feed.shown) is not None and self.grid.selected:
+            request, then = shown.naming(sorted(self.grid.selected)), partial(cleaning.exclude, self.session)
+            self.bridge.submit("exclude", request, then, snapshot=shown.snapshot)
 
     def _show(self, shown: Shown) -> None:
         self._made_side = self._side
@@ -116,7 +175,7 @@ class SamplesPanel(Panel):
             self.grid.show_message("Loading…")
         self.feed.show(shown, self._side)
         self._describe()
-        self._label_b.setText(f"B  {self.node_title}, as it is now")
+        self._label_b.setText(f"B  {self.node_title}, as it is now" + ", filtered" * shown.query.selects)
         self._show_view()
         if self.zoom is not None and self.zoom.isVisible():
             self._load_zoom()
@@ -127,7 +186,7 @@ class SamplesPanel(Panel):
         if (pinned := self.pinned_feed.shown) is not None:
             self.pinned_feed.show(Shown(pinned.snapshot, pinned.target, spread), self._side)
         if (shown := self.feed.shown) is not None:
-            self._show(Shown(shown.snapshot, shown.target, spread))
+            self._show(replace(shown, spread=spread and shown.found is None))
 
     def _resize(self, side: int) -> None:
         for grid in (self.pinned_grid, self.grid, self.closer_grid, self.live_grid):
@@ -136,7 +195,7 @@ class SamplesPanel(Panel):
             self._reload()
 
     def _start_over(self) -> None:
-        self.bar.compare.setChecked(False)
+        self.bridge.cancel("exclude")
         self.bar.grid.setChecked(True)
         self.feed.clear()
         self.grid.show_message("")
@@ -153,7 +212,17 @@ class SamplesPanel(Panel):
         schema = self.feed.schema or status.schema
         self.schema_view.show_schema(schema)
         count = size_caption(status.size, schema)
-        self.bar.count.setText(f"{count}  loading…" if self.feed.waiting else count)
+        notes = self.grid.shared_notes if self.grid.groups else ""
+        self.bar.count.setText(" · ".join(filter(None, (count, notes, "loading…" * self.feed.waiting))))
+        is_batched = any(group.title for group in self.grid.groups[:1])
+        self.finder.jump.setPlaceholderText("Go to batch" if is_batched else "Go to row")
+        self._describe_pick()
+
+    def _describe_pick(self) -> None:
+        count, cell = len(self.grid.selected), self.grid.cells.get(self.grid.current or (-1, 0))
+        self.finder.exclude.setText(f"Exclude {count:,}" if count else "Exclude")
+        self.finder.exclude.setEnabled(bool(count) and self.feed.shown is not None)
+        self.finder.show_place(cell.place if cell else "")
 
     def _fail(self, error: EngineError) -> None:
         if (shown := self.feed.shown) is not None:
@@ -175,20 +244,21 @@ class SamplesPanel(Panel):
     # Compare
 
     def _compare(self, comparing: bool) -> None:
-        shown = self.feed.shown
-        if comparing and shown is None:
-            self.bar.compare.setChecked(False)
-            return
-        self._side_a.setVisible(comparing)
-        self._label_b.setVisible(comparing)
-        if comparing and shown is not None:
+        self.browsing.compare(self.target if comparing else None)
+
+    def _show_pinned(self) -> None:
+        pinned = self.browsing.pinned
+        self.bar.compare.setChecked(pinned is not None)
+        self._side_a.setVisible(pinned is not None)
+        self._label_b.setVisible(pinned is not None)
+        self.pinned_feed.clear()
+        self.pinned_grid.show_message("")
+        if pinned is not None:
             self._both.setSizes([1000, 1000])
-            self._label_a.setText(f"A  {self.node_title}, as pinned")
-            self.pinned_feed.show(shown, self._side)
+            self._label_a.setText(f"A  {pinned.title}, as pinned")
+            spread = self.bar.order.currentIndex() == 1
+            self.pinned_feed.show(Shown(pinned.snapshot, pinned.target, spread), self._side)
             self.bar.grid.click()
-        else:
-            self.pinned_feed.clear()
-            self.pinned_grid.show_message("")
 
     def _scroll_with_pinned(self) -> None:
         self.grid.verticalScrollBar().setValue(self.pinned_grid.verticalScrollBar().sliderPosition())
@@ -232,8 +302,8 @@ class SamplesPanel(Panel):
         menu.addAction("Zoom", self._zoom_current)
         menu.addAction("Trace", self.bar.trace.click)
         menu.addAction("Variations", self.bar.variations.click)
-        if cell is not None and (place := cell.place):
-            menu.addAction("Copy its location", lambda: QGuiApplication.clipboard().setText(place))
+        cleaning.add_file_actions(menu, self.session, cell.place if cell else "")
+        menu.addAction(self.finder.exclude.text(), self._exclude)
         menu.popup(position)
 
     # Zoom
@@ -264,7 +334,7 @@ class SamplesPanel(Panel):
     def _load_zoom(self) -> None:
         zoom, shown, address = self.zoom, self._zoomed.shown, self._zoomed.grid.current or (0, 0)
         if zoom is not None and shown is not None:
-            title = f"{shown.snapshot.title(shown.target.node)}: sample {address[1]}"
+            title = f"{shown.snapshot.title(shown.target.node)}: sample {shown.at(address).address[1]}"
             self.bridge.submit(
                 "zoom",
                 Zoom(shown.at(address)),

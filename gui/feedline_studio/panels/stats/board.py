@@ -1,61 +1,101 @@
-"""The cards, in rows that fill the panel. Only those in view have their histograms drawn."""
+"""The cards, in rows that fill the panel. A click on a bar or a drag over a histogram chooses rows."""
 
 from __future__ import annotations
 
-import threading
-import traceback
-from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from functools import partial
 
-from PySide6.QtCore import QEvent, QRect, Qt, QTimer
-from PySide6.QtGui import QHelpEvent, QImage, QPainter, QPaintEvent, QResizeEvent
-from PySide6.QtWidgets import QAbstractScrollArea, QToolTip
+from PySide6.QtCore import QEvent, QRect, Qt, Signal
+from PySide6.QtGui import QHelpEvent, QMouseEvent, QPainter, QPaintEvent, QResizeEvent
+from PySide6.QtWidgets import QAbstractScrollArea, QMenu, QToolTip
 
+from feedline.inspection.finding.query import Condition
 from feedline.inspection.statistics.cards import Card
 from feedline_studio import plain, theme
-from feedline_studio.panels.stats.painting import Plot, description, least_width, paint_card, plot_of
+from feedline_studio.panels.stats import choosing
+from feedline_studio.panels.stats.painting import bar_lines, description, least_width, paint_card, plot_of
+from feedline_studio.panels.stats.plots import Plot
 
 _GAP = 6
 _TINIEST, _LEAST_HEIGHT, _MOST_HEIGHT = 80, 130, 340
 _PEEK = 34
 """So much of the next row shows, to tell that there is one."""
 
-Key = tuple[str, str]
-
 
 class Board(QAbstractScrollArea):
+    chosen = Signal(object, bool)
+    """A Condition, or a Field to sort by, and whether more are to follow."""
+
     def __init__(self) -> None:
         super().__init__()
         self.cards: Sequence[Card] = ()
         self.boxes: list[QRect] = []
         self.message, self._is_fault = "", False
-        self.images: dict[Key, tuple[Plot, QImage]] = {}
-        self._drawing: threading.Thread | None = None
-        self._drawn: deque[tuple[Key, Plot, QImage]] = deque()
-        self._soon = QTimer(self, singleShot=True, interval=30)
-        self._soon.timeout.connect(self._draw_plots)
+        self.is_filter = True
+        self._conditions: Sequence[Condition] = ()
+        self._drag: tuple[Card, Plot, float] | None = None
+        self._dragged: list[Condition] = []
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setFrameShape(self.Shape.NoFrame)
         self.verticalScrollBar().setSingleStep(24)
-        theme.themes.changed.connect(self._restyle)
+        self.viewport().setMouseTracking(True)
+        theme.themes.changed.connect(self.viewport().update)
 
     def show_cards(self, cards: Sequence[Card]) -> None:
         self.cards, self.message = cards, ""
-        keys = set(map(_key, cards))
-        self.images = {key: image for key, image in self.images.items() if key in keys}
         self._arrange()
 
     def show_message(self, message: str, is_fault: bool = False) -> None:
         self.show_cards(())
         self.message, self._is_fault = message, is_fault
 
-    def outdated(self) -> dict[Key, Plot]:
-        """The histograms in view that are not drawn as they should be."""
-        scale = self.devicePixelRatioF()
-        plots = {_key(card): plot_of(card, box, scale) for card, box in self._in_view() if card.series}
-        return {
-            key: plot for key, plot in plots.items() if key not in self.images or self.images[key][0] != plot
-        }
+    def show_conditions(self, conditions: Sequence[Condition]) -> None:
+        self._conditions = conditions
+        self.viewport().update()
+
+    def _under(self, event: QMouseEvent) -> tuple[Card, QRect] | None:
+        point = event.position().toPoint()
+        found = ((card, box) for card, box in self._in_view() if card.measure and box.contains(point))
+        return next(found, None) if self.is_filter else None
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if event.button() != Qt.MouseButton.LeftButton or (under := self._under(event)) is None:
+            return
+        (card, box), point, stays = under, event.position(), bool(event.modifiers())
+        if card.series:
+            if (plot := plot_of(card, box)).area.adjusted(-20, -4, 10, 16).contains(point):
+                self._drag = card, plot, point.x()
+                self.mouseMoveEvent(event)
+        elif not card.keys:
+            self.chosen.emit(choosing.field_of(card), stays)
+        elif point.y() >= (lines := bar_lines(card, box))[0].top():
+            bar = (int(point.y()) - lines[0].top()) // lines[0].height()
+            if bar < min(len(lines), len(card.keys)):
+                self._choose_bar(card, bar, stays)
+            elif len(lines) < len(card.keys):
+                menu = QMenu(self)
+                menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+                for bar, (name, count) in list(enumerate(card.bars))[len(lines) : len(card.keys)]:
+                    caption = plain.caption(f"{' '.join(name[:60].split())}  ({count:,.0f})")
+                    menu.addAction(caption, partial(self._choose_bar, card, bar, stays))
+                menu.popup(event.globalPosition().toPoint())
+
+    def _choose_bar(self, card: Card, bar: int, stays: bool) -> None:
+        besides = choosing.condition_on(card, self._conditions) if stays else None
+        self.chosen.emit(choosing.of_bar(card, bar, besides), stays)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        if self._drag is not None:
+            card, plot, start = self._drag
+            self._dragged = [choosing.of_range(card, *plot.bins_between(start, event.position().x()))]
+            self.viewport().update()
+        shapes = Qt.CursorShape
+        self.viewport().setCursor(shapes.PointingHandCursor if self._under(event) else shapes.ArrowCursor)
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        dragged, self._drag, self._dragged = self._dragged, None, []
+        for condition in dragged:
+            self.chosen.emit(condition, bool(event.modifiers()))
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self.viewport()) as painter:
@@ -67,10 +107,9 @@ class Board(QAbstractScrollArea):
             flags = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
             painter.drawText(self.viewport().rect().adjusted(24, 0, -24, 0), flags, self.message)
             for card, box in self._in_view():
-                drawn = self.images.get(_key(card))
-                paint_card(painter, card, box, None if drawn is None else drawn[1])
-        if not self._soon.isActive():
-            self._soon.start()
+                paint_card(
+                    painter, card, box, choosing.condition_on(card, [*self._dragged, *self._conditions])
+                )
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._arrange()
@@ -115,38 +154,3 @@ class Board(QAbstractScrollArea):
         bar.setRange(0, max(len(rows) * (height + _GAP) - room, 0))
         bar.setPageStep(room)
         self.viewport().update()
-
-    def _draw_plots(self) -> None:
-        """One batch at a time, so that statistics that keep growing cannot starve the drawing."""
-        busy = self._drawing is not None and self._drawing.is_alive()
-        while self._drawn:
-            key, plot, image = self._drawn.popleft()
-            if plot.background == theme.current().node.name():
-                self.images[key] = plot, image
-                self.viewport().update()
-        if busy:
-            self._soon.start()
-        elif self.isVisible() and (plots := self.outdated()):
-            self._drawing = threading.Thread(target=_draw, args=(plots, self._drawn), name="feedline-plots")
-            self._drawing.start()
-            self._soon.start()
-
-    def _restyle(self) -> None:
-        self.images = {}
-        self.viewport().update()
-
-
-def _key(card: Card) -> Key:
-    return card.column, card.topic
-
-
-def _draw(plots: Mapping[Key, Plot], into: deque[tuple[Key, Plot, QImage]]) -> None:
-    from feedline_studio.panels.stats.plots import drawn
-
-    for key, plot in plots.items():
-        try:
-            image = drawn(plot)
-        except Exception:  # it stays blank, or it would be tried again and again
-            traceback.print_exc()
-            image = QImage()
-        into.append((key, plot, image))

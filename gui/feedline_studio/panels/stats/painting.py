@@ -2,42 +2,36 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import math
+from collections.abc import Sequence
 
 from PySide6.QtCore import QRect, QRectF, Qt
-from PySide6.QtGui import QColor, QFont, QImage, QPainter
+from PySide6.QtGui import QColor, QFont, QPainter
 
-from feedline.inspection.statistics.cards import Card, Series, number
+from feedline.inspection.finding.query import Condition
+from feedline.inspection.statistics.cards import Card, number
 from feedline_studio import theme
+from feedline_studio.panels.stats.plots import Plot
 
 _PAD, _LINE, _LEGEND = 9, 17, 150
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 
 
-@dataclass(frozen=True)
-class Plot:
-    """All that decides a histogram's pixels."""
-
-    series: tuple[Series, ...]
-    colours: tuple[str, ...]
-    width: int
-    height: int
-    scale: float
-    background: str
-    ink: str
-    grid: str
-
-
 def least_width(card: Card) -> int:
     return 240 + _LEGEND * card.has_legend
 
 
-def plot_of(card: Card, box: QRect, scale: float) -> Plot:
-    look, area = theme.current(), _plot_area(card, box)
-    colours = tuple(each.name() for each in _colours(card))
-    inks = look.node.name(), look.muted.name(), theme.mix(look.node, look.border, 0.7).name()
-    return Plot(card.series, colours, area.width(), area.height(), scale, *inks)
+def plot_of(card: Card, box: QRect) -> Plot:
+    return Plot(card.series, _body(box).adjusted(-6, 0, 6 - (_LEGEND + 6) * card.has_legend, 0))
+
+
+def bar_lines(card: Card, box: QRect) -> list[QRect]:
+    """Where each bar that fits on the card lies."""
+    body = _body(box)
+    count = _fitting(len(card.bars), card.unlisted, body.height())
+    step = 22 if (count + 1) * 22 < body.height() else _LINE
+    return [QRect(body.left(), body.top() + row * step, body.width(), step) for row in range(count)]
 
 
 def description(card: Card) -> str:
@@ -45,10 +39,15 @@ def description(card: Card) -> str:
     lines = [f"{card.column}: {card.topic}", card.warning, card.caption]
     lines += [f"{s.name}: mean {s.mean:.6g}, std {s.std:.6g}" for s in card.series if card.has_legend]
     lines += [f"{name}: {_amount(count)} ({count / (card.total or 1):.1%})" for name, count in card.bars[:30]]
+    if card.measure:
+        action = (
+            "Click or drag to filter" if card.series else "Click to filter" if card.keys else "Click to sort"
+        )
+        lines.append(f"{action} the samples by {card.measure}. With Ctrl, stay here to add more.")
     return "\n".join(filter(None, lines))
 
 
-def paint_card(painter: QPainter, card: Card, box: QRect, image: QImage | None) -> None:
+def paint_card(painter: QPainter, card: Card, box: QRect, chosen: Condition | None) -> None:
     look, plain = theme.current(), painter.font()
     painter.setPen(look.error if card.warning else look.border)
     painter.setBrush(look.node)
@@ -68,14 +67,13 @@ def paint_card(painter: QPainter, card: Card, box: QRect, image: QImage | None) 
         line.setLeft(line.left() + _write(painter, line, card.warning, look.error) + 7)
     _write(painter, line, card.caption, look.muted)
     body = _body(box)
-    if image is not None and card.series:
-        painter.drawImage(_plot_area(card, box), image)
-    elif card.series:
-        _write(painter, _plot_area(card, box), "Drawing…", look.muted, Qt.AlignmentFlag.AlignCenter)
+    if card.series:
+        span = (chosen.low, chosen.high) if chosen and not chosen.values else None
+        plot_of(card, box).paint(painter, _colours(card), span)
     if card.has_legend:
         _paint_legend(painter, card, QRect(body.right() - _LEGEND, body.top(), _LEGEND, body.height()))
     if card.bars:
-        _paint_bars(painter, card, body)
+        _paint_bars(painter, card, bar_lines(card, box), chosen.values if chosen else ())
     painter.setFont(plain)
 
 
@@ -83,14 +81,14 @@ def _body(box: QRect) -> QRect:
     return box.adjusted(_PAD, 2 * _LINE + 7, -_PAD, -4)
 
 
-def _plot_area(card: Card, box: QRect) -> QRect:
-    return _body(box).adjusted(-6, 0, 6 - (_LEGEND + 6) * card.has_legend, 0)
-
-
 def _colours(card: Card) -> list[QColor]:
     look = theme.current()
     named = {"R": look.error, "G": look.ok, "B": look.accent, "A": look.muted}
-    return [named.get(s.name, look.series[k % len(look.series)]) for k, s in enumerate(card.series)]
+    channels = [each.name.rpartition(" ")[2] for each in card.series]
+    if [each.is_pinned for each in card.series] == [True, False]:
+        return [look.series[1], look.series[0]]
+    names = list(dict.fromkeys(channels))
+    return [named.get(name, look.series[names.index(name) % len(look.series)]) for name in channels]
 
 
 def _write(painter: QPainter, box: QRect, text: str, colour: QColor, align: Qt.AlignmentFlag = _LEFT) -> int:
@@ -128,27 +126,35 @@ def _paint_legend(painter: QPainter, card: Card, box: QRect) -> None:
         )
 
 
-def _paint_bars(painter: QPainter, card: Card, box: QRect) -> None:
-    look, metrics = theme.current(), painter.fontMetrics()
-    bars = card.bars[: _fitting(len(card.bars), card.unlisted, box.height())]
-    figures = [(_amount(count), f"{count / (card.total or 1):.0%}") for _, count in bars]
+def _paint_bars(painter: QPainter, card: Card, lines: Sequence[QRect], chosen: Sequence[object]) -> None:
+    look, metrics, box = theme.current(), painter.fontMetrics(), lines[0]
+    bars, pinned = card.bars[: len(lines)], card.pinned_bars[: len(lines)]
+    shares = [count / (card.total or 1) for _, count in bars]
+    amounts = ["?" if math.isnan(each) else f"{each:.0%} →" for each in pinned] or [
+        _amount(n) for _, n in bars
+    ]
     names = min(max(metrics.horizontalAdvance(name) for name, _ in bars) + 8, box.width() * 2 // 5)
-    shares = metrics.horizontalAdvance("100%") + 6
-    amounts = max(metrics.horizontalAdvance(amount) for amount, _ in figures) + 8
-    longest, largest = box.width() - names - amounts - shares, max(count for _, count in bars) or 1
-    step = min(box.height() // (len(bars) + 1), 22) if len(bars) * 22 < box.height() - 22 else _LINE
-    for row, ((name, count), (amount, share)) in enumerate(zip(bars, figures, strict=True)):
-        line = QRect(box.left(), box.top() + row * step, box.width(), step)
-        _write(painter, QRect(line.left(), line.top(), names - 6, step), name, look.text)
-        _write(painter, line.adjusted(0, 0, -shares, 0), amount, look.text if count else look.warning, _RIGHT)
-        _write(painter, line, share, look.muted, _RIGHT)
+    last = metrics.horizontalAdvance("100%") + 6
+    longest = box.width() - names - max(map(metrics.horizontalAdvance, amounts)) - 8 - last
+    largest = max(each for each in (*shares, *pinned) if not math.isnan(each)) or 1
+    for row, (line, (name, count)) in enumerate(zip(lines, bars, strict=True)):
+        if row < len(card.keys) and card.keys[row] in chosen:
+            painter.fillRect(line.adjusted(-3, 0, 3, 0), theme.mix(look.node, look.warning, 0.3))
+        _write(painter, QRect(line.left(), line.top(), names - 6, line.height()), name, look.text)
+        _write(
+            painter, line.adjusted(0, 0, -last, 0), amounts[row], look.text if count else look.warning, _RIGHT
+        )
+        _write(painter, line, f"{shares[row]:.0%}", look.text if pinned else look.muted, _RIGHT)
         painter.setPen(Qt.PenStyle.NoPen)
-        painter.setBrush(theme.mix(look.node, look.accent, 0.8))
-        length = max(longest * count / largest, bool(count))
-        painter.drawRoundedRect(QRectF(line.left() + names, line.top() + 3, length, step - 6), 2, 2)
+        parts = [(share, look.series[1]) for share in pinned[row : row + 1]] + [(shares[row], look.accent)]
+        thickness = (line.height() - 6) / len(parts)
+        for place, (share, colour) in enumerate(parts):
+            painter.setBrush(theme.mix(look.node, colour, 0.8))
+            length = max(longest * share / largest, 1) if share > 0 else 0
+            top = line.top() + 3 + place * thickness
+            painter.drawRoundedRect(QRectF(line.left() + names, top, length, thickness), 2, 2)
     if rest := len(card.bars) - len(bars) + card.unlisted:
-        line = QRect(box.left(), box.top() + len(bars) * step, box.width(), _LINE)
-        _write(painter, line, f"and {rest:,} more", look.muted)
+        _write(painter, lines[-1].translated(0, box.height()), f"and {rest:,} more…", look.muted)
 
 
 def _amount(count: float) -> str:

@@ -2,24 +2,30 @@
 
 from __future__ import annotations
 
-from PySide6.QtCore import Qt
+from dataclasses import replace
+
 from PySide6.QtGui import QHideEvent, QShowEvent
-from PySide6.QtWidgets import QHBoxLayout, QSizePolicy, QToolButton, QVBoxLayout
+from PySide6.QtWidgets import QHBoxLayout, QProgressBar, QSizePolicy, QVBoxLayout
 
 from feedline.errors import FeedlineError
+from feedline.inspection.finding.query import Condition, Field
 from feedline.inspection.statistics.cards import number
+from feedline.inspection.statistics.comparing import overlaid
 from feedline.inspection.statistics.normalize import NORMALIZE, Placement
 from feedline.service.request import Target
 from feedline.service.requests.runs import RunNews
 from feedline.service.requests.statistics import Gather, MeasureInput, Summary
-from feedline_studio import plain, theme
+from feedline_studio import plain
 from feedline_studio.editing.session import Session
 from feedline_studio.panels.base import Panel
+from feedline_studio.panels.browsing import Browsing, Pinned
+from feedline_studio.panels.chips import Chips, tool
+from feedline_studio.panels.samples.bar import COMPARE_TIP
 from feedline_studio.panels.stats.board import Board
 from feedline_studio.preview.bridge import Bridge
 from feedline_studio.preview.runner import Runner
 
-_SCAN, _INPUT = "stats", "stats input"
+_SCAN, _INPUT, _PINNED = "stats", "stats input", "stats pinned"
 
 
 class StatsPanel(Panel):
@@ -35,32 +41,44 @@ class StatsPanel(Panel):
         self._run = 0
         """The number of the run whose rows are counted."""
         self._run_summary: Summary | None = None
+        self.pinned_summary: Summary | None = None
+        self._pinned_state = ""
+        self._gathered: tuple[Pinned | None, bool] = None, False
+        self.browsing, self.chips = Browsing.of(bridge), Chips(bridge)
 
         self.heading, self.scope, self.faults = (plain.label(role=r) for r in ("strong", "muted", "error"))
         self.heading.setMaximumWidth(220)
         self.scope.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
-        self.run_button = _tool("Run", "play-circle-outline", "The rows that the run has delivered")
+        self.run_button = tool("Run", "play-circle-outline", "The rows that the run has delivered")
         self.run_button.setCheckable(True)
         self.run_button.hide()
-        self.all_button = _tool("All rows", "database-search-outline", "Go through every row, not a sample")
+        self.all_button = tool("All rows", "database-search-outline", "Go through every row, not a sample")
+        self.compare_button = tool("Compare", "compare", COMPARE_TIP, checkable=True)
+        self.progress = QProgressBar(textVisible=False)
+        self.progress.setFixedWidth(120)
         self.normalize_button = plain.button()
         self.board = Board()
         bar = QHBoxLayout()
         bar.setContentsMargins(4, 2, 6, 2)
         bar.setSpacing(6)
-        for widget in (self.pin_button, self.heading, self.scope, self.faults):
+        for widget in (self.pin_button, self.heading, self.scope, self.faults, self.progress):
             bar.addWidget(widget, widget is self.scope)
-        for button in (self.run_button, self.all_button, self.normalize_button):
+        for button in (self.run_button, self.compare_button, self.all_button, self.normalize_button):
             bar.addWidget(button)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(1)
         layout.addLayout(bar)
+        layout.addWidget(self.chips)
         layout.addWidget(self.board, 1)
 
         self.run_button.clicked.connect(self._switch_view)
         self.all_button.clicked.connect(self._toggle_all)
         self.normalize_button.clicked.connect(self._normalize)
+        self.compare_button.clicked.connect(self._compare)
+        self.board.chosen.connect(self._choose)
+        self.browsing.query_changed.connect(self._show_query)
+        self.browsing.pinned_changed.connect(self._follow_pinned)
         bridge.stopped.connect(self._halt)
         runner.state_changed.connect(self._follow_run)
         runner.reported.connect(self._take_run)
@@ -81,6 +99,7 @@ class StatsPanel(Panel):
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)
         self.runner.steer(counting=True)
+        self._follow_pinned()
         self._follow_run()
 
     def _drop_sample(self) -> bool:
@@ -110,6 +129,45 @@ class StatsPanel(Panel):
                 lambda error: self._fail(*snapshot.explain(target, error)),
             )
         self._shown = target
+        self._show_query()
+        self._follow_pinned()
+
+    def _show_query(self) -> None:
+        self.chips.show_for(self._shown)
+        self.board.show_conditions(self.browsing.query(self._shown).conditions)
+
+    def _choose(self, choice: Condition | Field, stays: bool) -> None:
+        if (target := self._shown) is None:
+            return
+        if isinstance(choice, Condition):
+            self.browsing.narrow(target, choice)
+        else:
+            self.browsing.ask(target, replace(self.browsing.query(target), order=choice, descending=True))
+        if not stays:
+            self.browsing.rows_wanted.emit(target)
+
+    def _compare(self, comparing: bool) -> None:
+        self.browsing.compare(self.target if comparing else None)
+
+    def _follow_pinned(self) -> None:
+        pinned, (before, had_all) = self.browsing.pinned, self._gathered
+        self.compare_button.setChecked(pinned is not None)
+        if self.isVisible() and (pinned is not before or (self._everything and not had_all)):
+            self.bridge.cancel(_PINNED)
+            self._gathered, self.pinned_summary = (pinned, self._everything), None
+            self._pinned_state = "reading…"
+            if pinned is not None:
+                request, take = Gather(pinned.target, self._everything), self._take_pinned
+                self.bridge.submit(_PINNED, request, take, take, self._fail_pinned, pinned.snapshot)
+        self._show_node()
+
+    def _take_pinned(self, news: Summary | Placement | None) -> None:
+        if isinstance(news, Summary):
+            self.pinned_summary, self._pinned_state = news, news.scope
+            self._show_node()
+
+    def _fail_pinned(self, error: FeedlineError) -> None:
+        self.pinned_summary, self._pinned_state = None, error.reason
         self._show_node()
 
     def _take(self, news: Summary | Placement | None) -> None:
@@ -133,12 +191,13 @@ class StatsPanel(Panel):
         if self.scanning and self.summary is None and not self.run_button.isChecked():
             self.board.show_message("Stopped before any row was read.")
         self.scanning = self._measuring = False
+        self._pinned_state = self._pinned_state if self.pinned_summary else "stopped"
         self._show_node()
 
     def _toggle_all(self) -> None:
         if self.scanning and self._everything:
-            self.bridge.cancel(_SCAN)
-            self.bridge.cancel(_INPUT)
+            for channel in (_SCAN, _INPUT, _PINNED):
+                self.bridge.cancel(channel)
             self._halt()
         else:
             self.run_button.setChecked(False)
@@ -156,16 +215,28 @@ class StatsPanel(Panel):
             self.scope.setText("reading…" * growing)
             return
         clean = " · no NaN or infinite values" * (not summary.faults and bool(summary.cards))
-        self.scope.setText(summary.scope + " so far" * growing + clean)
+        scope, pinned = summary.scope + " so far" * growing, self.browsing.pinned
+        self.scope.setText(
+            f"B: {scope} · A, {pinned.title}: {self._pinned_state}" if pinned else scope + clean
+        )
+        self.board.is_filter = not self.run_button.isChecked()
         if not summary.cards:
             self.board.show_message("There are no rows with values to count here.")
+        elif pinned and self.pinned_summary:
+            self.board.show_cards(overlaid(self.pinned_summary.cards, summary.cards))
         elif summary.cards is not self.board.cards:
             self.board.show_cards(summary.cards)
 
     def _show_buttons(self) -> None:
         reading_all, place = self.scanning and self._everything, self._place
         self.all_button.setText("Stop" if reading_all else "All rows")
-        self.all_button.setEnabled(self.node is not None and not (self.summary and self.summary.is_complete))
+        is_complete = bool(self.summary and self.summary.is_complete)
+        is_complete &= not self.pinned_summary or self.pinned_summary.is_complete
+        self.all_button.setEnabled(reading_all or (self.node is not None and not is_complete))
+        self.progress.setVisible(reading_all)
+        done = self.summary.share if self.summary else None
+        self.progress.setRange(0, 0 if done is None else 1000)
+        self.progress.setValue(round(1000 * (done or 0)))
         button = self.normalize_button
         button.setVisible(place is not None and not self.run_button.isChecked())
         if place is None:
@@ -266,12 +337,3 @@ class StatsPanel(Panel):
         self.run_button.hide()
         if self.run_button.isChecked():
             self.invalidate()
-
-
-def _tool(text: str, icon: str, tip: str) -> QToolButton:
-    button = QToolButton()
-    button.setText(text)
-    button.setIcon(theme.icon(icon))
-    button.setToolTip(tip)
-    button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
-    return button
