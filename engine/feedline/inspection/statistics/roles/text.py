@@ -8,6 +8,7 @@ import numpy as np
 
 from feedline.data import Array
 from feedline.inspection.statistics.cards import Card, balance, histogram
+from feedline.inspection.statistics.measures import Measure, of_values
 from feedline.inspection.statistics.summaries import Siblings, Values
 
 
@@ -16,6 +17,9 @@ class TextSummary(Values, role="text"):
         super().add_blocks(blocks, siblings)
         texts = (text for block in blocks if block.dtype.kind in "OUT" for text in block.flat)
         self.lengths.add(np.array([len(str(text)) for text in texts], np.int64))
+
+    def measures(self, first: Array) -> Iterator[Measure]:
+        return of_values(first, ("values",), ("length in characters",))
 
     def cards(self) -> Iterator[Card]:
         if not self.classes.others and 2 * len(self.classes.counts) <= self.lengths.count:
