@@ -51,7 +51,7 @@ class Window(QMainWindow):
         self.profile_feed = ProfileFeed(self.bridge, self.runner)
         self.files = Files(self, self.session, self.trust, self.flush)
         self.canvas = Canvas(self.session)
-        self.palette_panel = Palette()
+        self.palette_panel = Palette(self.session)
         self.inspector = Inspector(self.session, self.bridge, self.trust)
         self.tabs = PanelTabs(self.session, self.bridge, self.runner)
         self.trust_banner = TrustBanner(self.session, self.trust)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from feedline.data import Schema
 from feedline.document.building.built import Build
 from feedline.document.files.loading import code_of
-from feedline.errors import FeedlineError
+from feedline.errors import DataError, FeedlineError
+from feedline.inspection.preview.sampling import Entry, Probe
 from feedline.inspection.views.rendering import Sample
 from feedline.notices import Notice
 from feedline.runtime import probing
@@ -16,7 +18,7 @@ from feedline.service.request import EngineError, Request, Target
 from feedline.service.tiles import Thumbnail, Tile
 
 THUMBNAILS = 4
-_THUMBNAIL_SIDE = 96
+_THUMBNAIL_SIDE, _MOST_SKIPPED = 96, 16
 
 
 @dataclass(frozen=True)
@@ -104,15 +106,33 @@ def _first_rows(job: Job, target: Target) -> FirstRows:
     probe = job.probe(target)
     cache_key = ("thumbnails", probe.key)
     if (kept := probe.cache.get(cache_key)) is None:
-        entries = probe.entries(0, 1 if probe.is_batched else THUMBNAILS)
+        entries, errors = _first_entries(probe)
         members = [member for entry in entries for member in entry.members][:THUMBNAILS]
         tiles = [Tile.of(probe.render(member), _THUMBNAIL_SIDE) for member in members]
         images = tuple(tile.images[0] for tile in tiles if tile.images)
-        text = "" if images else "\n".join(_summary(tile.sample) for tile in tiles[:3]) or "no rows"
-        errors = fatal(probe, (failure for entry in entries for failure in entry.failures))
+        text = "" if images else "\n".join(_summary(tile.sample) for tile in tiles[:3])
+        text = text if tiles or errors else "no rows"
         kept = images, text, probe.refined_schema(entries), probing.size(probe.pipeline), errors
         probe.cache.put(cache_key, kept, sum(tile.nbytes for tile in tiles))
     return replace(FirstRows(target, *kept), notices=tuple(probe.notices()))
+
+
+def _first_entries(probe: Probe) -> tuple[list[Entry], tuple[EngineError, ...]]:
+    """Past any bad rows, and their errors. One bad file must not blank the nodes after it."""
+    count = 1 if probe.is_batched else THUMBNAILS
+    try:
+        entries = probe.entries(0, count)
+        errors = fatal(probe, (failure for entry in entries for failure in entry.failures))
+    except DataError as error:
+        entries, errors = [], (EngineError.of(error),)
+    if errors and all(entry.failures for entry in entries):
+        lenient = probe.with_options(
+            probe.pipeline.options.replace(on_error="skip", max_skipped=_MOST_SKIPPED)
+        )
+        with suppress(DataError):
+            found = lenient.entries(0, 1 if probe.is_batched else _MOST_SKIPPED)
+            entries = [entry for entry in found if not entry.failures] or entries
+    return entries, errors
 
 
 def _summary(sample: Sample) -> str:
