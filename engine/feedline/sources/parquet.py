@@ -95,9 +95,9 @@ class _Reader(ShardReader):
                 break
         self._look_at_first_rows()
         self._types = {name: _cell_type(source, name, column) for name, column in self._columns.items()}
-        self._partitions = Partitions(source, shards, self._columns)
+        self.partitions = Partitions(source, shards, self._columns)
         specs = {name: _spec(self._types[name], column) for name, column in self._columns.items()}
-        self.schema = Schema(specs | self._partitions.specs)
+        self.schema = Schema(specs | self.partitions.specs)
 
     def _summary(self, file: Location) -> tuple[Any, list[int]]:
         """Its schema, as one object for all files that have it, and the rows of its groups."""
@@ -209,7 +209,7 @@ class _Reader(ShardReader):
 
         def column(name: str) -> Column:
             if name not in self._columns:
-                return self._partitions.column(name, str(self._files[file]), len(rows))
+                return self.partitions.column(name, str(self._files[file]), len(rows))
             leaf, spec = self._columns[name].leaf, self.schema[name]
             if not isinstance(array := arrays[leaf.keys[0]], Exception) and name not in absent:
                 try:

@@ -37,10 +37,15 @@ def read_footer(path: Location) -> Footer:
         tail = path.read_bytes(-size)
     try:
         file = pq.ParquetFile(pa.BufferReader(tail))
-        return Footer(file.metadata, file.schema_arrow)
+        footer = Footer(file.metadata, file.schema_arrow)
     except (pa.ArrowException, OSError, ValueError) as error:
         reason = f"it cannot be read as Parquet. Check that it was copied whole. pyarrow says: {error}"
         raise DataError(reason, place=str(path)) from error
+    rows = [footer.metadata.row_group(group).num_rows for group in range(footer.metadata.num_row_groups)]
+    if min(rows, default=0) < 0 or footer.metadata.num_rows not in (0, sum(rows)):  # some writers leave it 0
+        reason = "the row counts in its footer do not add up, so it is damaged. Copy or write it again."
+        raise DataError(reason, place=str(path))
+    return footer
 
 
 def read_batches(
@@ -95,6 +100,8 @@ def _arrays(file: Any, schema: pa.Schema, group: int, field: str, size: int) -> 
             batch.validate(full=True)
             yield batch[field]
     except (pa.ArrowException, OSError, KeyError) as error:
+        if getattr(error, "errno", None):  # the disk's or the server's fault, which must not be skipped
+            raise
         problem = error
     while True:
         yield problem
