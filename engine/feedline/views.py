@@ -2,6 +2,7 @@
 
 from feedline.inspection.statistics.cards import Card, balance, histogram
 from feedline.inspection.statistics.counters import Distribution, Tally
+from feedline.inspection.statistics.measures import Measure
 from feedline.inspection.statistics.summaries import Summary
 from feedline.inspection.views.overlay import Key, Shape, class_colour
 from feedline.inspection.views.pictures import Picture
@@ -12,6 +13,7 @@ __all__ = [
     "Distribution",
     "Field",
     "Key",
+    "Measure",
     "Picture",
     "Scene",
     "Shape",

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
@@ -15,9 +14,9 @@ from feedline.ops import param
 from feedline.plan.node import ENDLESS, Node
 from feedline.plan.row_maps import Groups, ManyToOne, RowMap
 from feedline.roles import role_of
+from feedline.roles.names import holds_classes
 
 _DROP_HELP = "Leave out a last batch that is not full."
-_LABEL_NAME = re.compile(r"(^|[\W_])(labels?|tags|classes|targets)($|[\W_])", re.IGNORECASE)
 
 
 def _batched(spec: TensorSpec, size: int, ragged: bool = False) -> TensorSpec:
@@ -111,8 +110,7 @@ class Padding(Batching, internal=True):
 
     def pads_with_a_class(self, name: str, dtype: np.dtype[Any]) -> bool:
         """Whether labels get class 0 for want of a choice, with no lengths to tell that from real ones."""
-        spec = self.input.schema.get(name, TensorSpec())
-        is_label = role_of(spec).is_label or (spec.role is None and _LABEL_NAME.search(name) is not None)
+        is_label = holds_classes(name, self.input.schema.get(name, TensorSpec()))
         return is_label and dtype.kind in "iu" and not self.lengths and self.value_for(name, dtype) is None
 
     @property

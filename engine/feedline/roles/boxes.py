@@ -35,7 +35,9 @@ class Boxes(Role, name="boxes"):
         return spec.replace(dtype=dtype, shape=(-1 if spec.shape is None else spec.shape[0], 4))
 
     def moved(self, value: Array, spec: TensorSpec, motion: Motion) -> Array:
-        corners = motion.boxes(checked_corners(value, spec.box_format, motion.size_before))
+        corners = checked_corners(value, spec.box_format, motion.size_before)
+        question_size(corners, *motion.size_before)
+        corners = motion.boxes(corners)
         return from_corners(corners, spec.box_format, motion.size_after).astype(place_dtype(value.dtype))
 
     def remains(self, moved: Array, spec: TensorSpec) -> Array:
@@ -69,13 +71,28 @@ def to_corners(boxes: Array, form: BoxFormat | None, size: tuple[int, int]) -> A
 def checked_corners(boxes: Array, form: BoxFormat | None, size: tuple[int, int]) -> Array:
     """As `to_corners`, with a warning if they do not look like corners in pixels though they should be."""
     corners = to_corners(boxes, form, size)
-    if form in (None, "xyxy") and len(corners):
-        if 0 < corners.max() <= 1 and min(size) > 8:
-            notify("box-format", _FRACTIONS)
-        elif (turned := corners[:, 2:] < corners[:, :2]).any():
-            box = corners[turned.any(axis=1)][0]
-            notify("box-format", _INSIDE_OUT.format(", ".join(f"{each:g}" for each in box)))
+    if form not in (None, "xyxy") or not len(corners):
+        return corners
+    rows = corners.tolist()  # quicker than NumPy for the few that an image has
+    if 0 < max(map(max, rows)) <= 1 and min(size) > 8 and any(n % 1 for box in rows for n in box):
+        notify("box-format", _FRACTIONS)
+    elif turned := [box for box in rows if box[2] < box[0] or box[3] < box[1]]:
+        notify("box-format", _INSIDE_OUT.format(", ".join(f"{each:g}" for each in turned[0])))
     return corners
+
+
+def question_size(boxes: Array, height: int, width: int) -> None:
+    """Warn of corners in pixels that seem to belong to a larger image."""
+    if boxes.ndim != 2 or boxes.shape[1] != 4 or boxes.dtype.kind not in "iuf":
+        return
+    for x1, y1, x2, y2 in boxes.tolist():
+        if (x2 > width + 1 and x1 + x2 >= 2 * width) or (y2 > height + 1 and y1 + y2 >= 2 * height):
+            notify(
+                "boxes-outside",
+                f"the box {[round(n, 1) for n in (x1, y1, x2, y2)]} lies mostly outside its image, of width "
+                f"{width} and height {height}. Was it annotated at another size, or before EXIF turned it?",
+            )
+            return
 
 
 def from_corners(corners: Array, form: BoxFormat | None, size: tuple[int, int]) -> Array:

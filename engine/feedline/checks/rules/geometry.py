@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -17,13 +16,12 @@ from feedline.ops.function import Python
 from feedline.plan import Concat, FlatMap, Map, Mix, Node, Rename
 from feedline.roles import role_of
 from feedline.roles.annotations import annotation_columns
+from feedline.roles.names import may_be_boxes, may_be_points
 
 LEFT_BEHIND = Mistake(
     "geometry-leaves-annotations",
     "The boxes, points or masks no longer lie on their objects, so the model is taught the wrong places.",
 )
-_NAMES = re.compile(r"b?boxes|bbox|masks?")
-_POINT_NAMES = re.compile(r"(.*[\W_])?((key_?)?points|landmarks?|kpts?|kps|joints|polygons?)", re.IGNORECASE)
 _LOOKS = ("interpolation", "resample", "fill_value", "padding_mode")
 """Parameters that change how pixels look, and not where they go."""
 
@@ -50,7 +48,7 @@ def annotations_left_behind(checked: CheckedPipeline) -> Iterator[Finding]:
     for move, columns in left.values():
         message = f"{name_of(move)} moves {step_of(move).columns[0]!r} and not {listed(map(repr, columns))}."
         schema = move.input.schema
-        if points := [name for name in columns if name in schema and _is_points(name, schema[name])]:
+        if points := [name for name in columns if name in schema and may_be_points(name, schema[name])]:
             advice = f"Give {listed(map(repr, points))} the role keypoints with with_roles, then list it too."
             yield LEFT_BEHIND.at(move, f"{message} {advice}")
             continue
@@ -106,14 +104,8 @@ def _missed(schema: Schema, tracks: Mapping[str, _Track]) -> Iterator[tuple[str,
 
 def _annotates(name: str, spec: TensorSpec) -> bool:
     if spec.role is None:
-        return _NAMES.fullmatch(name) is not None or _is_points(name, spec)
+        return name in ("mask", "masks") or may_be_boxes(name, spec) or may_be_points(name, spec)
     return role_of(spec).annotates
-
-
-def _is_points(name: str, spec: TensorSpec) -> bool:
-    """By its name, in a column that has no role. One number is a score, and no place."""
-    is_numbers = not spec.is_text and (spec.shape is None or len(spec.shape) > spec.batch_dims)
-    return spec.role is None and is_numbers and _POINT_NAMES.fullmatch(name) is not None
 
 
 def _is_of_objects(spec: TensorSpec) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from feedline.data import Array, Chunk, Column, TensorList
+from feedline.data import Array, Chunk, Column, TensorList, TensorSpec
 from feedline.data import columns as col
 from feedline.data.spec import plain_dtype
 from feedline.data.tensor_list import with_typed_empties
@@ -14,6 +14,7 @@ from feedline.errors import DataError
 from feedline.notices import Notice
 from feedline.plan import Batch, BucketByLength, Node, PaddedBatch
 from feedline.plan.batching import Padding
+from feedline.roles.names import class_padding_warning
 from feedline.runtime.context import Context
 from feedline.runtime.iteration import Iteration
 from feedline.runtime.operators.base import Cursor, Operator, Replaying, whole_groups
@@ -122,14 +123,11 @@ def _padded(rows: Chunk, node: Padding, shapes: Mapping[str, Sequence[int]], con
             largest = max(range(len(values)), key=lambda row: values[row].size)
             raise DataError(f"column {name!r}: {error}", place=context.place(rows.tags[largest])) from None
         batch[name], lengths[name] = padded
-        if node.pads_with_a_class(name, values[0].dtype) and padded[0].size > sum(
-            each.size for each in values
-        ):
-            advice = f'Set pad_value={{"{name}": -100}}, which PyTorch\'s losses ignore, or lengths=True.'
-            notice = Notice(
-                f"{name!r} is padded with 0, which is also a class. {advice}", node.kind, node.origin
-            )
-            context.skip_log.notices.add(f"padding-{name}", notice)
+        is_padded = padded[0].size > sum(each.size for each in values)
+        if is_padded and node.pads_with_a_class(name, values[0].dtype):
+            setting = f'lengths=True, or pad_value={{"{name}": -100}}'
+            message = class_padding_warning(name, node.input.schema.get(name, TensorSpec()), setting)
+            context.skip_log.notices.add(f"padding-{name}", Notice(message, node.kind, node.origin))
     return _as_batch(rows, {**batch, **{f"{name}_length": lengths[name] for name in node.measured}})
 
 

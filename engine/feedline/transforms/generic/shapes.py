@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,7 +12,10 @@ import numpy as np
 from feedline.data import Array, Column, TensorList, TensorSpec
 from feedline.data.columns import copied, spec_of
 from feedline.errors import PlanError
+from feedline.notices import notify
 from feedline.ops import Call, Draws, Transform, param
+from feedline.roles import role_of
+from feedline.roles.names import class_padding_warning, holds_classes
 from feedline.transforms.generic.base import ColumnTransform, Constant, check_result_size, constants_for
 
 
@@ -24,11 +28,13 @@ class PadEnd(ColumnTransform):
     pad_shape: Sequence[int | None] = param(
         "The size of each axis. None or -1 leaves an axis as it is.", initial=(16,), minimum=-1
     )
-    pad_value: Constant | None = param("What to pad with. None for 0, or empty text.", default=None)
+    pad_value: Constant | None = param(
+        "What to pad with. None for the column's own value for that, or else 0 or empty text.", default=None
+    )
 
     def infer_one(self, spec: TensorSpec) -> TensorSpec:
         if spec.dtype is not None:
-            self._padding(spec.dtype)
+            self._padding(spec.dtype, spec)
         if spec.shape == ():
             return spec
         return spec.replace(shape=self._padded(spec.shape or (-1,) * len(self.pad_shape)))
@@ -38,7 +44,7 @@ class PadEnd(ColumnTransform):
             return rows
         shape = self._padded(rows.shape[1:])
         check_result_size(math.prod(shape), rows.dtype)
-        padded = np.full((len(rows), *shape), self._padding(rows.dtype), rows.dtype)
+        padded = np.full((len(rows), *shape), self._padding(rows.dtype, spec), rows.dtype)
         shared = tuple(map(slice, map(min, rows.shape, padded.shape)))
         padded[shared] = rows[shared]
         return padded
@@ -53,8 +59,16 @@ class PadEnd(ColumnTransform):
             old if new is None or new < 0 else new for old, new in zip(shape, self.pad_shape, strict=True)
         )
 
-    def _padding(self, dtype: np.dtype[Any]) -> Array:
-        blank = "" if dtype.kind in "OU" else 0
+    def review(self, names: Sequence[str], values: Sequence[Any], specs: Sequence[TensorSpec]) -> None:
+        for name, value, spec in zip(names, values, specs, strict=True):
+            is_zero = self.pad_value is None and role_of(spec).pad_value(spec) is None
+            is_list = isinstance(value, np.ndarray) and value.ndim > 0 and value.dtype.kind in "iu"
+            grows = is_list and any(map(operator.lt, value.shape, self._padded(value.shape)))
+            if is_zero and grows and holds_classes(name, spec):
+                notify(f"padding-{name}", class_padding_warning(name, spec, "pad_value=-100"))
+
+    def _padding(self, dtype: np.dtype[Any], spec: TensorSpec) -> Array:
+        blank = "" if dtype.kind in "OU" else role_of(spec).pad_value(spec) or 0
         return constants_for(dtype, blank if self.pad_value is None else self.pad_value, "pad_value")
 
 

@@ -59,6 +59,7 @@ class _Policy(GeometricTransform, RandomTransform):
     factor_change: ClassVar[float]
     bits_lost: ClassVar[int]
     solarize_from: ClassVar[int] = 255
+    slope_is_angle: ClassVar[bool] = False
 
     def draw_operations(
         self, dice: Dice, strength: Array, shifts: tuple[Any, Any], names: Array | None = None
@@ -68,8 +69,9 @@ class _Policy(GeometricTransform, RandomTransform):
         if names is None:
             names = _OPERATIONS[dice.integers(0, len(_OPERATIONS), count)]
         signed = np.where(dice.uniform(size=count) < 0.5, -strength, strength)
+        slopes = np.tan(signed * self.slope) if self.slope_is_angle else signed * self.slope
         amounts = {
-            **dict.fromkeys(("shear_x", "shear_y"), signed * self.slope),
+            **dict.fromkeys(("shear_x", "shear_y"), slopes),
             "translate_x": np.trunc(signed * shifts[0]),
             "translate_y": np.trunc(signed * shifts[1]),
             "rotate": signed * self.degrees,
@@ -131,6 +133,7 @@ class AutoAugment(_Policy):
     """
 
     slope, degrees, factor_change, bits_lost, solarize_from = 0.3, 30, 0.9, 4, 256
+    slope_is_angle = True  # as in MindSpore
 
     policy: AutoAugmentPolicy = param("Where the pairs were learned.", default=AutoAugmentPolicy.IMAGENET)
     interpolation: Inter = param(INTERPOLATION_HELP, default=Inter.NEAREST)

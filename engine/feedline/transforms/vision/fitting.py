@@ -11,7 +11,7 @@ from feedline.data import Array, TensorSpec
 from feedline.formats.images.decoding import Stored, turned_back
 from feedline.notices import notify
 from feedline.roles import role_of
-from feedline.roles.boxes import Boxes
+from feedline.roles.boxes import Boxes, question_size
 
 
 def fitted(
@@ -62,7 +62,7 @@ def fitted(
                 "Check that they belong together, and resize each to one size.",
             )
         elif isinstance(role, Boxes) and spec.box_format is None:
-            _check_boxes(row[n], height, width)
+            question_size(row[n], height, width)
     return row
 
 
@@ -73,16 +73,3 @@ def _turned(mask: Stored, image: Stored, upright: bool) -> Array | None:
         return None
     pixels = mask.pixels if mask.pixels.shape == stored else turned_back(mask.pixels, image.orientation)
     return Stored(pixels, image.orientation).shown(upright)
-
-
-def _check_boxes(boxes: Array, height: int, width: int) -> None:
-    if boxes.ndim != 2 or boxes.shape[1] != 4 or boxes.dtype.kind not in "iuf":
-        return
-    for x1, y1, x2, y2 in boxes.tolist():  # quicker than NumPy for the few that an image has
-        if (x2 > width + 1 and x1 + x2 >= 2 * width) or (y2 > height + 1 and y1 + y2 >= 2 * height):
-            notify(
-                "boxes-outside",
-                f"the box {[round(n, 1) for n in (x1, y1, x2, y2)]} lies mostly outside its image, of width "
-                f"{width} and height {height}. Was it annotated at another size, or before EXIF turned it?",
-            )
-            return

@@ -12,7 +12,7 @@ from feedline.errors import DataError, PlanError
 from feedline.ops import Call, Dice, Draws, RandomTransform, Transform
 from feedline.ops.transform import draws_by_row
 from feedline.roles import role_of
-from feedline.transforms.vision.guesses import question_roles
+from feedline.transforms.vision.guesses import GIVE_A_ROLE, question_roles
 from feedline.transforms.vision.images import (
     Part,
     each_image,
@@ -122,7 +122,7 @@ class GeometricTransform(Transform, internal=True):
                 continue
             results[n] = self._moved(value, spec, draw, part == "mask")
             if size_of(spec, value) != size and (part == "mask" or isinstance(self, RandomPlacement)):
-                raise _unequal_sizes(size, size_of(spec, value), part)
+                raise _unequal_sizes(size, size_of(spec, value), part, spec.role is not None)
         if annotations := [n for n, part in enumerate(parts) if part in ("boxes", "annotation")]:
             motion = Moves(size, self.moves(*size, draw), self.loses_boxes)
             move_annotations(results, _with_parts(specs, parts), annotations, per_box, motion)
@@ -193,8 +193,10 @@ def _with_parts(specs: Sequence[TensorSpec], parts: Sequence[Part | None]) -> li
     ]
 
 
-def _unequal_sizes(image: tuple[int, int], other: tuple[int, int], part: str) -> DataError:
+def _unequal_sizes(image: tuple[int, int], other: tuple[int, int], part: str, has_role: bool) -> DataError:
     advice = "Resize each to one size first."
+    if not has_role:
+        advice = f"If it is one, resize each to one size first. But it has no role. {GIVE_A_ROLE}"
     if image == other[::-1]:
         advice = "If EXIF turned only one of them, set upright=False in Decode."
     return DataError(

@@ -8,9 +8,11 @@ from typing import Any
 
 from feedline.data import TensorSpec
 from feedline.notices import notify
+from feedline.roles.names import may_be_boxes, may_be_points
 from feedline.transforms.vision.images import item_shape, parts_of, size_of
 
 _BOX_NAME = re.compile("box|rect", re.IGNORECASE)
+GIVE_A_ROLE = "Give it one with with_roles, such as keypoints for points (n, 2) or boxes for (n, 4)."
 
 
 def question_roles(names: Sequence[str], values: Sequence[Any], specs: Sequence[TensorSpec]) -> None:
@@ -20,9 +22,12 @@ def question_roles(names: Sequence[str], values: Sequence[Any], specs: Sequence[
     size = size_of(specs[first], values[first])
     for n, (name, part, value, spec) in enumerate(zip(names, parts, values, specs, strict=True)):
         shape = item_shape(spec, value) or ()
-        if n == first or spec.role or len(shape) < 2 or value.dtype is None or value.dtype.kind not in "uif":
+        if n == first or spec.role or not shape or value.dtype is None or value.dtype.kind not in "uif":
             continue
-        if part == "boxes":
+        if len(shape) == 1:
+            is_places = may_be_points(name, spec) or may_be_boxes(name, spec)
+            guess = "was not moved with the image" if is_places and shape[0] > 1 else ""
+        elif part == "boxes":
             guess = "" if _BOX_NAME.search(name) else "was moved as boxes only because of its shape"
         elif part == "other":
             guess = "was not moved with the image" if shape[-1] > 1 else ""
@@ -32,6 +37,5 @@ def question_roles(names: Sequence[str], values: Sequence[Any], specs: Sequence[
         if guess:
             notify(
                 f"role-{name}",
-                f"{name!r}, of the shape {shape}, has no role and {guess}. If it holds points, add "
-                f'with_roles({{"{name}": "keypoints"}}); otherwise give it the role that fits.',
+                f"{name!r}, of the shape {shape}, has no role and {guess}. {GIVE_A_ROLE}",
             )

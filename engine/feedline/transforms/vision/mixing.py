@@ -15,7 +15,7 @@ from feedline.errors import PlanError
 from feedline.ops import Dice, Draws, RandomTransform, param
 from feedline.roles import role_of
 from feedline.transforms.vision.images import layout_of, not_an_image
-from feedline.transforms.vision.pixels import with_layout
+from feedline.transforms.vision.pixels import question_stated_layout, with_layout
 
 _ALPHA_HELP = "Of the beta distribution that the shares come from. Small values mix little, 1 is uniform."
 
@@ -142,6 +142,10 @@ class CutMixBatch(_Mixing):
         ):
             target[own, ..., top:bottom, left:right] = source[partner, ..., top:bottom, left:right]
         return [result, _blended(values[1], draw["partners"], draw["own_share"])]
+
+    def review(self, names: Sequence[str], values: Sequence[Any], specs: Sequence[TensorSpec]) -> None:
+        stated = with_layout(specs[0], self.image_batch_format is ImageBatchFormat.NHWC)
+        question_stated_layout(names[0], values[0], specs[0], stated)
 
     def _planes(self, images: Array, spec: TensorSpec) -> Array:
         """A view whose last two axes are height and width."""

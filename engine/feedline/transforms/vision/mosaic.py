@@ -101,6 +101,8 @@ class Mosaic(Grouping, RandomNode, kind="mosaic"):
                 raise PlanError(
                     f"{name!r} has no role, so it cannot be moved. Add with_roles, or set columns."
                 )
+            if spec.skeleton and not role_of(spec).is_per_object(spec):
+                raise PlanError(f"{name!r} holds one pose, but a mosaic has four. Add an axis of objects.")
             if spec.shape and not _is_pixels(spec):
                 joined[name] = spec.replace(shape=(-1, *spec.shape[1:]))
         return Schema({**self.input.schema, **joined})

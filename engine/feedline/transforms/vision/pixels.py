@@ -9,6 +9,7 @@ import numpy as np
 
 from feedline.data import Array, Column, TensorList, TensorSpec, Value
 from feedline.errors import DataError, PlanError
+from feedline.notices import notify
 from feedline.ops import Call, Draws
 from feedline.roles import role_of
 from feedline.transforms.generic.base import element_of
@@ -16,6 +17,7 @@ from feedline.transforms.vision.images import (
     ImageTransform,
     Layout,
     each_image,
+    item_shape,
     layout_of,
     not_an_image,
     parts_of,
@@ -35,6 +37,13 @@ class PixelTransform(ImageTransform, internal=True):
     def stated(self, spec: TensorSpec) -> TensorSpec:
         """The spec, with what the parameters say about a column that does not declare its layout."""
         return spec
+
+    def review(self, names: Sequence[str], values: Sequence[Any], specs: Sequence[TensorSpec]) -> None:
+        if self.pointwise and not self.transposes:
+            return  # it treats every value alike, or fails on another count of channels
+        super().review(names, values, specs)
+        for n in self._images_among(values, specs):
+            question_stated_layout(names[n], values[n], specs[n], self.stated(specs[n]))
 
     def infer(self, specs: Sequence[TensorSpec]) -> list[TensorSpec]:
         if self._is_alone(specs) and not role_of(specs[0]).is_file and not specs[0].is_text:
@@ -88,6 +97,21 @@ def with_layout(spec: TensorSpec, is_hwc: bool) -> TensorSpec:
     if spec.layout is not None or layout_of(spec) == "HW":
         return spec
     return spec.replace(layout="HWC" if is_hwc else "CHW")
+
+
+def question_stated_layout(name: str, value: Value, spec: TensorSpec, stated: TensorSpec) -> None:
+    """Say so where a parameter puts the channels on an axis that is too long, and the other one fits."""
+    shape = item_shape(spec, value) or ()
+    if spec.layout or stated.layout not in ("HWC", "CHW") or len(shape) < 3:
+        return
+    taken, other = (shape[-1], shape[-3]) if stated.layout == "HWC" else (shape[-3], shape[-1])
+    if taken > 4 and other in (1, 3, 4):
+        first, last = ("first", "last") if stated.layout == "HWC" else ("last", "first")
+        notify(
+            f"layout-{name}",
+            f"{name!r} has the shape {shape} and was read with its channels {last}, though they seem to be "
+            f'{first}. Say which with DescribeImage("CHW") or DescribeImage("HWC").',
+        )
 
 
 def along_channels(values: Array, layout: Layout) -> Array:
