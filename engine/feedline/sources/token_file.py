@@ -8,6 +8,7 @@ from typing import Literal
 
 import numpy as np
 
+from feedline._wording import counted
 from feedline.data import Array, Column, Failure, Schema, TensorSpec
 from feedline.errors import DataError
 from feedline.formats.language.tokenizer import open_tokenizer
@@ -68,7 +69,7 @@ class _Reader(IndexedReader):
             tokens = self._tokens_in(file)
             counts.append(rows := max((tokens - self._length) // self._stride + 1, 0))
             if left := tokens - ((rows - 1) * self._stride + self._length if rows else 0):
-                ignored.append(f"{file}: its last {left} tokens, too few for a row")
+                ignored.append(f"{file}: its last {counted(left, 'token')}, too few for a row")
         self._starts, self.ignored = np.cumsum([0, *counts]), ignored
         self.count = int(self._starts[-1])
         if not self.count:

@@ -152,14 +152,12 @@ class Fade(AudioTransform):
             case FadeShape.EXPONENTIAL:
                 curve = 2 ** (x - 1) * x if rising else 2**-x * (1 - x)
             case FadeShape.LOGARITHMIC:
-                if not rising:  # MindSpore does not clip this one, so it starts at 1.04
-                    return np.asarray(np.log10(1.1 - x) + 1)
-                curve = np.log10(0.1 + x) + 1
+                curve = np.log10(0.1 + x if rising else 1.1 - x) + 1  # up to 1.04, as in MindSpore
             case FadeShape.QUARTER_SINE:
                 curve = np.sin(x * np.pi / 2) if rising else np.cos(x * np.pi / 2)
             case FadeShape.HALF_SINE:
                 curve = 0.5 + np.cos(x * np.pi) * (-0.5 if rising else 0.5)
-        return np.asarray(np.clip(curve, 0, 1))
+        return np.asarray(curve)
 
     def compute(self, value: Array, draw: Draws) -> Array:
         length, result = value.shape[-1], value.copy()

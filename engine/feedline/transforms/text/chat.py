@@ -140,9 +140,11 @@ class ChatTemplate(TextTransform):
         for key, entries, written in (("tools", row.tools, text), ("tool_calls", calls, learnt)):
             if entries and (key not in source or _function_name(entries[0]) not in written):
                 notify(key, f"The template does not write the {key}, so they are left out of the text.")
-        at = 0
+        at, text = 0, text.lower()
         for message in row.messages:
-            words = _WORD.findall("".join(texts_in(message.get("content")))[-40:].rpartition("</think>")[2])
+            words = _WORD.findall(
+                "".join(texts_in(message.get("content")))[-40:].rpartition("</think>")[2].lower()
+            )
             if words and (at := text.find(words[-1], at)) < 0 and (at := text.find(words[-1])) < 0:
                 notify("role", f"The template leaves out the words of a message from {message['role']!r}.")
                 break

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -12,7 +13,10 @@ from feedline.errors import FeedlineError
 from feedline.inspection.sounds import SILENT_DB, clipped, silent_share, waveform_of
 from feedline.inspection.statistics.cards import Card, balance, histogram, share
 from feedline.inspection.statistics.counters import Distribution
+from feedline.inspection.statistics.measures import Measure
 from feedline.inspection.statistics.summaries import Summary
+
+_PEAK = "peak level"
 
 
 class SoundSummary(Summary, role="audio"):
@@ -41,6 +45,13 @@ class SoundSummary(Summary, role="audio"):
         self.clipping += bool(clipped(samples).any())
         self.values.add(np.abs(samples).max(initial=0, keepdims=True))
 
+    def measures(self, first: Array) -> Iterator[Measure]:
+        rate = self.spec.sample_rate
+        duration = f"duration in {'seconds' if rate else 'samples'}"
+        yield Measure("duration", f"{{x}}.shape[-1] / {rate or 1}", (duration,))
+        if first.dtype.kind == "f":
+            yield Measure("peak", "np.abs({x}).max(initial=0)", (_PEAK,))
+
     def cards(self) -> Iterator[Card]:
         if not (rows := self.durations.count):
             return
@@ -49,11 +60,15 @@ class SoundSummary(Summary, role="audio"):
         silence = histogram(self.name, f"% of each sound below {SILENT_DB} dB", self.silence)
         yield replace(silence, caption=f"{self.silence.mean:.1f}% silence · {self.silent:,} wholly silent")
         yield share(self.name, "clipping", ("intact", "clipped"), self.clipping, rows, "sounds clip")
-        yield histogram(self.name, "peak level", self.values)
+        yield histogram(self.name, _PEAK, self.values)
 
 
 class FileSummary(SoundSummary, role="encoded_audio"):
-    pass
+    def measures(self, first: Array) -> Iterator[Measure]:
+        opened = partial(Measure, opening="soundfile.read(io.BytesIO({x}))", imports="import io, soundfile")
+        yield opened("duration", "len({x}[0]) / {x}[1]", ("duration in seconds",))
+        yield opened("peak", "np.abs({x}[0]).max(initial=0)", (_PEAK,))
+        yield opened("sample rate", "{x}[1]")
 
 
 class SpectrogramSummary(Summary, role="spectrogram"):

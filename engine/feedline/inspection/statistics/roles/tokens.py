@@ -10,7 +10,8 @@ import numpy as np
 from feedline.data import Array
 from feedline.formats.language.spelling import spelled
 from feedline.inspection.statistics.cards import Card, balance, histogram, share
-from feedline.inspection.statistics.summaries import Siblings, Summary, Values
+from feedline.inspection.statistics.measures import Measure, of_values
+from feedline.inspection.statistics.summaries import PADDING_WASTE, Siblings, Summary, Values
 from feedline.inspection.token_rows import TokenRow, holds_labels, ids_in, own_padding, unpadded_length
 from feedline.roles.token_labels import NOT_LEARNT
 
@@ -52,6 +53,11 @@ class TokensSummary(Values, role="tokens"):
         self.at_limit += sum(
             len(block) for block in blocks if block.shape[1:] == (self.spec.detail("cut_at"),)
         )
+
+    def measures(self, first: Array) -> Iterator[Measure]:
+        if holds_labels(self.name, self.spec):
+            yield Measure("learnt tokens", "({x} != -100).sum()")
+        yield from of_values(first, (), ("length in tokens", PADDING_WASTE))
 
     def cards(self) -> Iterator[Card]:
         if holds_labels(self.name, self.spec):
