@@ -48,7 +48,7 @@ class SizedSource(AnnotatedSource, internal=True):
 
     rescale: bool | None = param(
         "Where an image is not of the size that its annotations give: whether to scale them to it. "
-        "Empty scales them if the proportions agree, and warns.",
+        "By default they are scaled if the proportions agree, with a warning.",
         default=None,
         kw_only=True,
     )
@@ -203,7 +203,7 @@ class AnnotatedReader(IndexedReader):
             f"size-{scaled}",
             f"{picture.file_name} has width {real[1]} and height {real[0]}, but is annotated at "
             f"{stated[1]} and {stated[0]}. Its annotations are "
-            f"{'scaled to fit' if scaled else 'left as they are'}. Look at them, and set rescale to True or False.",
+            f"{'scaled to fit' if scaled else 'left as they are'}. Look at them, and set rescale.",
         )
         return scaled
 

@@ -154,6 +154,6 @@ def files_at(root: Location, paths: Iterable[str]) -> Sequence[str | Location]:
         return [root / path for path in paths]
     prefix = str(root).rstrip(os.sep) + os.sep
     return [
-        str(root / path) if path[0] in "./" or ":" in path else prefix + path.replace("/", os.sep)
+        str(root / path) if path[:1] in "./" or ":" in path else prefix + path.replace("/", os.sep)
         for path in paths
     ]

@@ -36,7 +36,7 @@ def mask_layouts(root: Location) -> dict[str, dict[str, Any]]:
 
 def _folder_pairs(root: Location) -> dict[str, tuple[Location, Location]]:
     """Such as images and masks, or train and train_masks."""
-    folders, pairs = visible_folders(root), {}
+    folders, pairs = visible_folders(root), dict[str, tuple[Location, Location]]()
     for masks in folders if len(folders) < 100 else ():
         if found := re.fullmatch(rf"(.*?)[ _-]?({_MASKS})", masks, re.IGNORECASE):
             wanted = rf"{re.escape(found[1])}([ _-]?({_IMAGES}))?"

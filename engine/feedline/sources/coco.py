@@ -5,14 +5,17 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
+from feedline._wording import counted
 from feedline.data import Failure
 from feedline.data.skeleton import Skeleton
 from feedline.errors import DataError, PlanError
 from feedline.formats.annotations.coco import SNIFFED_BYTES, Category, is_coco, read_coco
 from feedline.formats.annotations.objects import Picture
+from feedline.formats.images.names import IMAGE_SUFFIXES
 from feedline.formats.tables.lines import check_encoding
 from feedline.ops import PathLike, param
 from feedline.plan.source import IndexedReader
@@ -24,7 +27,7 @@ from feedline.sources._annotated import (
     SizedSource,
 )
 from feedline.sources._lines import ENCODING_HELP
-from feedline.sources._listing import files_at, named, split_folders, visible_folders
+from feedline.sources._listing import Lister, files_at, named, places, split_folders, visible_folders
 from feedline.sources._paths import as_param
 from feedline.sources._splits import in_order
 from feedline.storage import Location
@@ -126,15 +129,29 @@ class _Reader(AnnotatedReader):
         points, skeleton = (
             self._points(pictures, list(categories.values())) if source.keypoints else (0, None)
         )
+        crowds = (
+            0 if source.keep_crowds else sum(thing.is_crowd for each in pictures for thing in each.things)
+        )
         for picture in pictures:
             picture.things = [thing for thing in picture.things if source.keep_crowds or not thing.is_crowd]
             for thing in picture.things:
                 thing.category = labels[thing.category]
         self._pictures = [p for p in pictures if source.keep_empty or p.things or p.fault]
+        self._crowds = crowds
         super().__init__(source, folder, [picture.file_name for picture in self._pictures])
         self.schema = self.describe(
             names, masks=source.masks, instances=source.instances, points=points, skeleton=skeleton
         )
+
+    @cached_property
+    def ignored(self) -> Sequence[str]:  # type: ignore[override]
+        """Crowds, and the images that are no rows. Several files often share a folder, so nothing warns."""
+        lister, there = Lister(self.folder, IMAGE_SUFFIXES), list[str]()
+        for prefix in sorted({name[: name.rfind("/") + 1] for name in self.names}):
+            with suppress(OSError, DataError):  # a web server need not list its folders
+                there += [prefix + name for name in lister.scan(prefix)[0]]
+        crowds = [f"{self._file}: {counted(self._crowds, 'crowd annotation')}"] if self._crowds else []
+        return crowds + places(self.folder, sorted(set(there) - set(self.names)))
 
     def _points(
         self, pictures: Sequence[Picture], categories: Sequence[Category]
@@ -188,9 +205,9 @@ def _image_folder(source: Coco, pictures: Sequence[Picture]) -> Location:
     path = Location(source.annotations)
     if source.images is None:
         split = path.stem.rpartition("_")[2]  # instances_val2017.json goes with val2017/
-        places = (split, f"images/{split}", "images", "data", "")
+        near = (split, f"images/{split}", "images", "data", "")
         folders = [
-            root / place if place else root for root in (path.parent, path.parent.parent) for place in places
+            root / place if place else root for root in (path.parent, path.parent.parent) for place in near
         ]
     elif not (folders := [Location(source.images)])[0].is_dir():
         raise DataError("there is no such folder. Check images.", place=str(folders[0]))

@@ -48,7 +48,7 @@ class Voc(SizedSource, kind="voc"):
     path: PathLike = param("The set's folder, such as VOCdevkit/VOC2012.", editor="folder")
     split: str | None = param(SPLIT_HELP, default=None)
     masks: bool | None = param(
-        'Add the column "mask" from SegmentationClass, and read the images that have one. Empty adds it if '
+        'Add the column "mask" from SegmentationClass, and read the images that have one. By default, if '
         "there are no XML files.",
         default=None,
         kw_only=True,

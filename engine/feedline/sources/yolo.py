@@ -46,10 +46,10 @@ class Yolo(AnnotatedSource, kind="yolo"):
     split: str | None = param(SPLIT_HELP, default=None)
     masks: bool = param(MASKS_HELP, default=False, kw_only=True)
     instances: bool | None = param(
-        f"{INSTANCES_HELP} Empty adds it if the labels are polygons.", default=None, kw_only=True
+        f"{INSTANCES_HELP} By default, if the labels are polygons.", default=None, kw_only=True
     )
     keypoints: bool | None = param(
-        f"{KEYPOINTS_HELP} Empty adds it if data.yaml has a kpt_shape.", default=None, kw_only=True
+        f"{KEYPOINTS_HELP} By default, if data.yaml has a kpt_shape.", default=None, kw_only=True
     )
     class_names: Sequence[str] = param(CLASS_NAMES_HELP, default=(), kw_only=True)
 

@@ -49,8 +49,11 @@ class Recognizer(QObject):
         )
 
     def _add(self, found: list[Recognized], point: Point) -> None:
-        if said := [f"Read {each.path.name} as {each.title}. {each.remark}" for each in found if each.kind]:
+        if said := [
+            f"Read {each.path.name} as {each.title}. {each.remark}".strip() for each in found if each.kind
+        ]:
             self._session.message.emit(" ".join(said[:3]))
+            self._canvas.activateWindow()  # so that typing goes on here, not in the file manager
         self.finished.emit(found, point)
 
     def _ask(self, found: list[Recognized], point: Point) -> None:

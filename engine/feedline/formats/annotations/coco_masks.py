@@ -52,7 +52,7 @@ def resized(mask: Array, height: int, width: int) -> Array:
         ((np.arange(new) + 0.5) * old / new).astype(int)
         for old, new in zip(mask.shape, (height, width), strict=True)
     )
-    return mask[rows[:, None], columns]
+    return np.asarray(mask[rows[:, None], columns])
 
 
 def _runs(segmentation: Any, height: int, width: int) -> tuple[Array, Array]:

@@ -54,6 +54,9 @@ def recognize(path: Path) -> list[Recognized]:
 
 
 def _described(path: Path, layout: Layout) -> Recognized:
+    from feedline.sources._annotated import AnnotatedSource
+    from feedline.sources.image_folder import ImageFolder
+
     choice, (split, *_) = layout.first, layout.splits
     title = node_type(choice.source.kind).title
     title += "".join(f" with {name}" for name in ("masks", "metadata") if name in choice.params)
@@ -61,6 +64,8 @@ def _described(path: Path, layout: Layout) -> Recognized:
     rest = (
         f"{layout.rest([split])} {f'Check its {guesses}, which the file does not tell.' if guesses else ''}"
     )
+    if issubclass(choice.source, AnnotatedSource | ImageFolder):
+        rest = f"{rest.strip()} Right-click it to add a recipe."
     title += f", split {split}" if split else ""
     return Recognized(
         path, choice.source.kind, to_json(dict(choice.params)), title=title, remark=rest.strip()
