@@ -150,7 +150,9 @@ class ChoiceField(Field):
         self.display(self.value)
 
     def caption(self, choice: Any) -> str:
-        return "none" if choice is None else str(choice)
+        if choice is None:  # beside True and False, "none" would read as a second no
+            return "auto" if self.param.annotation == bool | None else "none"
+        return str(choice)
 
     def display(self, value: Any) -> None:
         self._shown = self._choices + [value] * (value is not UNSET and value not in self._choices)
