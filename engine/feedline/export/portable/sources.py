@@ -15,12 +15,14 @@ from feedline.plan import Source
 from feedline.roles import role_of
 from feedline.sources._annotated import AnnotatedReader
 from feedline.sources.csv import Csv
+from feedline.storage import Location
 
 _UTF8 = "utf-8-sig"
 
 
 def file_list(script: Script, files: Sequence[Any]) -> Code:
-    return listed([script.path(files[0])]) if len(files) == 1 else script.path(files)
+    paths = list(map(str, files))
+    return listed([script.path(paths[0])]) if len(paths) == 1 else script.path(paths)
 
 
 def _unless(default: Any, value: Any) -> Any:
@@ -96,7 +98,15 @@ def arrays(script: Script, data: Any, saved: Any) -> Code:
     return call("Records", mapping(columns))
 
 
+def _shards(script: Script, source: Source) -> Code:
+    files = source.reader.files()
+    require({Location(file).compression for file in files} <= {None, "gzip"}, "it unpacks only gzip")
+    return file_list(script, files)
+
+
 def _types(source: Source) -> Code:
+    require("json" not in vars(source)["types"].values(), "it keeps no nested value whole")
+    require(not vars(source.reader)["partitions"].specs, "it takes no columns from the names of folders")
     types: dict[str, Any] = {}
     for name, spec in source.schema.items():
         plain = spec.dtype is not None and spec.dtype.kind in "biufU" and not role_of(spec).is_file
@@ -122,6 +132,7 @@ def _csv(
     infer_types: bool,
     decimal: Any,
     encoding: str,
+    split: Any,
 ) -> Code:
     """The schema and the layout hold what most of these parameters say."""
     files = source.reader.files()
@@ -134,22 +145,26 @@ def _csv(
         encoding=_unless(_UTF8, encoding),
         fill={name: v for name, v in fill.items() if not source.schema[name].is_text} or None,
     )
-    return call("read_csv", file_list(script, files), _types(source), **options)
+    return call("read_csv", _shards(script, source), _types(source), **options)
 
 
-def _jsonl(script: Script, source: Source, paths: Any, types: Any, class_names: Any, encoding: str) -> Code:
+def _jsonl(
+    script: Script, source: Source, paths: Any, types: Any, class_names: Any, encoding: str, split: Any
+) -> Code:
     options = literals(encoding=_unless(_UTF8, encoding))
-    return call("read_jsonl", file_list(script, source.reader.files()), _types(source), **options)
+    return call("read_jsonl", _shards(script, source), _types(source), **options)
 
 
-def _parquet(script: Script, source: Source, paths: Any, types: Any, class_names: Any) -> Code:
-    return call("read_parquet", file_list(script, source.reader.files()), _types(source))
+def _parquet(script: Script, source: Source, paths: Any, types: Any, class_names: Any, split: Any) -> Code:
+    return call("read_parquet", _shards(script, source), _types(source))
 
 
-def _text_lines(script: Script, source: Source, paths: Any, drop: str, keep_cr: bool, encoding: str) -> Code:
+def _text_lines(
+    script: Script, source: Source, paths: Any, drop: str, keep_cr: bool, encoding: str, split: Any
+) -> Code:
     newline = "\n" if keep_cr else None
     options = literals(drop=_unless("blank", drop), newline=newline, encoding=_unless(_UTF8, encoding))
-    return call("read_lines", file_list(script, source.reader.files()), **options)
+    return call("read_lines", _shards(script, source), **options)
 
 
 def _mnist(script: Script, source: Source, path: Path, usage: str) -> Code:
