@@ -48,6 +48,36 @@ def scenes(rng):
     (DATA / "scenes" / "annotations.json").write_text(json.dumps(coco) + "\n", encoding="utf-8")
 
 
+def yolo(rng):
+    for number in range(24):
+        scene, name = panorama(rng), f"{'train' if number < 18 else 'val'}/view_{number:02}"
+        _save(scene.image, DATA / "yolo" / "images" / f"{name}.jpg", quality=80)
+        boxes = np.array(scene.boxes) / (scene.image.size * 2)
+        rows = np.column_stack([scene.labels, (boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]])
+        (file := DATA / "yolo" / "labels" / f"{name}.txt").parent.mkdir(parents=True, exist_ok=True)
+        np.savetxt(file, rows, "%d %.6f %.6f %.6f %.6f")
+    names = "".join(f"  {label}: {name}\n" for label, name in enumerate(CLASSES))
+    (DATA / "yolo" / "data.yaml").write_text(
+        f"train: images/train\nval: images/val\nnames:\n{names}", encoding="utf-8"
+    )
+
+
+def poses():
+    """The scenes again, with the outermost points of each object."""
+    coco = json.loads((DATA / "scenes" / "annotations.json").read_text(encoding="utf-8"))
+    for category in coco["categories"]:
+        category |= {"keypoints": ["top", "left", "right"], "skeleton": [[1, 2], [1, 3], [2, 3]]}
+    for thing in coco["annotations"]:
+        left, top, width, height = thing["bbox"]
+        mask = np.asarray(Image.open(DATA / "scenes" / "masks" / f"scene_{thing['image_id'] - 1:02}.png"))
+        ys, xs = np.nonzero(mask[top : top + height, left : left + width] == thing["category_id"])
+        points = [
+            (left + xs[at] + 0.5, top + ys[at] + 0.5, 2) for at in (ys.argmin(), xs.argmin(), xs.argmax())
+        ]
+        thing["keypoints"] = np.ravel(points).tolist()
+    (DATA / "poses.json").write_text(json.dumps(coco) + "\n", encoding="utf-8")
+
+
 def reviews(rng):
     pipelines = [
         "The view",
@@ -109,6 +139,7 @@ def records():
 
 if __name__ == "__main__":
     shutil.rmtree(DATA, ignore_errors=True)
-    for seed, make in enumerate([photos, scenes, reviews, weather, chats, sounds]):
+    for seed, make in enumerate([photos, scenes, reviews, weather, chats, sounds, yolo]):
         make(np.random.default_rng(seed))
     records()
+    poses()

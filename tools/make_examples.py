@@ -76,6 +76,23 @@ def detection(d):
     d.note(0, 1, "Crops and flips move the boxes with the image. A batch holds them as a TensorList.")
 
 
+def mosaic(d):
+    def source(split):
+        return "yolo", {"path": str(DATA / "yolo"), "split": split}
+
+    last = d.row(0, 0, source("train"), "shuffle", "Decode", ("mosaic", {"image_size": 320}))[-1]
+    finish = ["ToTensor", ("batch", {"batch_size": 6})]
+    d.row(1, 1, "RandomHorizontalFlip", "FilterBoxes", *finish, ("output", {"name": "train"}), after=last)
+    evaluation = ("output", {"name": "validation", "purpose": "eval"})
+    d.row(0, 2, source("val"), "Decode", ("Letterbox", {"size": 320}), *finish, evaluation)
+    d.note(
+        4,
+        0,
+        "Mosaic joins four images and their boxes. Stats shows how many objects its cuts lose.",
+        (440, 150),
+    )
+
+
 def segmentation(d):
     source = ("image_folder", {"path": str(DATA / "scenes/images"), "masks": str(DATA / "scenes/masks")})
     rotate = ("RandomRotation", {"degrees": 10, "resample": "linear"})
@@ -195,6 +212,7 @@ EXAMPLES = [
         "mdi6.image-multiple-outline",
     ),
     (detection, "Detection", "COCO boxes that follow their objects", "mdi6.vector-rectangle"),
+    (mosaic, "YOLO", "A YOLO folder, with mosaic and letterbox", "mdi6.view-quilt-outline"),
     (segmentation, "Segmentation", "Images and masks, augmented together", "mdi6.shape-outline"),
     (text, "Text", "A vocabulary, and buckets of similar length", "mdi6.text-long"),
     (chat, "Chat", "A chat template, its loss mask, and packing", "mdi6.chat-outline"),
