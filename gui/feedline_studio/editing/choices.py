@@ -30,6 +30,8 @@ def search(query: str, kinds: Iterable[NodeType], schema: Schema | None = None) 
     for kind in kinds:
         if (rank := _rank(words, kind)) is not None:
             misfit = _misfit(kind, schema)
+            if rank == 2 and misfit == 2:  # "token" after a text node means a tokenizer, not Token file
+                rank = 3
             group = 0 if rank <= 1 else 2 if rank == _BY_HELP else 1
             ranks[kind] = (
                 group,

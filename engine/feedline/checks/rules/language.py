@@ -93,27 +93,34 @@ def _ids(schema: Schema) -> list[str]:
     return [name for name in schema.with_role("tokens") if not holds_labels(name, schema[name])]
 
 
-def _whole_rows(checked: CheckedPipeline, node: Node) -> Node:
-    """The last node from this one on whose rows are not yet packed, batched or joined with others."""
-    for later in checked.downstream(node):
+def _whole_rows(checked: CheckedPipeline, start: Map, output: int) -> tuple[Node, str]:
+    """The last node before its rows are packed, batched or joined, and an output's name there."""
+    node: Node = start
+    name = step_of(start).written[output]
+    for later in checked.downstream(start):
         if len(later.inputs) > 1 or isinstance(later, Pack) or is_batched(later.schema):
             break
+        if name not in later.schema:
+            renamed = set(later.schema.with_role(node.schema[name].role or "")) - node.schema.keys()
+            if not renamed:
+                break
+            name = min(renamed)
         node = later
-    return node
+    return node, name
 
 
 def start_tokens(checked: CheckedPipeline, reader: RowReader) -> Iterator[Finding]:
     for node in _applying(checked, HuggingFaceTokenizer, ChatTemplate):
-        last, transform = _whole_rows(checked, node), step_of(node).transform
-        name = step_of(node).written[0]
-        if name not in last.schema or (start := node.schema[name].detail("start")) is None:
+        (last, name), transform = _whole_rows(checked, node, 0), step_of(node).transform
+        spec = node.schema[step_of(node).written[0]]
+        if (start := spec.detail("start")) is None:
             continue
         found = _count(reader, last, lambda row: row[name][:2].tolist() == [start] * 2, (name,))  # noqa: B023
         if found.places:
             adds = isinstance(transform, HuggingFaceTokenizer) and transform.add_special_tokens
             edit = fixes.setting(node.origin, add_special_tokens=False)
             fix = Fix("Add no special tokens: the text has them", edit) if adds else None
-            message = f"{found} begin with {class_name(start, node.schema[name])!r} twice."
+            message = f"{found} begin with {class_name(start, spec)!r} twice."
             yield DOUBLED_START.at(node, message, fix, found.details)
 
 
@@ -125,9 +132,7 @@ def end_tokens(checked: CheckedPipeline, reader: RowReader) -> Iterator[Finding]
             yield from _rows_without_end(pack, pack.input, pack.reads[0], reader)
     if not checked.all(Pack) and _labels(checked.plan.schema):
         for node in _applying(checked, HuggingFaceTokenizer):
-            name, last = step_of(node).written[0], _whole_rows(checked, node)
-            if name in last.schema:
-                yield from _rows_without_end(node, last, name, reader)
+            yield from _rows_without_end(node, *_whole_rows(checked, node, 0), reader)
 
 
 def _answers_without_end(node: Map, reader: RowReader) -> Iterator[Finding]:
@@ -155,15 +160,14 @@ def _rows_without_end(at: Node, rows: Node, name: str, reader: RowReader) -> Ite
             fix = Fix(f"Put {token!r} after each row", fixes.setting(at.origin, separator=end))
             yield NO_END.at(at, f"It joins documents with no {token!r} between them.", fix)
         else:
-            edit = fixes.adding_after(at.origin, "Concatenate", columns=[name], append=[end])
+            assert isinstance(at, Map)
+            edit = fixes.adding_after(at.origin, "Concatenate", columns=step_of(at).written[:1], append=[end])
             yield NO_END.at(at, f"{found} lack {token!r}.", Fix(f"Put {token!r} after each row", edit))
 
 
 def learnt_rows(checked: CheckedPipeline, reader: RowReader) -> Iterator[Finding]:
     for node in _applying(checked, ChatTemplate):
-        name, last = step_of(node).written[1], _whole_rows(checked, node)
-        if name not in last.schema:
-            continue
+        last, name = _whole_rows(checked, node, 1)
         found = _count(reader, last, lambda row: (row[name] == NOT_LEARNT).all(), (name,))  # noqa: B023
         if found.places:
             message = f"{found} have no token to learn: they lack an answer, or it is cut off."

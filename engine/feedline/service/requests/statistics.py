@@ -15,6 +15,7 @@ from feedline.inspection.finding.blocks import Measuring
 from feedline.inspection.preview.sampling import pad_values
 from feedline.inspection.profiling.profile import rows_in
 from feedline.inspection.statistics.cards import Card, cards, non_finite
+from feedline.inspection.statistics.mixes import mix_cards
 from feedline.inspection.statistics.normalize import (
     Moments,
     Placement,
@@ -80,9 +81,12 @@ class Gather(Request[Summary]):
 
         scan = Scan(job.pipeline(target), job, target.epoch, job.processes, report)
         if self.everything:
-            return _of_all_rows(job, target, scan)
-        statistics, coverage = scan.sample(CAP)
-        return Summary.of(statistics, _SCOPES[coverage], coverage == "all")
+            summary = _of_all_rows(job, target, scan)
+        else:
+            statistics, coverage = scan.sample(CAP)
+            summary = Summary.of(statistics, _SCOPES[coverage], coverage == "all")
+        mixes = mix_cards(scan.pipeline, target.epoch, None if self.everything else CAP, job, job.processes)
+        return replace(summary, cards=[*mixes, *summary.cards])
 
 
 def _of_all_rows(job: Job, target: Target, scan: Scan) -> Summary:
