@@ -9,17 +9,20 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path, PurePath
 
-from feedline.document.files.paths import relative
+from feedline.document.files.paths import folder_of, relative
 from feedline.document.model.catalog import fresh_name
 from feedline.export.syntax import INDENT, Brackets, Code, call, lines, listed, mapping, prefixed, quoted
 from feedline.export.user_code import Import, Snippet
+from feedline.storage.urls import is_url
 
 _SHORT_PATH = 48
+_MOST_CLIMBS = 3
 _ALWAYS_TAKEN = (
     *dir(builtins),
     *keyword.kwlist,
     "HERE",
     "build",
+    "fit",
     "dataset",
     "output",
     "outputs",
@@ -46,6 +49,7 @@ class Script:
         self._blocks: list[str] = []
         self._functions: dict[str, str] = {}
         self._arguments: dict[tuple[str, ...] | str, tuple[str, Code]] = {}
+        self._uses_here = False
         self.body: list[str] = []
         """The lines of `build()`."""
 
@@ -109,13 +113,26 @@ class Script:
         """The argument of `build()` that holds a path or a list of them, by default named after the first."""
         key = str(paths) if isinstance(paths, str | PurePath) else tuple(map(str, paths))
         if key not in self._arguments:
-            self.use("Path")
             every = [key] if isinstance(key, str) else key
-            defaults = [_from_here(relative(each, self._path)) for each in every]
+            defaults = [self._default(each) for each in every]
             stem = name or PurePath(every[0]).name.partition(".")[0]
             argument = self.name(stem[:20] + ("_path" if isinstance(key, str) else "_paths"))
             self._arguments[key] = argument, defaults[0] if isinstance(key, str) else listed(defaults, "()")
         return self._arguments[key][0]
+
+    def _default(self, path: str) -> Code:
+        """Data near the script moves with it. Data that is far away stays where it is."""
+        if is_url(path):
+            return quoted(path)
+        self.use("Path")
+        short = relative(path, self._path)
+        climbs = short.split("/").count("..")
+        if PurePath(short).is_absolute() or climbs > min(
+            _MOST_CLIMBS, max(len(folder_of(self._path).parents) - 1, 0)
+        ):
+            return call("Path", quoted(PurePath(path).as_posix()))
+        self._uses_here = True
+        return _from_here(short)
 
     def return_one_of(self, results: Mapping[str, Code]) -> None:
         """End `build()` by returning what its `output` argument names. The first is the default."""
@@ -127,7 +144,7 @@ class Script:
         """The whole script. `summary` and `returns` are our own sentences, for the docstrings."""
         arguments = [prefixed(f"{name}=", default) for name, default in self._arguments.values()]
         heading = lines(Brackets("def build(", arguments, ")"), 0, ":")
-        here = ["HERE = Path(__file__).resolve().parent"] if any(self._arguments) else []
+        here = ["HERE = Path(__file__).resolve().parent"] if self._uses_here else []
         blocks = [*here, *self._blocks, "\n".join([*heading, f'{INDENT}"""{returns}"""', *self.body])]
         text = f'"""{summary}"""\n\n{_import_block(self._imports)}'
         for before, block in zip(["", *blocks], blocks, strict=False):

@@ -13,7 +13,7 @@ from types import ModuleType
 from typing import Any
 
 from feedline.errors import PlanError
-from feedline.ops.signatures import signature_with
+from feedline.ops.signatures import STORED_CODE, signature_with
 
 _LOADING = threading.RLock()
 
@@ -48,7 +48,9 @@ class FileFunction:
         self.require_trust()
         with _LOADING:
             if self._function is None:
-                module = _run(self._file)
+                # A document's code is marked as such, so that the editor can show the line at fault.
+                is_stored = not isinstance(self._given, str)
+                module = _run(self._file, f"{STORED_CODE}{self._file}>" if is_stored else str(self._file))
                 found: Any = reduce(
                     lambda owner, name: getattr(owner, name, None), self.__name__.split("."), module
                 )
@@ -75,7 +77,7 @@ def _read(file: Path) -> ast.Module:
         raise PlanError("the file cannot be read as Python.", place=str(file)) from None
 
 
-def _run(file: Path) -> ModuleType:
+def _run(file: Path, shown_as: str) -> ModuleType:
     """From its present text, under a name that displaces no module. Relative imports work in a package."""
     root = import_root(file)
     if str(root) not in sys.path:
@@ -86,5 +88,5 @@ def _run(file: Path) -> ModuleType:
     module = ModuleType(f"{package}.{file.stem}_in_feedline".lstrip("."))
     module.__file__, module.__package__ = str(file), package
     sys.modules[module.__name__] = module  # dataclasses and pickle look it up there
-    exec(compile(_read(file), str(file), "exec", dont_inherit=True), vars(module))
+    exec(compile(_read(file), shown_as, "exec", dont_inherit=True), vars(module))
     return module

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, cast
@@ -150,6 +151,14 @@ class Python(UserCode):
         from feedline.ops.file_function import FileFunction
 
         return FileFunction(self.file, self.function)
+
+    @property
+    def as_digested(self) -> Callable[[dict[str, Any]], list[Any]]:
+        """Only a function in a file has this: resume states and caches know it by its definition."""
+        if self.file is None:
+            raise AttributeError("as_digested")
+        name, tree = self.called.__name__, getattr(self.called, "definition", None)
+        return lambda arguments: [self.kind, {**arguments, "function": name}, tree and ast.unparse(tree)]
 
     @cached_property
     def is_random(self) -> bool:

@@ -13,6 +13,8 @@ from typing import Any, TypeAlias
 
 Definition: TypeAlias = ast.FunctionDef | ast.Lambda
 
+STORED_CODE = "<feedline code "
+"""How the file name of a document's code starts, in a traceback."""
 TEXT_ANNOTATIONS = ("str", "list[str]", "List[str]", "Sequence[str]")
 
 

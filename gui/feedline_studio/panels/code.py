@@ -21,6 +21,7 @@ from feedline.document.model.catalog import title_of
 from feedline.document.model.graph import output_name
 from feedline.errors import FeedlineError
 from feedline.export import TARGETS
+from feedline.export.trainers import TRAINERS
 from feedline.service.request import sentence
 from feedline.service.requests.export import Export
 from feedline.service.requests.files import WriteFile
@@ -44,7 +45,7 @@ def _usual_script(session: Session) -> Path:
 
 
 class ScriptView(QWidget):
-    """The choice of a target and an Output, over the script or the reason why there is none."""
+    """The choice of a target, a trainer and an Output, over the script or the reason why there is none."""
 
     options_changed = Signal()
     ready_changed = Signal(bool)
@@ -60,6 +61,9 @@ class ScriptView(QWidget):
         self.output.setMaximumWidth(220)
         for name, target in TARGETS.items():
             self.target.addItem(target.title, name)
+        self.trainer = QComboBox()
+        self.trainer.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
+        self.trainer.setToolTip("Add a function fit() that hands the pipeline to a trainer.")
         self.editor = CodeEditor(read_only=True)
         self.problem = plain.label(wrap=True, selectable=True)
         self.reveal_button = QPushButton("Show the node", autoDefault=False)
@@ -70,7 +74,7 @@ class ScriptView(QWidget):
         inside.addWidget(self.reveal_button)
         self._problem_box.hide()
         self.bar = QHBoxLayout()
-        for widget in (plain.label("For", role="muted"), self.target, self.output):
+        for widget in (plain.label("For", role="muted"), self.target, self.trainer, self.output):
             self.bar.addWidget(widget)
         self.bar.addStretch()
         layout = QVBoxLayout(self)
@@ -78,10 +82,22 @@ class ScriptView(QWidget):
         layout.addLayout(self.bar)
         layout.addWidget(self._problem_box)
         layout.addWidget(self.editor, 1)
+        self.target.currentIndexChanged.connect(self._list_trainers)
         self.target.activated.connect(self.options_changed)
+        self.trainer.activated.connect(self.options_changed)
         self.output.activated.connect(self.options_changed)
         self.reveal_button.clicked.connect(self._reveal)
         self.list_outputs()
+        self._list_trainers()
+
+    def _list_trainers(self) -> None:
+        chosen = self.trainer.currentData()
+        self.trainer.clear()
+        self.trainer.addItem("No trainer", None)
+        for name, trainer in TRAINERS.items():
+            if self.target.currentData() in trainer.lines:
+                self.trainer.addItem(trainer.title, name)
+        self.trainer.setCurrentIndex(max(self.trainer.findData(chosen), 0))
 
     def list_outputs(self) -> None:
         chosen, outputs = self.output.currentData(), self._session.document.outputs
@@ -103,7 +119,7 @@ class ScriptView(QWidget):
         self.ready_changed.emit(False)
         self._bridge.submit(
             f"script {id(self)}",
-            Export(document, target, path, output),
+            Export(document, target, path, output, self.trainer.currentData()),
             self._take,
             on_error=self._refuse,
         )
@@ -171,6 +187,7 @@ class CodePanel(Panel):
     def _save(self) -> None:
         dialog = ExportDialog(self, self.session, self.bridge)
         dialog.view.target.setCurrentIndex(self.view.target.currentIndex())
+        dialog.view.trainer.setCurrentIndex(self.view.trainer.currentIndex())
         dialog.view.output.setCurrentIndex(self.view.output.currentIndex())
         dialog.open()
 

@@ -1,6 +1,7 @@
 """What can be told of the MindSpore and PyTorch scripts without either framework."""
 
 import ast
+import bz2
 import subprocess
 import sys
 
@@ -141,3 +142,45 @@ def test_tables_as_people_save_them_give_our_rows(target, content, options, tmp_
     (tmp_path / "a.csv").write_bytes(content.encode())
     dataset = fl.csv(tmp_path / "a.csv", **options)
     assert_same_rows(value_of("records", script_of(dataset, target, tmp_path), tmp_path), dataset)
+
+
+PHOTOS = ("image_folder", {"path": str(export_cases.DATA / "photos")})
+
+
+@pytest.mark.parametrize(
+    ("steps", "named"),
+    [
+        ([PHOTOS, ("exclude", {"paths": ["a.jpg"]})], r"\(exclude\): it has no such op"),
+        ([PHOTOS, "Decode", "mosaic"], r"\(mosaic\): it has no such op"),
+        ([PHOTOS, "Decode", "Foreign"], r"\(foreign\): it has no such op"),
+        ([PHOTOS, "Decode", ("CenterCrop", {"rounding": "torchvision"})], "rounding='torchvision'"),
+        (
+            [
+                PHOTOS,
+                "Decode",
+                ("RandomApply", {"transforms": [{"type": "Letterbox", "params": {"size": 8}}]}),
+            ],
+            "Letterbox",
+        ),
+        ([PHOTOS, ("with_roles", {"roles": {"label": "keypoints"}})], "no role 'keypoints'"),
+        ([PHOTOS, ("output", {"text": "object"})], "text='object'"),
+        ([(PHOTOS[0], {**PHOTOS[1], "paths": True})], "paths=True"),
+    ],
+)
+def test_what_the_target_was_not_written_for_is_refused_by_name(target, steps, named, tmp_path):
+    ending = [] if steps[-1][0] == "output" else ["output"]
+    with pytest.raises(DocumentError, match=named):
+        export(chain(*steps, *ending), target, tmp_path / "a.py")
+
+
+def test_a_split_by_value_and_a_url_are_refused(target, tmp_path):
+    with pytest.raises(DocumentError, match="by='x'"):
+        script_of(fl.arrays({"x": np.arange(9)}).split([0.5, 0.5], by="x")[0], target, tmp_path)
+    with pytest.raises(DocumentError, match="reads no URL"):
+        export(chain(("csv", {"paths": "http://127.0.0.1:1/a.csv"}), "output"), target, tmp_path / "a.py")
+
+
+def test_a_table_in_another_compression_is_refused(target, tmp_path):
+    (tmp_path / "a.csv.bz2").write_bytes(bz2.compress(b"x,y\n1,2\n"))
+    with pytest.raises(DocumentError, match="not bz2"):
+        script_of(fl.csv(tmp_path / "a.csv.bz2"), target, tmp_path)

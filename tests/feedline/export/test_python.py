@@ -98,6 +98,9 @@ def test_scripts_of_the_corpus_and_of_every_transform_are_formatted_and_build(tm
             == fl.load(path).plan.schema
         )
     for kind, described in node_types().items():
+        needs_a_file = any(each.required and each.editor in ("file", "folder") for each in described.params)
+        if needs_a_file or kind == "Foreign":  # whose script imports torchvision
+            continue
         if described.is_a(Transform) and len(described.inputs) == 1 and not described.param("transforms"):
             document = chain(("generator", {"source": "lambda: [1]"}), kind, "output")
             (step,) = exported(document, tmp_path / f"only_{kind.lower()}.py")().plan.steps
@@ -172,3 +175,14 @@ def test_a_fault_is_named_but_data_need_not_be_at_hand(tmp_path):
         export(edits.set_param(document, "take", "count", -5), "python", tmp_path / "a.py")
     with pytest.raises(fl.DataError, match="absent"):  # it might have masks, which Decode would take along
         export(extend(document, "take", "Decode", "output"), "python", tmp_path / "a.py")
+
+
+def test_far_away_data_goes_by_its_absolute_path(tmp_path):
+    document = chain(numbers(tmp_path), "output")
+    assert 'HERE / "../../' in export(document, "python", tmp_path / "a/b/s.py")
+    for script in (tmp_path / "a/b/c/d/s.py", Path(tmp_path.anchor, "elsewhere/s.py")):
+        text = export(document, "python", script)
+        assert tmp_path.as_posix() in text and ".." not in text and "HERE" not in text
+        names = {}
+        exec(text, names)
+        assert two_epochs(names["build"]()) == two_epochs(dataset_of(document))

@@ -118,3 +118,21 @@ def test_a_wrong_file_or_name_is_named(tmp_path, monkeypatch, text, name, messag
         (tmp_path / "steps.py").write_text(text)
     with pytest.raises(fl.FeedlineError, match=message):
         plain(TEXTS.map(transforms.Python(name, file=tmp_path / "steps.py"), "text"))
+
+
+def test_a_resume_notices_a_change_to_the_function_but_not_to_the_rest_of_its_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+
+    def pipeline(text):
+        (tmp_path / "steps.py").write_text(text)
+        return TEXTS.map(transforms.Python("f", file=tmp_path / "steps.py"), "label")
+
+    run = pipeline("def f(x): return x + 1\n").epochs(1)
+    next(next(run))
+    state = run.state_dict()
+    run.close()
+    assert (
+        plain(next(pipeline("RATE = 2\ndef f(x): return x + 1\n").epochs(1, resume=state)))[0]["label"] == 2
+    )
+    with pytest.raises(fl.StateError):
+        pipeline("def f(x): return x + 2\n").epochs(1, resume=state)

@@ -16,10 +16,9 @@ from collections.abc import Callable
 from typing import Any
 
 from feedline.errors import PlanError
-from feedline.ops.signatures import signature_with
+from feedline.ops.signatures import STORED_CODE, signature_with
 
 _LOADING = threading.RLock()
-_FILE_PREFIX = "<feedline code "
 
 
 def parse(source: str) -> ast.Module:
@@ -95,7 +94,7 @@ class StoredFunction:
         return self._function
 
     def _load(self) -> Callable[..., Any]:
-        filename = f"{_FILE_PREFIX}{zlib.crc32(self.source.encode(errors='replace')):08x}>"
+        filename = f"{STORED_CODE}{zlib.crc32(self.source.encode(errors='replace')):08x}>"
         linecache.cache[filename] = (len(self.source), None, self.source.splitlines(keepends=True), filename)
         tree = parse(self.source)
         result = result_of(tree)
@@ -128,4 +127,4 @@ def failing_line(error: BaseException) -> int | None:
     cause = error.__cause__ or error
     here = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(cause.__traceback__)]
     frames = getattr(cause, "frames", here)  # an error from a worker process brings its own
-    return next((line for filename, line in reversed(frames) if filename.startswith(_FILE_PREFIX)), None)
+    return next((line for filename, line in reversed(frames) if filename.startswith(STORED_CODE)), None)

@@ -71,7 +71,7 @@ class MindSporeWriter(Writer):
             is_flat = spec.shape is not None and spec.shape.count(-1) < 2 and not spec.ragged
             require(is_flat and spec.dtype is not None, f"it cannot restore the shape of {name!r}")
         files = source.reader.files()
-        paths = listed([f"str({self.script.path(files[0])})"]) if len(files) == 1 else None
+        paths = listed([f"str({self.script.path(str(files[0]))})"]) if len(files) == 1 else None
         paths = paths or call("list", call("map", "str", file_list(self.script, files)))
         if source.kind == "tfrecord":
             self._tfrecord(flow, source, paths)

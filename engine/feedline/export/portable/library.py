@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import inspect
 import symtable
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cache
 from importlib.resources import files
 from typing import Any, TypeVar
@@ -41,9 +41,9 @@ def require(condition: object, lack: str) -> None:
         raise Inexpressible(lack)
 
 
-def require_known(op: Op, known: Collection[str]) -> None:
+def require_known(op: Op | Mapping[str, Any], known: Collection[str]) -> None:
     """A parameter that nobody has taught the target must keep its default."""
-    given = op.arguments().items()
+    given = (op.arguments() if isinstance(op, Op) else op).items()
     unknown = [f"{name}={brief(v)}" for name, v in given if name not in known and name not in _OF_NO_EFFECT]
     require(not unknown, f"it has no counterpart for {', '.join(unknown)}")
 

@@ -39,6 +39,8 @@ def _image_folder(
     recursive: bool,
     labels: bool,
 ) -> Code:
+    more = [repr(name) for name in source.schema if name not in ("image", "mask", "label")]
+    require(not more, f"it has no column {', '.join(more)}")
     if Path(path).is_file():
         require(masks is None, "it pairs masks only with a folder of images")
         return call("Records", mapping([('"image"', listed([call("Path", script.path(path))]))]))
@@ -99,9 +101,7 @@ def arrays(script: Script, data: Any, saved: Any) -> Code:
 
 
 def _shards(script: Script, source: Source) -> Code:
-    files = source.reader.files()
-    require({Location(file).compression for file in files} <= {None, "gzip"}, "it unpacks only gzip")
-    return file_list(script, files)
+    return file_list(script, source.reader.files())
 
 
 def _types(source: Source) -> Code:
@@ -136,7 +136,10 @@ def _csv(
 ) -> Code:
     """The schema and the layout hold what most of these parameters say."""
     files = source.reader.files()
-    layouts = {(e.dialect.delimiter, e.first_line, e.header) for e in map(source.layout, map(Path, files))}
+    layouts = {
+        (e.dialect.delimiter, e.first_line, e.header)
+        for e in map(source.layout, (Path(str(file)) for file in files))
+    }
     require(len(layouts) == 1, "it needs one delimiter and one header in all files")
     mark, first_line, _ = layouts.pop()
     options = literals(

@@ -17,9 +17,10 @@ from feedline.document.building.built import Product
 from feedline.document.files.loading import code_of
 from feedline.document.model.code import StoredFunction
 from feedline.document.model.graph import OUT, DocNode, Document, output_name
+from feedline.document.model.vocabularies import VocabularySource
 from feedline.errors import DocumentError
 from feedline.export.graph import items_for
-from feedline.export.portable import sources
+from feedline.export.portable import known, sources
 from feedline.export.portable.library import Inexpressible, Library, by_rule, refusal, require
 from feedline.export.portable.selections import SELECTIONS, source_column
 from feedline.export.portable.values import parts_in
@@ -27,6 +28,7 @@ from feedline.export.script import Script
 from feedline.export.syntax import INDENT, Code, call, lines, literal, prefixed
 from feedline.ops.function import Python
 from feedline.ops.signatures import is_text, takes_rng
+from feedline.passes import Pass
 from feedline.plan import ENDLESS, BuildVocab, Cache, Map, Node, Source, Split, Step, walk
 from feedline.plan.combining import Combining
 from feedline.plan.mapping import WithRoles
@@ -75,6 +77,13 @@ class Writer(ABC):
 
     def __init__(self, document: Document, outputs: Sequence[DocNode], path: Path) -> None:
         self._document, self._outputs = document, outputs
+        self._lacks: dict[tuple[str, str, str], None] = {}
+        needed = {key for output in outputs for key in document.upstream(output.id)}
+        for node in (each for each in document.nodes.values() if each.id in needed and not each.bypassed):
+            with self.blaming(node.id, node.type):
+                known.require_local(node)
+        if self._lacks:  # before any host is asked for its data
+            raise refusal(self.title, self._lacks)
         items = items_for(document, outputs)
         self._library = Library(type(self).__module__.rpartition(".")[0], self.imports)
         self.script = Script(path, self._library.statements, [s for i in items for s in code_of(i.node)])
@@ -83,13 +92,17 @@ class Writer(ABC):
         )
         products = (each for each in self._build.results.values() if isinstance(each, Product))
         self._counted = {id(p.ports[OUT]): p.reads for p in products if isinstance(p.reads, BuildVocab)}
-        self._lacks: dict[tuple[str, str, str], None] = {}
         self._names: dict[str, str] = {}
         self._listed: dict[Vocab, str] = {}
         self._used: list[str] = []
         self._written = 0
         self._depth = 1 if len(outputs) == 1 else 2
         self.options = Options()
+        for item in items:
+            if not issubclass(item.op_type, Pass | VocabularySource):
+                with self.blaming(item.node.id, item.node.type):
+                    known.require_known_op(item.node.type, item.arguments)
+        self._unknown = {origin for origin, _, _ in self._lacks}
 
     def write(self) -> str:
         functions = {output_name(each): self._write_output(each) for each in self._outputs}
@@ -123,6 +136,8 @@ class Writer(ABC):
         """No plan reaches this Output. Missing data is an error of its own; a trained tokenizer is a lack."""
         problem = self._build.problem_at(output.id)
         assert problem is not None
+        if at_fault in self._unknown:
+            return
         if problem.kind != "deferred":
             raise problem.error
         self._lacks[at_fault, self._document.nodes[at_fault].type, "it has no such op"] = None
@@ -157,7 +172,6 @@ class Writer(ABC):
         self.script.body += [f"{INDENT * self._depth}# {line}" for line in textwrap.wrap(text, 76)]
 
     def python(self, op: Python) -> Code:
-        require(op.file is None, "it takes no function from a file")
         require(not op.output_names, "it takes a tuple from a function, not a dict")
         return self.function(op.function)
 
@@ -198,7 +212,16 @@ class Writer(ABC):
         return flow
 
     def _add(self, flow: Flow, node: Node) -> None:
+        if node.origin in self._unknown and not isinstance(node, Map):
+            for child in node.inputs if isinstance(node, Combining) else ():
+                self.flow_of(child)
+            flow.records = flow.records or "unknown" * isinstance(node, Source)
+            return
+        if isinstance(node, Source | WithRoles):
+            known.require_known_columns(node.schema)
         if isinstance(node, Source):
+            if "paths" in node.arguments():
+                known.require_known_files(node)
             self._read(flow, node)
         elif isinstance(node, Combining):
             inputs = [self.flow_of(each) for each in node.inputs]
@@ -208,7 +231,8 @@ class Writer(ABC):
         elif isinstance(node, Map):
             for step, before, _ in node.bound_steps:
                 with self.blaming(step.origin, step.name):
-                    self._add_step(flow, step, before)
+                    if step.origin not in self._unknown:
+                        self._add_step(flow, step, before)
         elif isinstance(node, Cache):
             is_random = any(each.is_random for each in walk(node))
             require(not is_random, "it has no cache that would keep the first epoch's random draws")

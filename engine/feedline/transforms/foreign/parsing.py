@@ -6,53 +6,17 @@ Names are followed through imports and plain assignments. Whatever else a name c
 from __future__ import annotations
 
 import ast
-import math
-import operator
-import textwrap
-import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from feedline.errors import PlanError
+from feedline.transforms.foreign.arithmetic import FUNCTIONS, MAX_ITEMS, OPERATORS, calculated
+from feedline.transforms.foreign.fragments import parse_fragment
 from feedline.transforms.foreign.names import CONSTANTS, conventional_import, plain_member
 from feedline.transforms.foreign.parts import CONTAINERS, V1, Part, library_of
 
 MAX_TEXT = 1_000_000
-MAX_ITEMS = 10_000
-"""The most values that one expression may hold, counting those of the names in it."""
-_OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-    ast.FloorDiv: operator.floordiv,
-    ast.Mod: operator.mod,
-    ast.Pow: math.pow,
-    ast.USub: operator.neg,
-    ast.UAdd: operator.pos,
-    ast.Not: operator.not_,
-    ast.Eq: operator.eq,
-    ast.NotEq: operator.ne,
-    ast.Lt: operator.lt,
-    ast.Gt: operator.gt,
-    ast.LtE: operator.le,
-    ast.GtE: operator.ge,
-}
-_FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "int": int,
-    "float": float,
-    "round": round,
-    "min": min,
-    "max": max,
-    "tuple": tuple,
-    "list": list,
-    "dict": dict,
-    "math.floor": math.floor,
-    "math.ceil": math.ceil,
-    "torch.nn.ModuleList": list,
-    **dict.fromkeys(("torch.tensor", "torch.Tensor", "numpy.array"), lambda items: _Numbers(items)),
-}
 
 
 @dataclass(frozen=True)
@@ -65,10 +29,6 @@ class _Dotted:
     """A name in a module."""
 
     path: str
-
-
-class _Numbers(tuple[float, ...]):
-    """An array, on which arithmetic is by element."""
 
 
 @dataclass(frozen=True)
@@ -98,15 +58,15 @@ def read_text(text: str) -> Found:
             f"the text is longer than {MAX_TEXT:,} characters. Give only the part with the recipe."
         )
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            tree = ast.parse(textwrap.dedent(text.removeprefix("\ufeff")).lstrip(" \t"))
+        tree = parse_fragment(text)
         reader = _Reader(Found(tree), text)
         reader.run(tree.body)
     except SyntaxError as error:
         raise PlanError(
             f"this is not valid Python: {error.msg}.", place=f"line {error.lineno or 1}"
         ) from None
+    except PlanError:
+        raise
     except (ValueError, RecursionError, MemoryError):
         raise PlanError("this cannot be read as Python. Simplify it, and remove null characters.") from None
     inner = {id(each) for part in reader.found.recipes.values() for each in list(part.walk())[1:]}
@@ -202,7 +162,12 @@ class _Reader:
                 verdict = self._value(test)
                 # A parameter such as train=True chooses between recipes, and both are wanted.
                 if is_plain(verdict) and not self._parameters & set(self._assumed):
-                    self.run(body if verdict else orelse, self._assumed)
+                    assumed, before = self._assumed, self._scope
+                    self.run(body if verdict else orelse, assumed)
+                    if assumed:  # the recipes that another option would give
+                        after, rests_on, self._scope = self._scope, dict(self._rests_on), before
+                        self.run(orelse if verdict else body)
+                        self._scope, self._rests_on, self.found.last = after, rests_on, None
                 else:
                     self._branches([body, orelse])
             case ast.With(body=body):
@@ -254,6 +219,8 @@ class _Reader:
             flags = [each for each in map(self._value, call.args) if isinstance(each, str)]
             given = {each.arg: self._value(each.value) for each in call.keywords}
             flag = given.get("dest") or next((each for each in flags if each.startswith("--")), "")
+            if given.get("action") in ("store_true", "store_false"):
+                given.setdefault("default", given["action"] == "store_false")
             if is_plain(given.get("default", Unknown(""))):
                 self._options[str(flag).lstrip("-").replace("-", "_")] = given["default"]
         elif method.attr in ("append", "extend") and isinstance(self._scope.get(name), list) and call.args:
@@ -320,6 +287,8 @@ class _Reader:
     def _value(self, node: ast.expr) -> Any:
         try:
             value = self._evaluate(node)
+        except PlanError:
+            raise
         except (TypeError, ValueError, ArithmeticError, LookupError):
             return Unknown(ast.unparse(node))
         if _weight(value) > MAX_ITEMS:
@@ -345,9 +314,9 @@ class _Reader:
             case ast.Dict(keys=keys, values=items):
                 return {self._key(key): self._value(item) for key, item in zip(keys, items, strict=True)}
             case ast.UnaryOp(op=op, operand=operand):
-                return _OPERATORS[type(op)](self._known(operand))
+                return OPERATORS[type(op)](self._known(operand))
             case ast.BinOp(left=left, op=op, right=right) | ast.Compare(left, [op], [right]):
-                return _calculated(type(op), self._known(left), self._known(right))
+                return calculated(type(op), self._known(left), self._known(right))
             case ast.IfExp(test=test, body=body, orelse=orelse):
                 return self._value(body if self._known(test) else orelse)
             case ast.Subscript(value=value, slice=index):
@@ -374,7 +343,7 @@ class _Reader:
         """Among transforms, a name that the text defines is a function of the user's."""
         defined = (each for each in self.found.tree.body if isinstance(each, ast.FunctionDef))
         if isinstance(value, Unknown) and any(each.name == value.text for each in defined):
-            return Part(None, value.text, origin=Written(ast.Name(value.text), self._scope))
+            return Part(None, value.text, origin=Written(ast.Name(value.text, ast.Load()), self._scope))
         return value
 
     def _comprehension(self, item: ast.expr, loop: ast.comprehension) -> list[Any]:
@@ -394,12 +363,12 @@ class _Reader:
             return self._scope[name]
         if isinstance(node, ast.Name):
             stars = self._scope.get("*")
-            if name not in _FUNCTIONS and (
+            if name not in FUNCTIONS and (
                 usual := conventional_import(name, self._text, stars and stars.path)
             ):
                 self.found.missing_imports[name] = usual[1]
                 return self._member(usual[0])
-            return _Dotted(name) if name in _FUNCTIONS else Unknown(name)
+            return _Dotted(name) if name in FUNCTIONS else Unknown(name)
         owner = self._value(node.value)
         if isinstance(owner, _Dotted):
             return self._member(f"{owner.path}.{node.attr}")
@@ -421,10 +390,10 @@ class _Reader:
         for each in node.keywords:
             value = self._value(each.value)
             kwargs |= {each.arg: value} if each.arg else value if isinstance(value, dict) else {"**": value}
-        if path in _FUNCTIONS:
+        if path in FUNCTIONS:
             if unknowns_in([args, kwargs]):
                 raise LookupError
-            return _FUNCTIONS[path](*args, **kwargs)
+            return FUNCTIONS[path](*args, **kwargs)
         name, written = (
             path.rpartition(".")[2] or ast.unparse(node.func),
             Written(node, self._scope, dict(self._assumed)),
@@ -439,16 +408,3 @@ class _Reader:
         if library and name in CONTAINERS and positional and isinstance(positional[0], list | tuple):
             positional = ([self._as_step(each) for each in positional[0]], *positional[1:])
         return Part(library, name, positional, foreign, origin=written)
-
-
-def _calculated(op: type[ast.AST], left: Any, right: Any) -> Any:
-    if isinstance(left, _Numbers) and isinstance(right, int | float):
-        return _Numbers(_calculated(op, each, right) for each in left)
-    sizes = [len(each) if isinstance(each, list | tuple | str) else each for each in (left, right)]
-    has_sequence = any(isinstance(each, list | tuple | str) for each in (left, right))
-    is_large = op is ast.Mult and abs(sizes[0] * sizes[1]) > (MAX_ITEMS if has_sequence else 2**64)
-    if is_large or isinstance(left, _Numbers | Part | bytes) or isinstance(right, _Numbers | Part | bytes):
-        raise ValueError
-    if op is ast.Mod and has_sequence:
-        raise ValueError
-    return _OPERATORS[op](left, right)

@@ -93,6 +93,11 @@ def _of_text(text: str, name: str | None) -> Imported:
     return convert(found.recipes[name or next(iter(found.recipes))], found)
 
 
+def recipes_in(text: str) -> dict[str, Imported]:
+    found = read_text(text)
+    return {name: convert(recipe, found) for name, recipe in found.recipes.items()}
+
+
 def convert(recipe: Part, found: Found | None = None) -> Imported:
     """`found` is the text that the recipe is from, if any."""
     conversion = _Conversion(recipe, found)
@@ -167,13 +172,17 @@ class _Conversion:
     def _container(self, part: Part, children: list[Part], chain: Chain) -> list[Transform]:
         is_theirs = part.library == ALBUMENTATIONS
         chance = part.kwargs.get("p", part.args[1] if len(part.args) > 1 and part.name != "Compose" else None)
+        usual = 1 if part.name == "Compose" else 0.5
         before, reported = replace(chain), len(self.imported.foreign)
         try:
             require(part.name != "SomeOf", "")
+            is_weighted = part.name == "RandomChoice" and isinstance(chance, list | tuple)
+            numbers = chance if is_weighted else [0 if chance is None else chance]
+            require(all(isinstance(each, int | float) for each in numbers), "(with these arguments)")
             require(not _box_limits(part), f"(with {', '.join(_box_limits(part))})")
             if part.name in ("RandomChoice", "OneOf", "RandomOrder"):
-                weights = [_chance_of(each) for each in children] if is_theirs else chance or [1]
-                require(len(set(weights)) == 1, "(with unequal chances)")
+                weights = [_chance_of(each) for each in children] if is_theirs else numbers
+                require(all(each == weights[0] for each in weights), "(with unequal chances)")
                 forced = [
                     replace(each, kwargs={**each.kwargs, "p": 1.0}) if is_theirs else each
                     for each in children
@@ -192,7 +201,7 @@ class _Conversion:
             require(chain == before, "(which changes the pixels' form by chance)")
         finally:
             del self.imported.foreign[reported:]
-        return sometimes(0.5 if chance is None else chance, *made)
+        return sometimes(usual if chance is None else chance, *made)
 
     def _foreign(self, parts: list[Part]) -> list[Transform]:
         if not parts:

@@ -301,7 +301,6 @@ RULES: dict[str, Rule] = {
         v.RandomAdjustSharpness(sharpness_factor, p)
     ],
     "RandomAutocontrast": lambda chain, p=0.5: [v.RandomAutoContrast(prob=p)],
-    "RandomEqualize": lambda chain, p=0.5: [v.RandomEqualize(p)],
     "AutoAugment": lambda chain, policy="imagenet", interpolation="nearest", fill=None: [
         v.AutoAugment(policy, **_policy(chain, interpolation, fill))
     ],
