@@ -39,6 +39,8 @@ class Commands(QObject):
         self.delete = local("Delete", "delete-outline", self._delete, "Del", "Backspace")
         self.select_all = local("Select all", "select-all", self._select_all, "Ctrl+A")
         self.add = anywhere("Add a node…", "plus", canvas.offer_nodes, "Ctrl+Shift+A")
+        self.recipe = anywhere("Add a recipe…", "playlist-plus", canvas.recipes.offer, "Ctrl+Shift+R")
+        self.save_recipe = anywhere("Save as a recipe…", "playlist-star", canvas.recipes.save_selection)
         self.bypass = anywhere("Bypass", "debug-step-over", self._bypass, "Ctrl+B")
         self.detach = local("Detach", "link-variant-off", self._detach, "Ctrl+Shift+D")
         self.earlier = local("Move earlier", "arrow-left", lambda: self._swap(later=False), "Ctrl+Left")
@@ -66,7 +68,10 @@ class Commands(QObject):
         self.rewiring = [self.bypass, self.detach, self.earlier, self.later, self.fold]
         self.by_menu = {
             "Edit": [self.cut, self.copy, self.paste, self.duplicate, self.delete, self.select_all],
-            "Node": [self.add, *self.rewiring, self.rename, self.note, self.frame, self.layout],
+            "Node": [
+                *(self.add, self.recipe, self.save_recipe),
+                *(*self.rewiring, self.rename, self.note, self.frame, self.layout),
+            ],
             "View": [self.fit, self.focus, self.zoom_in, self.zoom_out, self.minimap],
         }
         self._session.selection_changed.connect(self._enable)
@@ -112,6 +117,7 @@ class Commands(QObject):
         self.delete.setEnabled(bool(selection) or self._graph.selected_wire is not None)
         self.rename.setEnabled(len(selection) == 1)
         self.detach.setEnabled(bool(nodes))
+        self.save_recipe.setEnabled(bool(nodes))
         for action, later in ((self.earlier, False), (self.later, True)):
             action.setEnabled(
                 len(nodes) == 1 and bool(wiring.swapped(self._session.document, nodes[0], later))

@@ -30,11 +30,11 @@ def menu_at(canvas: Canvas, point: QPointF) -> QMenu:
         if item.id not in session.selection:
             session.select(canvas.graph.fold_of.get(item.id, [item.id]))
         if item.id in session.document.nodes:
-            menu.addActions([commands.add, *commands.rewiring])
+            menu.addActions([commands.add, commands.recipe, *commands.rewiring])
             _add_node_entries(menu, canvas, item.id)
         elif item.id in session.document.frames:
             _add_colours(menu.addMenu("Colour"), canvas, item.id)
-        menu.addActions([commands.rename, commands.frame])
+        menu.addActions([commands.rename, commands.frame, commands.save_recipe])
         menu.addSeparator()
         menu.addActions([commands.cut, commands.copy, commands.duplicate, commands.delete])
     elif wire := canvas.wire_at(point):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QEvent, QMimeData, QPointF, QRect, QRectF, Qt, Signal
@@ -32,6 +31,7 @@ from feedline_studio.canvas.commands import Commands
 from feedline_studio.canvas.face import HEADER, font
 from feedline_studio.canvas.items import NodeItem, WireItem, wire_path
 from feedline_studio.canvas.minimap import Minimap
+from feedline_studio.canvas.recipes import Recipes
 from feedline_studio.canvas.search import SearchBox
 from feedline_studio.canvas.surface import Surface
 from feedline_studio.canvas.text_editor import TextEditor
@@ -74,6 +74,7 @@ class Canvas(Surface):
         self.minimap = Minimap(self)
         self.editor = TextEditor(self)
         self.search = SearchBox(self)
+        self.recipes = Recipes(self)
         self.commands = Commands(self)
         self._waiting_wire: tuple[End, QPointF] | None = None
         self._recognizer = Recognizer(session, self)
@@ -116,8 +117,15 @@ class Canvas(Surface):
             session.status(session.current or "").schema if session.current in session.selection else None
         )
         self._waiting_wire = None
-        add = partial(adding.after_selection, self, point=point)
-        self.search.open(self.mapFromScene(point), choices.offered(), schema, add, text)
+
+        def add(kind: str) -> None:
+            if kind in self.recipes:
+                self.recipes.add(kind)
+            else:
+                adding.after_selection(self, kind, point)
+
+        kinds = [*choices.offered(), *self.recipes.entries()]
+        self.search.open(self.mapFromScene(point), kinds, schema, add, text)
 
     def offer_nodes_at(self, point: QPointF, item: WireItem | None = None) -> None:
         """To go exactly there, inside the wire if one is given."""
