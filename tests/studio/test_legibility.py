@@ -1,5 +1,6 @@
 """What a new user must be able to see, and to tell apart."""
 
+from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QLineEdit
 
@@ -9,6 +10,7 @@ from feedline_studio.canvas.items import note_pixels
 from feedline_studio.resources import asset
 from support.canvas import LEFT, chain
 from support.editor import photo_pipeline
+from support.previews import photo_folder
 
 
 def test_outputs_are_told_apart_by_their_names(user):
@@ -109,3 +111,29 @@ def test_automatic_layout_keeps_training_and_validation_in_a_row_each(user):
     user.window.files.open(asset("examples/classification.feedline"))
     user.press("Ctrl+L")
     assert len({node.position[1] for node in user.session.document.nodes.values()}) == 2
+
+
+def test_one_bad_file_leaves_the_pictures_on_the_nodes_after_it(user, tmp_path):
+    folder = photo_folder(tmp_path / "photos", per_class=2)
+    (folder / "ant" / "000.jpg").write_bytes(b"no")
+    user.begin(photo_pipeline("Decode", "ToTensor", "batch", "output", folder=folder))
+    user.until(lambda: user.session.status("decode").error)
+    user.settle()
+    assert all(item.face.thumbnails for item in user.window.canvas.graph.nodes.values())
+
+
+def test_what_all_tiles_share_is_said_once(user):
+    user.window.files.open(asset("examples/classification.feedline"))
+    bar = user.window.show_panel("Samples").bar
+    user.until(lambda: bar.count.text() == "4 batches · CHW normalized 128×128")
+
+
+def test_the_palette_leads_with_what_suits_the_chosen_column(user):
+    palette = user.window.palette_panel
+    user.begin(photo_pipeline("Decode"), "decode")
+    user.until(lambda: palette.column.currentData() == "image")
+    assert palette.tree.topLevelItem(0).child(0).text(0) == "Resize"
+    QTest.keyClick(palette.column, Qt.Key.Key_Down)
+    assert palette.tree.topLevelItem(0).child(0).text(0) == "OneHot"
+    user.add("cast")
+    assert user.params("type_cast")["columns"] == ["label"]

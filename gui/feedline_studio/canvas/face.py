@@ -225,6 +225,8 @@ def _brief(value: Any, param: Param | None) -> str:
             return re.split(r"[/\\]", value.rstrip("/\\"))[-1]
         return value
     if isinstance(value, list | tuple):
+        if len(value) > 3 and isinstance(value[0], str):
+            return f"{len(value):,} listed"
         return ", ".join([*(_brief(item, param) for item in value[:6]), *["…"] * (len(value) > 6)])
     if isinstance(value, dict):
         return str(value["type"]) if "type" in value else _brief(list(value), None)

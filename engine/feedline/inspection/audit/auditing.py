@@ -164,6 +164,8 @@ def _table(rows: Mapping[str, Array], is_image: bool, sides: Sequence[str], canc
         for mask in np.unique(rows["sides"]).tolist()
     }
     size = records["width"].astype(np.int64) * records["height"] if is_image else records["characters"]
+    # Of two copies of one size, the smaller file has lost more, such as its colours.
+    best_first = np.lexsort((-records["bytes"] if is_image else -size, -size, marks[:, 3:].sum(axis=1)))
     return pa.table(
         {
             "path": _texts(rows["path"]),
@@ -171,7 +173,7 @@ def _table(rows: Mapping[str, Array], is_image: bool, sides: Sequence[str], canc
             "label": _texts(rows["label"]),
             "side": _texts([side_names[mask] for mask in rows["sides"].tolist()]),
             **{name: pa.array(np.ascontiguousarray(records[name]), mask=bad) for name in kind.MEASURES},
-            **_group_columns(leaders, flags, rows, np.lexsort((-size, marks[:, 3:].sum(axis=1)))),
+            **_group_columns(leaders, flags, rows, best_first),
             "error": _texts(rows["error"]),
             "source": rows["source"],
             "row": rows["row"],

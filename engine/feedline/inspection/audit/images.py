@@ -19,6 +19,7 @@ SKETCH_SIDE = 32
 RECORD = np.dtype(
     [
         ("digest", "<u8"),
+        ("bytes", "<i8"),
         ("width", "<i4"),
         ("height", "<i4"),
         ("brightness", "<f4"),
@@ -54,9 +55,8 @@ def measure(value: Array, spec: TensorSpec) -> Array:
     content = hashlib.sha256(np.ascontiguousarray(value).data)
     content.update(repr(value.shape).encode())
     digest = int.from_bytes(content.digest()[:8], "little")
-    return np.array(
-        [(digest, width, height, mean, shadows, highlights, contrast, _sharpness(grey), sketch)], RECORD
-    )
+    levels = mean, shadows, highlights, contrast
+    return np.array([(digest, value.nbytes, width, height, *levels, _sharpness(grey), sketch)], RECORD)
 
 
 def _pixels(value: Array, spec: TensorSpec) -> Array:

@@ -102,7 +102,7 @@ class Measuring:
             return
         schema = self.probe.schema
         cheapest = min(schema, key=lambda name: (role_of(schema[name]).is_file, schema[name].shape != ()))
-        plan = Project(columns or [cheapest]).over(one_pass(self.probe.plan))
+        plan = Project(columns or [cheapest]).over(one_pass(self.probe.plain_plan))
         with closing(stream.read(stream.pipeline(plan))) as chunks:
             for chunk, source_of in chunks:
                 for piece in pieces_of(chunk):

@@ -90,7 +90,9 @@ class Probe:
         self.pipeline, self.iteration = pipeline, Iteration(epoch)
         self.cache, self.cancel = cache or ResultCache(), cancel or Cancel()
         self._processes = processes
-        plan = _prepared(pipeline)
+        self.plain_plan = _plain(pipeline)
+        """The rows in order, from a plan that all passes can still work on."""
+        plan = _prepared(self.plain_plan, pipeline.options)
         self.plan = spread_over(plan) if spread else plan
         self.schema = self.plan.schema
         self.size = self.plan.size
@@ -241,7 +243,7 @@ def _refined(spec: TensorSpec, values: Sequence[Any]) -> TensorSpec:
     return spec.replace(dtype=seen[0].dtype if spec.dtype is None else spec.dtype, shape=shape)
 
 
-def _prepared(pipeline: Pipeline) -> Node:
+def _plain(pipeline: Pipeline) -> Node:
     """The same rows, from a plan whose transforms stay apart, so that each has its own cached rows.
 
     Exact passes change no byte, so the pipeline's own are run only if one of them may.
@@ -251,8 +253,12 @@ def _prepared(pipeline: Pipeline) -> Node:
         plan = pipeline.optimized()
     else:
         plan = settle_streams(pipeline.plan)
+    return rewrite(plan, _simplified)
+
+
+def _prepared(plan: Node, options: Options) -> Node:
     passes = tuple(map(pass_named, ("push_down", "whole_chunks")))
-    return rewrite(Pipeline(rewrite(plan, _simplified), pipeline.options, passes).optimized(), _by_index)
+    return rewrite(Pipeline(plan, options, passes).optimized(), _by_index)
 
 
 def _simplified(node: Node) -> Node:

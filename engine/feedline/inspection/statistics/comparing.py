@@ -31,8 +31,8 @@ def _alone(card: Card) -> Card:
 def _histograms(a: Card, b: Card) -> Card:
     width = max((each.edges[1] - each.edges[0] for each in (*a.series, *b.series) if each.counts), default=1)
     series = [
-        replace(_widened(each, width), name=f"{side} {each.name}".strip(), is_pinned=card is a)
-        for side, card in (("A:", a), ("B:", b))
+        replace(_widened(each, width), name=f"{side}: {each.name}".removesuffix(": "), is_pinned=card is a)
+        for side, card in (("A", a), ("B", b))
         for each in card.series
     ]
     if len(a.series) == len(b.series):

@@ -80,7 +80,7 @@ class AuditPanel(ReportPanel):
         self.faults.header().setStretchLastSection(False)
         self.faults.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
         self.faults.header().setSectionResizeMode(1, QHeaderView.ResizeMode.ResizeToContents)
-        self.grid = Grid(selects=True)
+        self.grid = Grid(headed=True, selects=True)
         self.grid.set_side(_SIDE)
         layout = QHBoxLayout(self.body)
         layout.setContentsMargins(0, 0, 0, 0)
@@ -200,7 +200,7 @@ class AuditPanel(ReportPanel):
 
     def _cell(self, row: Flagged, tile: Tile) -> Cell:
         label = [Field("label", row.label, "label")] * bool(row.label)
-        sample = replace(tile.sample, fields=(*label, *tile.sample.fields))
+        sample = replace(tile.sample, fields=(*tile.sample.fields, *label))
         details = () if row.error else tuple(row.remarks(self.fault))
         return replace(Cell.of(tile), sample=sample, details=details)
 

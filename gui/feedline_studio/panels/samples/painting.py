@@ -57,6 +57,9 @@ class Tiles(Style):
         notes = [cell.sample.pictures[0].notes for cell in cells if cell.sample.pictures]
         if notes and not headed:
             self.shared_notes = tuple(note for note in notes[0] if all(note in each for each in notes))
+            sizes = {each.size for cell in cells for each in cell.sample.pictures[:1] if each.plot is None}
+            if len(sizes) == 1 and all(cell.place for cell in cells):  # then that line names the file
+                self.shared_notes += tuple(f"{across}×{down}" for across, down in sizes)
         lines = 2 + headed + max((len(self._packed(cell.details)) for cell in cells), default=0)
         self.size = QSize(width + 2 * PAD, side + lines * self.line + 2 * PAD + 2)
 
@@ -89,7 +92,8 @@ class Tiles(Style):
             first = sample.pictures[0]
             caption = sample.caption or file_name(cell.place) or cell.heading
             size = " · ".join(first.notes) if first.plot else f"{first.size[0]}×{first.size[1]}"
-            lines = [(caption, colours.text), (size, colours.muted)]
+            name = file_name(cell.place) if size in self.shared_notes else size
+            lines = [(caption, colours.text), (name if name != caption else "", colours.muted)]
         else:
             painter.fillRect(well, colours.field)
             _draw_wrapped(

@@ -209,7 +209,7 @@ class SamplesPanel(Panel):
 
     def _describe(self) -> None:
         status = self.session.status(self.node or "")
-        schema = self.feed.schema or status.schema
+        schema = status.schema if self.finder.query else self.feed.schema or status.schema
         self.schema_view.show_schema(schema)
         count = size_caption(status.size, schema)
         notes = self.grid.shared_notes if self.grid.groups else ""

@@ -217,7 +217,7 @@ class StatsPanel(Panel):
         clean = " · no NaN or infinite values" * (not summary.faults and bool(summary.cards))
         scope, pinned = summary.scope + " so far" * growing, self.browsing.pinned
         self.scope.setText(
-            f"B: {scope} · A, {pinned.title}: {self._pinned_state}" if pinned else scope + clean
+            f"is B, {scope} · {pinned.title} is A, {self._pinned_state}" if pinned else scope + clean
         )
         self.board.is_filter = not self.run_button.isChecked()
         if not summary.cards:
