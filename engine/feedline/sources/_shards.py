@@ -101,7 +101,7 @@ class FileSource(Source, internal=True):
 
     split: str | None = param(
         "Read only the files of this split, such as train or test, told from their names and folders. "
-        "all reads every split without a warning.",
+        "Set it to all to read every split without a warning.",
         default=None,
         kw_only=True,
     )

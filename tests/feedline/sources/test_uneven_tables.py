@@ -136,7 +136,13 @@ def test_ragged_lists(tmp_path, kind, first):
     found = [first, [], [[], [4, 5, 6]], [[7, 8], [9, 10]]]
     lines(tmp_path, [{"x": each} for each in found])
     pq.write_table(pa.table({"x": found}), tmp_path / "a.parquet", row_group_size=1)
-    assert values(getattr(fl, kind)(tmp_path / f"a.{kind}")) == found
+    ds = getattr(fl, kind)(tmp_path / f"a.{kind}")
+    assert values(ds) == found
+    padded = [[[-1, -1, -1], [-1, -1, -1]], [[-1, -1, -1], [4, 5, 6]], [[7, 8, -1], [9, 10, -1]]]
+    assert values(ds.padded_batch(4, pad_value=-1))[0][1:] == padded
+    assert values(ds.bucket_by_length("x", [9], 4, pad_value=-1))[0][1:] == padded
+    with pytest.raises(fl.FeedlineError, match="padded_batch"):
+        list(ds.batch(4))
 
 
 @pytest.mark.parametrize(
