@@ -163,6 +163,12 @@ class LookupTable(Transform, kind="Table", internal=True):
             table.look_up(images, out)
         return [*columns[: chain.position], out, *columns[chain.position + 1 :]]
 
+    def review(self, names: Sequence[str], values: Sequence[Any], specs: Sequence[TensorSpec]) -> None:
+        for transform, before in self._chain_for(specs).links:
+            if transform.transposes:  # the first that does still gets values of these shapes
+                transform.review(names, values, before)
+                return
+
     @cached_property
     def _chains(self) -> dict[tuple[TensorSpec, ...], _Chain]:
         return {}
