@@ -13,8 +13,8 @@ Point: TypeAlias = tuple[float, float]
 IGNORED: Colour = (200, 200, 200)
 _SHADES = (0.7, 1.0), (0.4, 1.0), (0.95, 0.8)
 _FAR = 1e5
-_LEAST_NAMED = 14
-"""The width on screen from which a name does not hide its shape."""
+_LEAST_NAMED = 0.6
+"""A shape narrower than this share of its name would be hidden by it. The legend names its colour."""
 
 
 def class_colour(number: int) -> Colour:
@@ -59,6 +59,8 @@ class Key:
     name: str
     colour: Colour
     hatched: bool = False
+    is_class: bool = True
+    """Classes come first in a legend."""
 
 
 class Pen(Protocol):
@@ -89,16 +91,20 @@ def draw_shapes(pen: Pen, shapes: Iterable[Shape], scale: float, size: Point) ->
             pen.line(points if shape.kind == "line" else [*points, points[0]], shape.colour)
         if shape.name and points and shape.kind not in ("dots", "rings"):
             tags.append((shape, points))
+    taken: list[tuple[float, float, float]] = []
     for shape, points in tags:
         text = _short(shape.name)
         (xs, ys), (width, height) = zip(*points, strict=True), pen.tag_size(text)
         if shape.kind == "name":
             x, y = xs[0] - width / 2, ys[0] - height / 2
-        elif max(xs) - min(xs) >= _LEAST_NAMED:
+        elif max(xs) - min(xs) >= min(_LEAST_NAMED * width, 40):
             x, y = min(xs), min(ys) - height
         else:
             continue
-        pen.tag((max(min(x, size[0] - width), 0), max(min(y, size[1] - height), 0)), text, shape.colour)
+        x, y = max(min(x, size[0] - width), 0), max(min(y, size[1] - height), 0)
+        if not any(x < right and left < x + width and abs(y - top) < height for left, right, top in taken):
+            taken.append((x, x + width, y))
+            pen.tag((x, y), text, shape.colour)
 
 
 def draw_legend(pen: Pen, keys: Sequence[Key], width: float) -> None:

@@ -103,7 +103,14 @@ class Sample:
 def legend_of(samples: Iterable[Sample]) -> list[Key]:
     keys = {key for sample in samples for picture in sample.pictures for key in picture.legend}
     return sorted(
-        keys, key=lambda key: (key.hatched, len(key.name) * key.name.isdigit(), key.name, key.colour)
+        keys,
+        key=lambda key: (
+            key.hatched,
+            not key.is_class,
+            len(key.name) * key.name.isdigit(),
+            key.name,
+            key.colour,
+        ),
     )
 
 

@@ -29,7 +29,10 @@ _CATEGORY = "Image size"
 
 
 class Resize(GeometricTransform):
-    """Scale the image to a size, or its shorter side to a length."""
+    """Scale the image to a size, or its shorter side to a length.
+
+    For what torchvision does with antialias=True, set the interpolation to pillinear.
+    """
 
     category = _CATEGORY
     size: Size = param(

@@ -11,6 +11,7 @@ import numpy as np
 from feedline._wording import counted
 from feedline.data import Array, TensorSpec
 from feedline.errors import PlanError
+from feedline.notices import notify
 from feedline.ops import Draws, param
 from feedline.roles import role_of
 from feedline.transforms.generic.base import NumberType, with_dtype_name
@@ -183,6 +184,12 @@ class ToTensor(_ChannelsFirst):
         return cast_spec(_standardized(super().infer_image(spec), [0.0], [255.0]), self.output_type)
 
     def compute(self, images: Array, layout: Layout, draw: Draws, spec: TensorSpec) -> Array:
+        if images.dtype == np.uint16 and images.max(initial=0) > 255:
+            notify(
+                "16-bit",
+                "it divides by 255, so these 16-bit pixels reach far above 1. For values from 0 to 1, use "
+                "Rescale(1 / 65535, 0) and HWC2CHW in its place.",
+            )
         planes = images[..., np.newaxis, :, :] if layout == "HW" else np.moveaxis(images, -1, -3)
         result: Array = planes.astype(np.float64 if self.output_type == "float64" else np.float32, order="C")
         result /= 255

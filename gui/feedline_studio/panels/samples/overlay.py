@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt
-from PySide6.QtGui import QColor, QPainter, QPen
+from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen
+from PySide6.QtWidgets import QWidget
 
 from feedline.inspection.views import overlay
 from feedline.inspection.views.overlay import Colour, Key, Point
 from feedline.inspection.views.pictures import Picture
+from feedline.inspection.views.rendering import legend_of
+from feedline_studio.preview.cells import Cell
 
 
 def draw_shapes(painter: QPainter, area: QRectF, picture: Picture) -> None:
@@ -24,6 +27,25 @@ def draw_shapes(painter: QPainter, area: QRectF, picture: Picture) -> None:
 def draw_legend(painter: QPainter, area: QRectF, keys: Sequence[Key]) -> None:
     with _pen(painter, area) as pen:
         overlay.draw_legend(pen, keys, area.width())
+
+
+class Legend(QWidget):
+    """A line that names the colours drawn over some samples. Where there are none, it takes no room."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.keys: list[Key] = []
+        self.hide()
+
+    def show_for(self, cells: Iterable[Cell]) -> None:
+        self.keys = legend_of(cell.sample for cell in cells)
+        self.setFixedHeight(self.fontMetrics().height() + 8)
+        self.setVisible(bool(self.keys))
+        self.update()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            draw_legend(painter, QRectF(self.rect()).adjusted(8, 4, -8, -4), self.keys)
 
 
 @contextmanager

@@ -93,6 +93,11 @@ def test_an_image_whose_channels_are_first_is_not_read_otherwise_without_a_word(
     assert_says(rows(image=IMAGE).map(transform), "")
 
 
+def test_to_tensor_says_that_it_leaves_16_bit_pixels_above_1():
+    assert_says(rows(image=IMAGE * np.uint16(257)).map(v.ToTensor()), "16-bit")
+    assert_says(rows(image=IMAGE.astype(np.uint16)).map(v.ToTensor()), "")
+
+
 def test_cutmix_asks_too():
     batches = rows(image=PLANES, label=np.float32([0, 1])).batch(2)
     assert_says(batches.map(v.CutMixBatch(v.ImageBatchFormat.NHWC), ["image", "label"]), "seem to be first")

@@ -11,7 +11,7 @@ from feedline.inspection.views.overlay import Colour, Key, Shape
 from feedline.inspection.views.rendering import MAX_OBJECTS, Scene, View
 from feedline.roles import Skeleton
 
-_SIDES: dict[int, Colour] = {1: (60, 255, 120), 0: (255, 255, 255), -1: (255, 140, 30)}
+_SIDES: dict[int, Colour] = {1: (0, 255, 255), 0: (255, 255, 255), -1: (255, 140, 30)}
 _OCCLUDED = 1
 """COCO's visibility of a point that is placed but hidden."""
 _MOST_POINTS = 2000
@@ -45,7 +45,8 @@ class KeypointsView(View, role="keypoints"):
 
 def _side_keys(skeleton: Skeleton) -> list[Key]:
     names = ("left", "right") if skeleton.names else ("one side", "other side")
-    return [Key(names[0], _SIDES[1]), Key(names[1], _SIDES[-1])] if any(skeleton.sides) else []
+    keys = [Key(name, _SIDES[side], is_class=False) for name, side in zip(names, (1, -1), strict=True)]
+    return keys if any(skeleton.sides) else []
 
 
 def _pose(points: Array, placed: Array, hides: bool, skeleton: Skeleton, colour: Colour) -> Iterator[Shape]:
