@@ -147,6 +147,10 @@ def export(
     file: File,
     to: Annotated[str, Option(metavar="TARGET", help="python, mindspore or torch.")] = "python",
     out: Annotated[Path | None, Option("--out", "-o", help="The script. Without it, stdout.")] = None,
+    trainer: Annotated[
+        str | None,
+        Option(metavar="NAME", help="loop, lightning, transformers, mindspore or keras."),
+    ] = None,
     output: Annotated[str | None, Option(metavar="NAME", help="Only this Output, not all.")] = None,
     settings: Settings = None,
     seed: Seed = None,
@@ -163,7 +167,9 @@ def export(
         if to not in scripts.TARGETS:
             raise typer.BadParameter(f"choose from {', '.join(scripts.TARGETS)}.", param_hint="--to")
         _keep_from_overwriting(file, out)
-        script = scripts.export(opened(file, settings, seed, workers), to, out or "script.py", output)
+        script = scripts.export(
+            opened(file, settings, seed, workers), to, out or "script.py", output, trainer
+        )
         if out is not None:
             write_atomically(out, script.encode())
         if as_json:

@@ -144,14 +144,14 @@ class Commands(QObject):
         self._session.apply("Cut", edits.remove(self._session.document, ids))
 
     def paste_at(self, point: QPointF) -> None:
-        """Nodes, or files copied in a file manager."""
+        """Nodes, files copied in a file manager, or the source text of a recipe."""
         data = QGuiApplication.clipboard().mimeData()
         if data is None or self._canvas.add_files_in(data, point):
             return
         try:
             fragment = parse_document(data.text().encode(errors="replace"))
         except FeedlineError:
-            self._session.message.emit("The clipboard holds no nodes. Copy some first.")
+            adding.recipe(self._canvas, data.text(), point)
             return
         spots = [
             item.position
