@@ -19,6 +19,7 @@ from feedline.plan.source import Source
 from feedline.sources import _splits
 from feedline.storage import Location
 from feedline.storage.finding import Paths, expand, named
+from feedline.storage.patterns import matches
 
 PACKED = ("", ".gz", ".bz2", ".xz", ".zst", ".zstd")
 _COMPANION = re.compile(
@@ -138,7 +139,7 @@ class FileSource(Source, internal=True):
         with suppress(OSError, FeedlineError):
             if (folder := Location(path)).is_dir():
                 files = cls._in_folder(folder, Shards())
-                names = {_splits.split_of(_below(folder, file))[0] for file in files}
+                names = {split for split, _ in _splits.splits_of([_below(folder, file) for file in files])}
                 if any(map(_splits.is_usual, names)):
                     return {name: {"paths": path, "split": name} for name in _splits.in_order(names)}
         return {}
@@ -160,7 +161,8 @@ class FileSource(Source, internal=True):
                 continue
             for path in group:
                 root = _fixed_folder(path)
-                files = expand(path) if root != path else [f.pinned() for f in self._in_folder(path, found)]
+                files = self._in_folder(path, found) if root == path else self._matching(path)
+                files = [file.pinned() for file in files]
                 merged = merged or _named_splits(root, files)
                 found.origins |= dict.fromkeys(files, len(found.files))
                 found.files += files
@@ -179,9 +181,18 @@ class FileSource(Source, internal=True):
             )
         return found
 
+    @classmethod
+    def _matching(cls, pattern: Location) -> list[Location]:
+        """Spark writes a table as a folder with a file's name, which *.parquet must not pass over."""
+        if pattern.is_remote or not cls.is_named_so(pattern.name):
+            return expand(pattern)
+        if not (inside := cls.usual_files(matches(pattern / "**/*"))):
+            return expand(pattern)
+        return sorted({*matches(pattern), *inside}, key=_in_name_order)
+
     @staticmethod
     def _keep_split(found: Shards, wanted: str) -> None:
-        splits = [_splits.split_of(parts)[0] for parts in found.parts]
+        splits = [split for split, _ in _splits.splits_of(found.parts)]
         if (split := _splits.chosen_split(wanted, set(splits))) is not None:
             found.files = [file for file, own in zip(found.files, splits, strict=True) if own == split]
             found.parts = [parts for parts, own in zip(found.parts, splits, strict=True) if own == split]
@@ -285,7 +296,7 @@ def _check_one_set(folder: Location, files: Sequence[Location]) -> None:
 
 def _named_splits(root: Location, files: Sequence[Location]) -> list[str]:
     """The splits of these files, if they plainly belong to more than one."""
-    names = {split for split, is_plain in (_splits.split_of(_below(root, f)) for f in files) if is_plain}
+    names = {split for split, is_plain in _splits.splits_of([_below(root, f) for f in files]) if is_plain}
     return _splits.in_order(names) if len(names) > 1 and any(map(_splits.is_usual, names)) else []
 
 
@@ -303,6 +314,10 @@ def _fixed_folder(pattern: Location) -> Location:
     while _is_pattern(pattern) and pattern != pattern.parent:
         pattern = pattern.parent
     return pattern
+
+
+def _in_name_order(file: Location) -> str:
+    return str(file).replace(os.sep, "/")
 
 
 def _parts(path: str) -> list[str]:

@@ -35,6 +35,18 @@ def split_of(parts: Sequence[str]) -> tuple[str, bool]:
     return stem or (parts[-2] if len(parts) > 1 else name), False
 
 
+def splits_of(paths: Sequence[Sequence[str]]) -> list[tuple[str, bool]]:
+    """As `split_of`, but a folder such as train_data has no say if its files name several splits."""
+    own = [split_of(parts[-1:]) for parts in paths]
+    named: dict[tuple[str, ...], set[str]] = {}
+    for parts, (split, _) in zip(paths, own, strict=True):
+        named.setdefault(tuple(parts[:-1]), set()).update(filter(is_usual, [split]))
+    return [
+        split if split[1] and len(named[tuple(parts[:-1])]) > 1 else split_of(parts)
+        for parts, split in zip(paths, own, strict=True)
+    ]
+
+
 def is_usual(split: str) -> bool:
     return bool(_split_word(split))
 

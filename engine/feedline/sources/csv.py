@@ -211,18 +211,21 @@ class _Reader(LineReader):
         }
 
 
-def _slips(sample: dict[str, list[str]], types: dict[str, CellType]) -> list[str]:
-    from feedline.formats.tables.cells import stray_word
+def _slips(sample: dict[str, list[str]], types: dict[str, CellType]) -> Iterator[str]:
+    from feedline.formats.tables.cells import stray_word, twin_codes
 
-    words = {
-        name: stray_word(sample[name]) for name, c in types.items() if c.dtype == TEXT and not c.declared
-    }
-    return [
-        f"The column {name!r} is text only because of a few cells such as {word[:40]!r}. If they mean no "
-        f"value, list them in missing; otherwise set its type, as in types={{{name!r}: 'str'}}."
-        for name, word in words.items()
-        if word is not None
-    ]
+    for name in (name for name, cells in types.items() if not cells.declared):
+        as_text = f"types={{{name!r}: 'str'}}"
+        if types[name].dtype == TEXT and (word := stray_word(sample[name])) is not None:
+            yield (
+                f"The column {name!r} is text only because of a few cells such as {word[:40]!r}. If they "
+                f"mean no value, list them in missing; otherwise set its type, as in {as_text}."
+            )
+        elif types[name].dtype.kind == "f" and (twins := twin_codes(sample[name])):
+            yield (
+                f"In the column {name!r}, {twins[0]} and {twins[1]} become one number. If they are codes, "
+                f"set {as_text}; otherwise declare it as 'float64'."
+            )
 
 
 def _names(layout: Layout) -> list[str]:

@@ -47,6 +47,8 @@ def numbers(ds):
         ["sst_train_0*", "sst_test_0*"],
         ["TrainSet*", "TestSet*"],
         ["train/0*", "test/0*"],
+        ["train/train-00000-of-00001*", "test/train-00000-of-00001*"],
+        ["train_data/train*", "train_data/test*"],
         ["data/train-00000-of-00001-9f2c*", "data/test-00000-of-00001-77ab*"],
     ],
 )
@@ -115,6 +117,11 @@ def test_files_about_the_set_give_no_warning(tmp_path, kind):
 )
 def test_shards_with_another_ending_or_none(tmp_path, kind, name):
     assert numbers(shards(kind, tmp_path, name)(tmp_path)) == [0]
+
+
+def test_a_pattern_reads_the_folders_that_spark_names_as_files(tmp_path):
+    source = shards("parquet", tmp_path, "a*/part-0*", "b*")
+    assert numbers(source(tmp_path / "*.parquet")) == numbers(source(tmp_path / "**/*.parquet")) == [0, 1]
 
 
 def test_a_shard_that_is_there_twice(tmp_path):

@@ -53,6 +53,8 @@ def test_quoted_cells_keep_their_line_ends(tmp_path, tidy):
         ["1.5", "1234567890123456789"],
         ["1", "123456789012345678901234567890"],
         ["12", "007"],
+        ["12345", "2310009E13"],
+        ["1.0", "12345678901234567891.0"],
     ],
 )
 def test_a_column_that_numbers_would_change_is_text(tmp_path, cells):
@@ -70,6 +72,12 @@ def test_a_lone_word_among_numbers_is_pointed_out(tmp_path):
     with pytest.warns(fl.DataWarning, match="'x' is text only because.*'unknown'"):
         list(fl.csv(path))
     assert values(fl.csv(path, missing=["unknown"], fill={"x": -1}))[-2:] == [49, -1]
+
+
+def test_codes_that_become_one_number_are_pointed_out(tmp_path):
+    with pytest.warns(fl.DataWarning, match=r"1\.1 and 1\.10 become one number"):
+        list(fl.csv(saved(tmp_path, "a.csv", "x\n1.1\n1.9\n1.10\n")))
+    assert values(fl.csv(saved(tmp_path, "b.csv", "x\n1\n1.0\n1.50\n1e5\n"))) == [1, 1, 1.5, 1e5]
 
 
 def test_stray_quotes_are_named(tmp_path):

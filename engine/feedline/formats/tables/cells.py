@@ -23,9 +23,10 @@ from feedline.formats.tables.json_text import as_text, is_json
 
 _INTEGER = re.compile(r"[+-]?[0-9]{1,40}(\.0*)?")
 _REAL = re.compile(r"[+-]?(([0-9]++\.?[0-9]*+|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity|nan)", re.I)
-# Ids, phone numbers and codes such as 038.10, which a number would change.
-_CODE = re.compile(r"0[0-9]+(\.[0-9]+)?|\+[0-9]{7,}")
-_LONG_WHOLE = r"^[+-]?[0-9]{16,}$"
+# Ids, phone numbers and codes such as 038.10 or 2310009E13, which a number would change.
+_CODE = re.compile(r"0[0-9]+(\.[0-9]+)?|\+[0-9]{7,}|[0-9]{3,}[eE][0-9]+")
+_LONG_WHOLE = r"^[+-]?[0-9]{16,}(\.0*)?$"
+_LONG_CODE = f"{_LONG_WHOLE}|^[0-9]+[eE][0-9]+$"
 LARGEST_EXACT = 2**53
 """Past it, a float64 does not hold every whole number."""
 # Numbers with thousands marks, a decimal comma, or an accountant's minus.
@@ -184,7 +185,7 @@ class CellType:
             raise ValueError(f"which is not a number. {_advice(text)}{keep}")
         number: float = float(plain)
         if not self.declared and _CODE.fullmatch(plain):
-            raise ValueError(f"which would lose its first character as a number. {keep}")
+            raise ValueError(f"which is a code that a number would change. {keep}")
         if not self.declared and self.dtype.kind == "f" and _loses_digits(plain):
             raise ValueError(f"which would lose its last digits as a float. {keep}")
         if self.dtype.kind != "f":
@@ -225,7 +226,7 @@ def infer_dtype(texts: Sequence[str], cells: CellType) -> np.dtype[Any]:
     numbers = [number for number in numbers if _REAL.fullmatch(number)]
     whole = [number for number in numbers if number.lstrip("+-").isdigit()]
     if not numbers or len(whole) < len(numbers):
-        return TEXT if any(map(_loses_digits, whole)) else np.dtype(np.float64)
+        return TEXT if any(map(_loses_digits, numbers)) else np.dtype(np.float64)
     return np.dtype(np.int64) if all(len(n) < 21 and abs(int(n)) < 2**63 for n in whole) else TEXT
 
 
@@ -235,6 +236,13 @@ def stray_word(texts: Sequence[str]) -> str | None:
     if not words or len(words) > len(texts) // 20:
         return None
     return words[0] if sum(map(is_number_like, texts)) >= 20 * len(words) else None
+
+
+def twin_codes(texts: Sequence[str]) -> tuple[str, str] | None:
+    """Two cells such as 1.1 and 1.10, which are one number but may be two versions or codes."""
+    there = set(texts)
+    twins = (t for t in texts if f"{t}0" in there and re.fullmatch(r"[0-9]+\.[0-9]*[1-9]", t))
+    return next(((text, f"{text}0") for text in twins), None)
 
 
 def is_number_like(text: str) -> bool:
@@ -258,12 +266,14 @@ def _advice(text: str) -> str:
 
 
 def _loses_digits(number: str) -> bool:
-    return bool(re.fullmatch(_LONG_WHOLE, number)) and (len(number) > 300 or int(number) != float(number))
+    if len(number) < 16 or not re.fullmatch(_LONG_WHOLE, number):
+        return False
+    return len(number) > 300 or int(number.partition(".")[0]) != float(number)
 
 
 def _may_hold_codes(texts: pa.Array, sizes: Array) -> bool:
     """Whether some of these floats, as large strings, start with a plus or a spare zero, or are long ids."""
-    if (sizes >= LARGEST_EXACT).any() and pc.match_substring_regex(texts, _LONG_WHOLE).true_count:
+    if (sizes >= LARGEST_EXACT).any() and pc.match_substring_regex(texts, _LONG_CODE).true_count:
         return True
     _, offsets, data = texts.buffers()
     bounds = np.frombuffer(offsets, np.int64, len(texts) + 1, 8 * texts.offset)
