@@ -34,9 +34,14 @@ class Batching(Node, internal=True):
 
     def infer_schema(self) -> Schema:
         for name, spec in self.input.schema.items():
-            if spec.ragged:
+            if spec.ragged and spec.batch_dims:
                 raise PlanError(
                     f"{name!r} is a ragged batch already. Use padded_batch for the first batching."
+                )
+            if spec.ragged and not isinstance(self, Padding):
+                raise PlanError(
+                    f"each row of {name!r} holds lists of unequal lengths. Use padded_batch, or have the "
+                    f"source keep them whole with types={{{name!r}: 'json'}}."
                 )
         return self.input.schema
 

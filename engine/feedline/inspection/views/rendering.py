@@ -268,7 +268,10 @@ def class_name(number: Any, spec: TensorSpec) -> str:
 
 def _plain_field(name: str, value: Any) -> Field:
     if isinstance(value, TensorList):
-        return Field(name, shape_text(value))
+        listed = ", ".join(map(values_text, value[:MAX_NUMBERS]))
+        return Field(
+            name, f"[{listed}]" if len(value) <= MAX_NUMBERS else f"[{listed}, …] {shape_text(value)}"
+        )
     return Field(name, values_text(value), "text" if not value.ndim and value.dtype.kind in "OU" else "value")
 
 

@@ -36,7 +36,7 @@ def _check_alike(name: str, values: list[Array], rows: Chunk, context: Context, 
     first = values[0]
     for row, value in enumerate(values):
         if isinstance(value, TensorList):
-            problem = "is a TensorList, which cannot be batched again. Pad it first."
+            problem = "is a TensorList, which cannot be batched again. Pad it first, or use padded_batch."
         elif plain_dtype(value.dtype) != plain_dtype(first.dtype):
             here, earlier = ("text" if each.dtype.kind == "O" else each.dtype for each in (value, first))
             problem = f"is {here} here and {earlier} earlier in the batch. Give all rows one dtype."
@@ -111,11 +111,19 @@ class BatchOperator(Operator[Batch], runs=Batch):
         return _as_batch(rows, batch)
 
 
+def _as_array(value: col.Value, name: str, node: Padding) -> Array:
+    """A table's row may hold lists of unequal lengths."""
+    if not isinstance(value, TensorList):
+        return value
+    return value.pad(node.value_for(name, np.dtype(value.dtype)))[0]
+
+
 def _padded(rows: Chunk, node: Padding, shapes: Mapping[str, Sequence[int]], context: Context) -> Chunk:
     batch: dict[str, col.Value] = {}
     lengths = {}
     for name, column in rows.columns.items():
-        values = with_typed_empties(col.cells(column))
+        given = with_typed_empties(col.cells(column))
+        values = [_as_array(value, name, node) for value in given]
         _check_alike(name, values, rows, context, shapes=False)
         try:
             padded = TensorList(values).pad(node.value_for(name, values[0].dtype), shapes.get(name))
@@ -123,7 +131,8 @@ def _padded(rows: Chunk, node: Padding, shapes: Mapping[str, Sequence[int]], con
             largest = max(range(len(values)), key=lambda row: values[row].size)
             raise DataError(f"column {name!r}: {error}", place=context.place(rows.tags[largest])) from None
         batch[name], lengths[name] = padded
-        is_padded = padded[0].size > sum(each.size for each in values)
+        arrays = (each for v in given for each in (v if isinstance(v, TensorList) else [v]))
+        is_padded = padded[0].size > sum(each.size for each in arrays)
         if is_padded and node.pads_with_a_class(name, values[0].dtype):
             setting = f'lengths=True, or pad_value={{"{name}": -100}}'
             message = class_padding_warning(name, node.input.schema.get(name, TensorSpec()), setting)
@@ -146,7 +155,7 @@ class BucketOperator(Replaying[BucketByLength], runs=BucketByLength):
         node = self.node
         buckets: list[list[Chunk]] = [[] for _ in node.sizes]
         for chunk in self.good_input(iteration, None):
-            lengths = [len(value) if np.ndim(value) else 1 for value in col.cells(chunk.columns[node.column])]
+            lengths = [len(v) if getattr(v, "ndim", 1) else 1 for v in col.cells(chunk.columns[node.column])]
             numbers = np.searchsorted(node.boundaries, lengths, side="right").tolist()
             for row, number in enumerate(numbers):
                 if node.pad_to_boundary and number == len(node.boundaries):
