@@ -12,8 +12,9 @@ from pathlib import Path
 from PySide6.QtCore import QObject
 
 from feedline.document.files.loading import code_of
-from feedline.document.model.catalog import new_node, title_of
+from feedline.document.model.catalog import new_node, node_type, title_of
 from feedline.document.model.graph import DocNode, Document
+from feedline.document.model.values import map_strings
 from feedline_studio import settings
 from feedline_studio.banner import Banner
 from feedline_studio.editing.session import Session
@@ -22,6 +23,19 @@ from feedline_studio.editing.session import Session
 @cache
 def _starter_code(kind: str) -> frozenset[str]:
     return frozenset(code_of(new_node(Document(), kind)))
+
+
+def _code_and_files(node: DocNode) -> frozenset[str]:
+    """A function's name stands for other code in another file."""
+    found = code_of(node)
+
+    def keep(path: str) -> str:
+        found.append(path)
+        return path
+
+    if found:
+        map_strings(node.params, node_type(node.type).params, path=keep)
+    return frozenset(found)
 
 
 class Trust(QObject):
@@ -72,7 +86,7 @@ class Trust(QObject):
     def _scan(self, document: Document) -> set[str]:
         known = self._code
         self._code = {
-            key: known[key] if key in known and known[key][0] is node else (node, frozenset(code_of(node)))
+            key: known[key] if key in known and known[key][0] is node else (node, _code_and_files(node))
             for key, node in document.nodes.items()
         }
         return {source for _, code in self._code.values() for source in code}
