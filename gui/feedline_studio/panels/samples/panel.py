@@ -25,6 +25,7 @@ from feedline_studio.panels.samples.bar import Bar
 from feedline_studio.panels.samples.feed import Feed, Shown
 from feedline_studio.panels.samples.finder import Finder
 from feedline_studio.panels.samples.grid import Grid
+from feedline_studio.panels.samples.overlay import Legend
 from feedline_studio.panels.samples.schema_view import SchemaView
 from feedline_studio.panels.samples.zoom import Closeup, ZoomView
 from feedline_studio.preview.bridge import SAMPLES_CHANNEL, Bridge, Prepared
@@ -49,6 +50,7 @@ class SamplesPanel(Panel):
         self.feed = Feed(self.grid, bridge, SAMPLES_CHANNEL)
         self.pinned_feed = Feed(self.pinned_grid, bridge, "samples-a")
         self.schema_view = SchemaView()
+        self.legend = Legend()
         self.zoom: ZoomView | None = None
         self._zoomed = self.feed
         self._made_side = 0
@@ -108,6 +110,7 @@ class SamplesPanel(Panel):
         for row in (self.bar, self.finder, self.chips):
             layout.addWidget(row)
         layout.addWidget(body, 1)
+        layout.addWidget(self.legend)
 
     @property
     def _side(self) -> int:
@@ -211,6 +214,7 @@ class SamplesPanel(Panel):
         status = self.session.status(self.node or "")
         schema = status.schema if self.finder.query else self.feed.schema or status.schema
         self.schema_view.show_schema(schema)
+        self.legend.show_for(self.grid.cells.values())
         count = size_caption(status.size, schema)
         notes = self.grid.shared_notes if self.grid.groups else ""
         self.bar.count.setText(" · ".join(filter(None, (count, notes, "loading…" * self.feed.waiting))))
