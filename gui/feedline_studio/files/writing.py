@@ -37,6 +37,7 @@ _FORMATS = {
     ".tfrecord": "TFRecord",
     ".tfrecord.gz": "TFRecord, gzipped",
     ".parquet": "Parquet",
+    ".bin": "Token file",
 }
 
 
@@ -56,8 +57,8 @@ class WriteDialog(QDialog):
             if key is not None:
                 self.node.addItem(node_caption(nodes[key]), key)
         self.node.setCurrentIndex(max(self.node.findData(session.output), 0))
-        for suffix in sorted(SUFFIXES):
-            self.format.addItem(_FORMATS.get(suffix, suffix), suffix)
+        for suffix, title in _FORMATS.items():
+            self.format.addItem(title, suffix)
         stem = output_name(nodes[session.output]) if session.output else "rows"
         stem = "".join(c if c.isalnum() else "_" for c in stem)
         self.file = QLineEdit(str(working_folder(session) / f"{stem}{self.format.currentData()}"))

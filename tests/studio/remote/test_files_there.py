@@ -1,7 +1,14 @@
+import os
+import shutil
 import sys
 from pathlib import Path
 
+import numpy as np
+import pytest
+import soundfile
 from PySide6.QtCore import QTimer
+from PySide6.QtGui import QDesktopServices
+from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QFileDialog
 
 from feedline.document.files.loading import read_document
@@ -10,8 +17,10 @@ from feedline_studio import examples, settings
 from feedline_studio.files.autosave import claim_orphans
 from feedline_studio.files.chooser import Chooser
 from feedline_studio.panels.bottom import PANELS
+from feedline_studio.resources import asset
+from support.canvas import LEFT
 from support.hosts import connect
-from support.previews import classification, drawn, photo_folder
+from support.previews import classification, drawn, photo_folder, source_of
 
 WATCHED, TOUCHED = [], []
 
@@ -19,6 +28,24 @@ WATCHED, TOUCHED = [], []
 def note_access(event, arguments):
     if WATCHED and event in ("open", "os.scandir", "os.listdir") and WATCHED[0] in str(arguments[0]):
         TOUCHED.append(arguments[0])
+
+
+@pytest.fixture(scope="module")
+def audit_hook():
+    sys.addaudithook(note_access)
+
+
+@pytest.fixture
+def watch(home, audit_hook):
+    """Call it once the host's files are made. What it returns gives those that this process touched since."""
+
+    def touched():
+        WATCHED.clear()
+        return TOUCHED
+
+    TOUCHED.clear()
+    yield lambda: WATCHED.append(str(home)) or touched
+    WATCHED.clear()
 
 
 def in_the_chooser(user, *steps):
@@ -44,14 +71,12 @@ def in_the_chooser(user, *steps):
 
 
 def test_the_whole_job_is_done_without_the_editor_touching_a_file_of_the_host(
-    user, quick_engines, home, monkeypatch, request
+    user, quick_engines, home, monkeypatch, watch
 ):
     """It visits every panel there is, so a new one that reads data by itself fails here."""
     photos, listed = photo_folder(home / "photos", per_class=3), []
     monkeypatch.setattr(QFileDialog, "getSaveFileName", None)
-    sys.addaudithook(note_access)
-    WATCHED.append(str(home))
-    request.addfinalizer(WATCHED.clear)
+    touched = watch()
     connect(user)
     user.window.canvas.add_paths([photos])
     user.until(lambda: "image_folder" in user.session.document.nodes)
@@ -94,9 +119,8 @@ def test_the_whole_job_is_done_without_the_editor_touching_a_file_of_the_host(
     user.window.files.new()
     in_the_chooser(user, home / "train.feedline")
     user.press("Ctrl+O")
-    WATCHED.clear()
 
-    assert (TOUCHED, user.told) == ([], [])
+    assert (touched(), user.told) == ([], [])
     assert user.session.document == saved == read_document(home / "train.feedline")
     assert (
         '"photos"' in (home / "train.feedline").read_text()
@@ -105,6 +129,61 @@ def test_the_whole_job_is_done_without_the_editor_touching_a_file_of_the_host(
     assert settings.recent_files() == [home / "train.feedline"]
     user.window.connecting.go_home()
     assert settings.recent_files() == [] and user.session.path is None
+
+
+def test_a_recipe_and_an_audit_of_the_hosts_data(user, quick_engines, home, tmp_path, watch):
+    views = shutil.copytree(asset("examples/data/yolo"), home / "views")
+    bad = min((views / "images/train").iterdir())
+    bad.write_bytes(b"no image")
+    touched = watch()
+    connect(user)
+    user.window.canvas.add_paths([views])
+    user.until(lambda: "yolo" in user.session.document and user.session.status("yolo").schema)
+    user.press("Ctrl+Shift+R")
+    user.press("Return")
+    user.until(lambda: user.session.document.outputs)
+
+    audit = user.window.show_panel("Audit")
+    user.click(audit.start_button)
+    user.settle()
+    assert audit.grid.cells[0, 0].sample.failure
+    user.will_choose(tmp_path / "audit.html")
+    user.click(audit.report_button)
+    user.settle()
+    user.click(audit.all_button)
+    user.until(lambda: user.session.status(user.session.output).thumbnails and user.window.bridge.idle)
+
+    assert (touched(), user.told) == ([], [])
+    assert user.params("exclude")["paths"][0].endswith(bad.name)
+    assert bad.name in (tmp_path / "audit.html").read_text()
+
+
+def test_a_sound_of_the_host_is_played_here_exactly(user, quick_engines, home, monkeypatch, watch):
+    played, wave = [], (np.sin(np.arange(4000) / 7) * 30_000).astype(np.int16)
+    (home / "hum").mkdir()
+    soundfile.write(home / "hum/a.wav", wave, 8000)
+    monkeypatch.setattr(QDesktopServices, "openUrl", lambda url: not played.append(url.toLocalFile()))
+    touched = watch()
+    connect(user)
+    user.begin(drawn(source_of("audio_folder", home)), "audio_folder")
+    samples = user.window.show_panel("Samples")
+    user.settle()
+    samples.grid.grab()
+    QTest.mouseDClick(samples.grid.viewport(), LEFT, pos=samples.grid.rect_of((0, 0)).center())
+    user.settle()
+    user.click(samples.zoom.listen)
+    assert touched() == []
+    np.testing.assert_array_equal(soundfile.read(played[0], dtype="int16")[0], wave)
+
+
+def test_a_function_in_a_file_of_the_host_runs_only_there(user, quick_engines, home, numbers, watch):
+    (home / "steps.py").write_text("import os\n\ndef where(x):\n    return os.getpid()\n")
+    touched = watch()
+    connect(user)
+    user.begin(drawn(numbers, ("Python", {"file": str(home / "steps.py"), "function": "where"})), "python")
+    user.until(lambda: user.session.status("python").sample_text and user.window.bridge.idle)
+    assert int(user.session.status("python").sample_text.split()[0]) != os.getpid()
+    assert touched() == []
 
 
 def test_an_example_is_the_hosts_own_copy(user, quick_engines):

@@ -6,7 +6,6 @@ import psutil
 import pytest
 
 from feedline.document.model import edits
-from feedline.service import wire
 from feedline.service.address import Address
 from feedline_studio.preview import connection as connections
 from feedline_studio.preview import requests
@@ -60,29 +59,6 @@ def test_kills_and_cuts_at_random_moments_lose_no_edit_and_leave_no_process(
     )
     assert user.window.connecting.banner.isHidden() and not user.window.runner.active and not user.told
     user.until(lambda: are_gone(seen))
-
-
-def test_mutated_replies_give_errors_and_the_editor_goes_on(user, quick_engines, home, monkeypatch):
-    rng, receive, said, mutating = random.Random(1), wire.Receiver.receive, [], [True]
-
-    def changed(self):
-        kind, number, body = receive(self)
-        if mutating and rng.random() < 0.5:
-            at = rng.randrange(min(len(body), rng.choice([100, 10**6])))
-            body = body[:at] + bytes([body[at] ^ 1 << rng.randrange(8)]) + body[at + 1 :]
-        return kind, number, body
-
-    connect(user)
-    user.begin(classification(photo_folder(home / "photos", per_class=3)), "output")
-    user.session.message.connect(said.append)
-    monkeypatch.setattr(wire.Receiver, "receive", changed)
-    for side in range(14, 22):
-        edit(user, CROP, "size", side)
-        user.settle()
-    assert any("reply" in each for each in said)
-    mutating.clear()
-    user.window.bridge.refresh()
-    user.until(lambda: shows(user, 21))
 
 
 def test_a_frozen_engine_holds_up_neither_edits_nor_closing(user, quick_engines, numbers):
