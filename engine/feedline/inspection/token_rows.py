@@ -28,10 +28,10 @@ def holds_labels(name: str, spec: TensorSpec) -> bool:
 
 
 def own_padding(spec: TensorSpec) -> Any:
-    """What fills the end of a column that has one length though no batching padded it. Else None."""
+    """What may fill the end of its rows though no batching padded them, or None."""
     if spec.detail("padded"):
         return NOT_LEARNT if spec.role == "token_labels" else "" if spec.is_text else spec.pad_value or 0
-    if not spec.shape or spec.shape[-1] == -1 or spec.detail("separator") is not None:
+    if spec.detail("separator") is not None:
         return None
     names = spec.class_names or ()
     return next((names.index(token) for token in _PAD_TOKENS if token in names), None)

@@ -39,7 +39,7 @@ MISTAKES = [
     ("answer-cut-off", lambda _: chat().pack(64, method="best_fit")),
     ("padding-is-learnt", lambda _: chat().padded_batch(4, pad_value=0)),
     ("padding-is-learnt", lambda _: chat().pack(256, method="best_fit", pad_value={"labels": 0}).batch(2)),
-    ("padding-is-learnt", lambda _: chat().map(transforms.PadEnd([256]), "labels")),
+    ("padding-is-learnt", lambda _: chat().map(transforms.PadEnd([256], 0), "labels")),
     ("padding-is-learnt", lambda model: copied(plain(model)).padded_batch(4)),
     ("sample-rate-mismatch", lambda _: sounds(8000).map(audio.MelSpectrogram())),
 ]

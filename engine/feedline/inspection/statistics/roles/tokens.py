@@ -20,7 +20,8 @@ class TokensSummary(Values, role="tokens"):
     most_classes = 2**18
 
     def start(self) -> None:
-        self.pad = own_padding(self.spec) if self.pad is None else self.pad
+        if self.pad is None and self.spec.shape and self.spec.shape[-1] != -1:
+            self.pad = own_padding(self.spec)
         self.at_limit = self.unlearnt_rows = self.learnt = self.positions = 0
 
     def take(self, blocks: list[Array], siblings: Siblings) -> None:
