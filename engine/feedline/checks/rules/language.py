@@ -22,6 +22,7 @@ from feedline.inspection.views.rendering import class_name, members
 from feedline.plan import Map, Node
 from feedline.plan.batching import Padding
 from feedline.plan.packing import Pack
+from feedline.roles import role_of
 from feedline.roles.token_labels import NOT_LEARNT
 from feedline.transforms.generic.shapes import PadEnd
 from feedline.transforms.text.chat import ChatTemplate
@@ -239,7 +240,11 @@ def _padding_of(node: Node, name: str) -> Any:
     if isinstance(node, Pack) and node.method == "best_fit":
         return node.padding_for(name) if name in node.reads else None
     if isinstance(node, Map) and isinstance(transform := step_of(node).transform, PadEnd):
-        return (transform.pad_value or 0) if name in step_of(node).columns else None
+        if name in step_of(node).columns:
+            spec = node.input.schema[name]
+            return (
+                (role_of(spec).pad_value(spec) or 0) if transform.pad_value is None else transform.pad_value
+            )
     return None
 
 
