@@ -31,6 +31,11 @@ class Series:
     is_pinned: bool = False
     """It is the other node's, in a comparison."""
 
+    def __post_init__(self) -> None:
+        # It may come from another process, and is next used while painting.
+        if any(map(math.isnan, self.edges)) or any(count < 0 for count in self.counts):
+            raise ValueError("a histogram has no such edge or count")
+
 
 @dataclass(frozen=True)
 class Card:
