@@ -13,7 +13,7 @@ from feedline.roles import role_of
 
 
 class FuseDecodeCrop(NodePass):
-    """Decode a JPEG only as far down as the crop after it reaches, into memory that is used again."""
+    """Decode only the part of a JPEG that the crop after it needs."""
 
     def leave_map(self, node: Map) -> Node | None:
         steps, names = fuse_decoding(node, scaled=False)

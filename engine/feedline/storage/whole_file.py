@@ -4,14 +4,25 @@ from __future__ import annotations
 
 import os
 import stat
+from collections.abc import Sequence
 
 import numpy as np
 
 from feedline.data import Array, Failure
+from feedline.data.budget import spend
 from feedline.limits import MAX_RECORD_BYTES
+from feedline.native.files import read_files
 from feedline.storage.faults import POINTER, POINTER_BYTES, is_pointer
 
 _FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0)
+
+
+def read_each(paths: Sequence[str], advice: str) -> list[Array | Failure]:
+    found = read_files(paths, MAX_RECORD_BYTES)
+    return [
+        read_whole(path, advice) if content is None or len(content) in POINTER_BYTES else content
+        for path, content in zip(paths, found, strict=True)
+    ]
 
 
 def read_whole(path: str, advice: str) -> Array | Failure:
@@ -25,6 +36,7 @@ def read_whole(path: str, advice: str) -> Array | Failure:
             return Failure(f"it is not a file. {advice}", path)
         if (size := status.st_size) > MAX_RECORD_BYTES:
             return Failure(f"the file is past the limit of {MAX_RECORD_BYTES:,} bytes. Leave it out.", path)
+        spend(size)
         file = os.open(path, _FLAGS)
         try:
             content = os.read(file, size)

@@ -72,7 +72,7 @@ def stored(folder):
 
 
 def test_version(cli):
-    assert cli("--version").out == f"feedline {fl.__version__}\n"
+    assert cli("--version").out.startswith(f"feedline {fl.__version__} (")
 
 
 def test_without_a_command_the_editor_opens(cli, launches):

@@ -17,10 +17,10 @@ def test_rows_in_flight_open_no_batch_that_they_hardly_fill():
     for workers, rows, batch in product([1, 2, 16], range(1, 70), [1, 7, 64]):
         stage = Stage(Context(Options(workers=workers)))
         stage.rows = rows
-        chosen = stage.rows_within(batch)
+        chosen, tasks = stage.rows_within(batch), {1: 2, 2: 4, 16: 24}[workers]
         assert max(rows // 2 - 1, 1) <= chosen <= rows
         if chosen > 1 and rows < batch:
-            assert (2 * workers * chosen) // batch < max((2 * workers * rows) // batch, 1)
+            assert (tasks * chosen) // batch < max((tasks * rows) // batch, 1)
 
 
 @pytest.mark.parametrize(("seconds", "room"), [(0.001, 2), (1, 4)])

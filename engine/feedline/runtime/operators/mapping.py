@@ -24,6 +24,13 @@ def _even_share(rows: int, most: int) -> int:
     return math.ceil(rows / math.ceil(rows / most))
 
 
+def _first_to_fill(steps: Sequence[Step]) -> int:
+    """The first step that gets the batch's memory: the last, or the one whose result it edits in place."""
+    if len(steps) > 1 and steps[-1].transform.edits_out and steps[-2].written == steps[-1].columns:
+        return len(steps) - 2
+    return len(steps) - 1
+
+
 class Pooled(Operator[N]):
     """Runs steps on the pool, on slices of its input."""
 
@@ -37,6 +44,7 @@ class Pooled(Operator[N]):
             _ = context.processes  # made before threads could race for it
         stats = [] if monitor is None else [step_stats(monitor, part) for part in parts]
         self.steps = steps
+        self._first_to_fill = _first_to_fill([step for step, _ in steps])
         self._can_redo = all(part.transform.is_pure for part in parts)
         self.stage = Stage(
             context, stats, may_block=in_process or not all(p.transform.is_pure for p in parts)
@@ -76,9 +84,9 @@ class Pooled(Operator[N]):
             start = stop
 
     def work(self, chunk: Chunk, iteration: Iteration, out: Array | None = None) -> Chunk:
-        for step, schema in self.steps:
+        for number, (step, schema) in enumerate(self.steps):
             self.context.check_stop()
-            memory = out if step is self.steps[-1][0] else None
+            memory = out if number >= self._first_to_fill else None
             chunk = apply_step(step, schema, chunk, self.context, iteration, self.whole_chunks, memory)
         return chunk
 

@@ -19,6 +19,8 @@ _TASK_SECONDS = 0.02
 """Long enough to hide the cost of a task, and short enough to keep the end of a pass balanced."""
 _TASK_BYTES = 2**23
 """Smaller chunks hand the GIL over more often. Larger ones leave holes in the heap, which keeps growing."""
+_FEW_WORKERS, _MOST_GROWTH = 4, 4
+"""Each task holds the GIL for a while whatever its size, so with more workers than this, tasks grow."""
 _INLINE_SECONDS = 0.0001
 """Work quicker than this costs less than waking a thread."""
 
@@ -44,13 +46,15 @@ class Stage:
         """How many rows the next job should have."""
         self.reuses_memory = False
         """Its results lie in the arena and leave no holes, so its jobs may be larger."""
-        self.most_job_bytes = max(2 * _TASK_BYTES, context.memory // (4 * context.pool.size))
+        workers = context.pool.size
+        self.most_job_bytes = max(2 * _TASK_BYTES, context.memory // (4 * workers))
         """For each step of a job."""
         self._most_rows = float("inf")
         self._context = context
         self._stats = stats
         self._may_block = may_block
-        self._window = 2 * context.pool.size
+        self._growth = min(max(workers / _FEW_WORKERS, 1), _MOST_GROWTH)
+        self._window = self._most_tasks = workers + max(min(workers, _FEW_WORKERS), workers // 2)
         self._seconds_per_row = float("inf")
         self._inline = False
 
@@ -123,9 +127,11 @@ class Stage:
         self._seconds_per_row = min(latest, (self._seconds_per_row + latest) / 2)
         row_bytes = max(chunk.slice(0, 4).nbytes / min(rows, 4), 1)
         share = context.memory / 4
-        most_bytes = min(_TASK_BYTES * (2 if self.reuses_memory else 1), share / (2 * context.pool.size))
-        wanted = min(_TASK_SECONDS / max(self._seconds_per_row, 1e-9), most_bytes / row_bytes)
+        most_bytes = min(
+            _TASK_BYTES * (2 * self._growth if self.reuses_memory else 1), share / self._most_tasks
+        )
+        wanted = min(_TASK_SECONDS * self._growth / max(self._seconds_per_row, 1e-9), most_bytes / row_bytes)
         self._most_rows *= 1.05
         self.rows = max(1, int(min(wanted, max(self.rows, 16 * rows), self._most_rows)))
-        self._window = max(2, min(2 * context.pool.size, int(share / (self.rows * row_bytes))))
+        self._window = max(2, min(self._most_tasks, int(share / (self.rows * row_bytes))))
         self._inline = not self._may_block and seconds < _INLINE_SECONDS

@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 
 from feedline.data import Array, Column, TensorSpec
+from feedline.native.images import look_up_planes
 from feedline.ops import Call, Draws, Transform, param
 from feedline.transforms.vision.images import layout_of, parts_of
 
@@ -42,6 +43,8 @@ class _Table:
     def look_up(self, images: Array, out: Array) -> None:
         """Any number of images, into contiguous memory of the shape that `shape_after` gives."""
         bits, channels = _BIT_PATTERNS[out.itemsize], len(self.entries)
+        if self._splits and look_up_planes(images.reshape(-1, *images.shape[-3:]), self.entries, out):
+            return
         if not self._splits:
             interleaved = np.ascontiguousarray(self.entries.view(bits).T)[np.newaxis]
             cv2.LUT(images.reshape(1, -1, channels), interleaved, dst=out.view(bits).reshape(1, -1, channels))
@@ -53,6 +56,8 @@ class _Table:
 
     def look_up_each(self, images: list[Array], out: Array) -> None:
         """Joining small images costs less than the GIL's changing hands at each call for each of them."""
+        if self._splits and images[0].ndim == 3 and look_up_planes(images, self.entries, out):
+            return
         pixels = images[0].size // len(self.entries)
         step = max(_BLOCK_PIXELS // pixels, 1)
         for start in range(0, len(images), step):

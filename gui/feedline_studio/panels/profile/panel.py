@@ -75,7 +75,7 @@ class ProfilePanel(ReportPanel):
         self.show_body()
         node = self.session.document.nodes.get(feed.node)
         self.heading.setText(node_caption(node) if node else "")
-        parts = [profile.totals]
+        parts = [profile.totals, profile.kernels]
         if feed.earlier_rates:
             parts.append(f"earlier runs: {', '.join(f'{rate:,.0f}' for rate in feed.earlier_rates)} rows/s")
         if feed.is_outdated:

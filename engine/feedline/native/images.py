@@ -1,0 +1,161 @@
+"""Decoding a region, scaling, mirroring and looking up, for many 8-bit RGB images in one call.
+
+The bytes to match are those of the installed OpenCV, Pillow and simplejpeg, which may change between versions
+and processors. So each kernel is compared with its counterpart on first use, and is not used if it differs.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from enum import IntEnum
+from functools import cache
+from importlib.util import find_spec
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from feedline.data import Array
+from feedline.native import library
+from feedline.native.library import address
+
+Size: TypeAlias = tuple[int, int]
+Box: TypeAlias = tuple[int, int, int, int]
+"""Top, left, height and width."""
+
+_SAMPLE_SIZE = (46, 62)
+
+
+class Method(IntEnum):
+    """OpenCV's linear, and Pillow's bicubic in its two orders."""
+
+    LINEAR = 0
+    CUBIC = 1
+    CUBIC_DOWN_FIRST = 2
+
+
+class Job(NamedTuple):
+    """Cut `region` out of an image, scale it to `scaled`, and give the `window` of that."""
+
+    source: Array
+    """Contiguous: HWC pixels, or the bytes of a JPEG file with one scan."""
+    size: Size
+    region: Box
+    method: Method
+    scaled: Size
+    window: Box
+    mirror: bool = False
+
+
+def place(jobs: Sequence[Job]) -> list[Array | None]:
+    """None for each job that the plain path must do, such as that of a damaged file."""
+    if not jobs or (kernels := library.load()) is None:
+        return [None] * len(jobs)
+    results, numbers = [], list[int]()
+    for source, size, region, method, scaled, window, mirror in jobs:
+        results.append(out := np.empty((window[2], window[3], 3), np.uint8))
+        length = len(source) if source.ndim == 1 else 0
+        numbers += address(source), length, *size, address(out), *region, method, *scaled, *window, mirror
+    table, done = np.array(numbers, np.int64), np.empty(len(jobs), np.bool_)
+    kernels.place_each(address(table), len(jobs), address(done))
+    return [result if is_done else None for result, is_done in zip(results, done.tolist(), strict=True)]
+
+
+def look_up_planes(images: list[Array] | Array, entries: Array, out: Array) -> bool:
+    """Tells whether it was done. The images have one shape, and `out` is contiguous."""
+    if (kernels := library.load()) is None or entries.shape != (3, 256) or entries.itemsize != 4:
+        return False
+    if isinstance(images, list):
+        images = [np.ascontiguousarray(image) for image in images]
+        addresses = np.array(list(map(address, images)), np.int64)
+    else:
+        images = np.ascontiguousarray(images)
+        addresses = address(images) + np.arange(len(images)) * images[0].size
+    kernels.look_up_planes(
+        address(addresses), len(images), images[0].size // 3, address(entries), address(out)
+    )
+    return True
+
+
+@cache
+def can_scale_linear() -> bool:
+    import cv2
+
+    return _scales_like(lambda image, size: cv2.resize(image, size[::-1]), lambda *_: Method.LINEAR)
+
+
+def cubic_method(size: Size, scaled: Size) -> Method | None:
+    """None where it is left to Pillow, whose version 12 has a rule of its own for very tall images."""
+    rule = _cubic_rule()
+    return None if rule is None or size[0] > 100 * size[1] else rule(size, scaled)
+
+
+@cache
+def _cubic_rule() -> Callable[[Size, Size], Method] | None:
+    from PIL import Image
+
+    def expected(image: Array, size: Size) -> Array:
+        return np.asarray(Image.fromarray(image).resize(size[::-1], Image.Resampling.BICUBIC))
+
+    def from_pillow_13(size: Size, scaled: Size) -> Method:
+        is_down_first = size[0] - scaled[0] > max(2 * (size[1] - scaled[1]), 0)
+        return Method.CUBIC_DOWN_FIRST if is_down_first else Method.CUBIC
+
+    rules: list[Callable[[Size, Size], Method]] = [from_pillow_13, lambda *_: Method.CUBIC]
+    return next((rule for rule in rules if _scales_like(expected, rule)), None)
+
+
+def _scales_like(expected: Callable[[Array, Size], Array], method: Callable[[Size, Size], Method]) -> bool:
+    image, size = _noise(), _SAMPLE_SIZE
+    sizes = [(23, 31), (17, 101), (45, 63), (47, 90), (75, 13), (26, 52), (25, 52), (3, 5)]
+    results = place([Job(image, size, (0, 0, *size), method(size, to), to, (0, 0, *to)) for to in sizes])
+    return all(_same(result, expected(image, to)) for result, to in zip(results, sizes, strict=True))
+
+
+@cache
+def can_decode() -> bool:
+    module = find_spec("PIL._imaging")
+    if (kernels := library.load()) is None or module is None or module.origin is None:
+        return False
+    if not kernels.bind_jpeg(os.fsencode(module.origin)):
+        return False
+    import simplejpeg
+
+    for sampling in ("420", "422", "444"):
+        file = simplejpeg.encode_jpeg(_noise(), colorsubsampling=sampling)
+        job = Job(
+            np.frombuffer(file, np.uint8),
+            _SAMPLE_SIZE,
+            (19, 21, 24, 27),
+            Method.LINEAR,
+            (24, 27),
+            (0, 0, 24, 27),
+        )
+        if not _same(place([job])[0], simplejpeg.decode_jpeg(file)[19:43, 21:48]):
+            return False
+    return True
+
+
+def describe() -> str:
+    """Which path is in use, in one line."""
+    if library.is_off():
+        return f"plain kernels, since {library.SWITCH}=0"
+    if library.load() is None:
+        return "plain kernels; installing with a C compiler adds faster ones"
+    works = {
+        "JPEG regions": can_decode(),
+        "linear scaling": can_scale_linear(),
+        "pilcubic scaling": _cubic_rule() is not None,
+    }
+    lacking = ", ".join(name for name, does in works.items() if not does)
+    return f"compiled kernels, except for {lacking}" if lacking else "compiled kernels"
+
+
+def _noise() -> Array:
+    height, width = _SAMPLE_SIZE
+    numbers = np.arange(height * width * 3, dtype=np.uint32)
+    return (numbers * numbers * np.uint32(2654435761) >> 24).astype(np.uint8).reshape(height, width, 3)
+
+
+def _same(result: Array | None, expected: Array) -> bool:
+    return result is not None and np.array_equal(result, expected)

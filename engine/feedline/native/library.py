@@ -1,0 +1,56 @@
+"""Finding and loading the compiled library. The build reads this file too, so it imports nothing of ours."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import zlib
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+SWITCH = "FEEDLINE_NATIVE"
+"""The environment variable that turns the library off, if it is 0."""
+
+_ARGUMENTS = {
+    "bind_jpeg": "p",
+    "place_each": "pnp",
+    "look_up_planes": "pnnpp",
+    "measure_files": "pnp",
+    "read_files": "pnpp",
+}
+"""Pointers and numbers."""
+
+
+def sources() -> list[Path]:
+    return sorted(Path(__file__).parent.glob("*.[ch]"))
+
+
+def path() -> Path:
+    """It is named after its sources, so that a checkout never loads what an older one built."""
+    digest = zlib.crc32(b"".join(source.read_bytes() for source in sources()))
+    return Path(__file__).with_name(f"kernels-{digest:08x}.so")
+
+
+def is_off() -> bool:
+    return os.environ.get(SWITCH) == "0"
+
+
+@cache
+def load() -> ctypes.CDLL | None:
+    if is_off():
+        return None
+    try:
+        library = ctypes.CDLL(str(path()))
+    except OSError:
+        return None
+    for name, kinds in _ARGUMENTS.items():
+        getattr(library, name).argtypes = [ctypes.c_void_p if k == "p" else ctypes.c_int64 for k in kinds]
+    return library
+
+
+def address(array: Any) -> int:
+    """Of a contiguous array's first byte. The first way takes a third of the time."""
+    if array.flags.writeable and array.size:
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))
+    return int(array.ctypes.data)

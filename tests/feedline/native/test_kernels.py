@@ -1,0 +1,208 @@
+"""The compiled kernels against their plain counterparts. FEEDLINE_FUZZ multiplies the number of cases."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import cv2
+import numpy as np
+import pytest
+
+import feedline as fl
+from feedline import vision as v
+from feedline.formats.images import jpeg
+from feedline.native import images as native
+from feedline.native import library
+from feedline.storage.whole_file import read_each, read_whole
+from feedline.transforms.vision.moves import Cut, Mirror, Scale, moved
+from feedline.transforms.vision.native_moves import job_for, moved_each
+
+pytestmark = pytest.mark.skipif(library.load() is None, reason="the kernels are not compiled")
+TIMES = int(os.environ.get("FEEDLINE_FUZZ", "1"))
+SAMPLINGS = [getattr(cv2, f"IMWRITE_JPEG_SAMPLING_FACTOR_{each}") for each in (420, 422, 444, 440, 411)]
+
+
+def side(rng, most=200):
+    return int(np.exp(rng.uniform(0, np.log(most))))
+
+
+def noise(rng, most=200):
+    return rng.integers(0, 256, (side(rng, most), side(rng, most), 3), np.uint8)
+
+
+def some_moves(rng, height, width):
+    moves = []
+    for kind in "cut", "scale", "cut", "mirror":
+        if rng.random() < 0.3:
+            continue
+        if kind == "cut":
+            tall, wide = int(rng.integers(1, height + 1)), int(rng.integers(1, width + 1))
+            moves.append(
+                Cut(tall, wide, int(rng.integers(height - tall + 1)), int(rng.integers(width - wide + 1)))
+            )
+        elif kind == "scale":
+            kernel = [v.Inter.LINEAR, v.Inter.PILCUBIC, v.Inter.AREA][rng.choice(3, p=[0.45, 0.45, 0.1])]
+            size = (max(height // 2, 1), max(width // 2, 1)) if rng.random() < 0.1 else (side(rng), side(rng))
+            moves.append(Scale(*size, height, width, kernel))
+        else:
+            moves.append(Mirror(height, width, bool(rng.random() < 0.8)))
+        height, width = moves[-1].height, moves[-1].width
+    return moves
+
+
+def some_jpeg(rng):
+    image = (
+        noise(rng) if rng.random() < 0.5 else rng.integers(0, 256, (*rng.integers(40, 160, 2), 3), np.uint8)
+    )
+    settings = {
+        cv2.IMWRITE_JPEG_QUALITY: rng.integers(5, 101),
+        cv2.IMWRITE_JPEG_SAMPLING_FACTOR: rng.choice(SAMPLINGS),
+        cv2.IMWRITE_JPEG_RST_INTERVAL: rng.choice([0, 0, 1, 5]),
+        cv2.IMWRITE_JPEG_OPTIMIZE: rng.integers(2),
+    }
+    flat = [int(number) for pair in settings.items() for number in pair]
+    return cv2.imencode(".jpg", image[..., 0] if rng.random() < 0.15 else image, flat)[1].ravel()
+
+
+def damaged(rng, file):
+    file = file.copy()
+    places = rng.integers(2, len(file) - 2, rng.integers(1, 4))
+    if rng.random() < 0.3:
+        return np.delete(file, slice(places[0], places[0] + rng.integers(1, 200)))
+    file[places] = rng.choice([0, 255, *rng.integers(0, 256, 3)], len(places))
+    return file
+
+
+def test_moves_give_the_plain_bytes():
+    rng = np.random.default_rng(0)
+    images = [noise(rng) for _ in range(1500 * TIMES)]
+    moves = [some_moves(rng, *image.shape[:2]) for image in images]
+    for image, own, result in zip(images, moves, moved_each(images, moves), strict=True):
+        assert np.array_equal(result, moved(image, own)), (image.shape, own)
+
+
+def test_a_region_has_the_pixels_of_the_whole_decode():
+    if not native.can_decode():
+        pytest.skip("Pillow's JPEG library cannot decode regions")
+    rng = np.random.default_rng(1)
+    for _ in range(300 * TIMES):
+        file = some_jpeg(rng)
+        whole = jpeg.decode(file, jpeg.read_header(file))
+        for _ in range(8):
+            moves = some_moves(rng, *whole.shape[:2])
+            job, rest = job_for(file, whole.shape[:2], moves)
+            (region,) = native.place([job])
+            assert np.array_equal(moved(region, rest), moved(whole, moves)), (whole.shape, moves)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_damaged_files_end_as_on_the_plain_path(tmp_path, monkeypatch):
+    rng = np.random.default_rng(2)
+    for number in range(500 * TIMES):
+        file = damaged(rng, some_jpeg(rng))
+        try:
+            header = jpeg.read_header(file)
+        except fl.DataError:
+            header = None
+        if header is None or header.height * header.width < 10**6:
+            file.tofile(tmp_path / f"{number}.jpg")
+    ops = [v.Decode(), v.RandomResizedCrop(24)]
+
+    def outcome():
+        ds = fl.image_folder(tmp_path, paths=True).map(ops, "image").with_options(on_error="skip")
+        return {str(row["path"]): row["image"].tobytes() for row in ds}
+
+    compiled = outcome()
+    monkeypatch.setattr(library, "load", lambda: None)
+    assert compiled == outcome()
+    assert 200 * TIMES < len(compiled) < 500 * TIMES
+
+
+def test_a_job_that_reaches_outside_its_image_is_declined():
+    rng = np.random.default_rng(3)
+    native.can_decode()
+    done = 0
+    for _ in range(3000 * TIMES):
+        image = rng.integers(0, 256, (9, 9, 3), np.uint8)
+        region, window = ((*rng.integers(-1, 4, 2).tolist(), *rng.integers(0, 9, 2).tolist()) for _ in "ab")
+        scaled = tuple(rng.integers(-1, 14, 2).tolist())
+        source = image if rng.random() < 0.5 else cv2.imencode(".jpg", image)[1].ravel()
+        job = native.Job(
+            source, (9, 9), region, native.Method(rng.integers(3)), scaled, window, rng.random() < 0.5
+        )
+        if native.place([job])[0] is not None:
+            done += 1
+            for (top, left, height, width), size in (region, (9, 9)), (window, scaled):
+                assert 0 <= top < top + height <= size[0] and 0 <= left < left + width <= size[1]
+    assert done
+
+
+def test_a_file_of_another_size_than_stated_is_declined():
+    native.can_decode()
+    file = cv2.imencode(".jpg", np.zeros((40, 90, 3), np.uint8))[1].ravel()
+    assert native.place([job_for(file, (40, 30), [])[0]]) == [None]
+
+
+@pytest.mark.parametrize("as_list", [False, True])
+def test_planes_hold_the_entries_of_the_table(as_list):
+    rng = np.random.default_rng(4)
+    for _ in range(100 * TIMES):
+        images = rng.integers(0, 256, (side(rng, 5), side(rng, 30), side(rng, 30), 3), np.uint8)[:, :, ::-1]
+        entries = rng.normal(size=(3, 256)).astype(np.float32)
+        out = np.empty(images.size + 1, np.float32)[1:]
+        assert native.look_up_planes(list(images) if as_list else images, entries, out)
+        assert np.array_equal(out, entries[np.arange(3), images].transpose(0, 3, 1, 2).ravel())
+
+
+def test_files_read_together_equal_files_read_alone(tmp_path):
+    for name, size in ("empty", 0), ("small", 5), ("größer", 300), ("large", 200_000):
+        (tmp_path / name).write_bytes(np.random.default_rng(size).bytes(size))
+    os.mkfifo(tmp_path / "pipe")
+    for names in (
+        ["large", "missing", "empty", ".", "pipe", "größer", "small"],
+        ["small", "a\0b", "large"],
+        [],
+    ):
+        paths = [str(tmp_path / name) for name in names]
+        for path, found in zip(paths, read_each(paths, "Look."), strict=True):
+            alone = read_whole(path, "Look.")
+            assert np.array_equal(found, alone) if isinstance(alone, np.ndarray) else found == alone
+
+
+def test_a_kernel_that_differs_from_its_library_is_not_used(monkeypatch):
+    resize = cv2.resize
+    monkeypatch.setattr(cv2, "resize", lambda *given, **named: resize(*given, **named) ^ 1)
+    native.can_scale_linear.cache_clear()
+    try:
+        image = np.full((8, 8, 3), 10, np.uint8)
+        assert (v.Resize(4)(image) == 11).all()
+        assert "except for linear scaling" in native.describe()
+    finally:
+        native.can_scale_linear.cache_clear()
+
+
+@pytest.mark.parametrize(("switch", "words"), [("", "compiled kernels"), ("0", "plain kernels")])
+def test_the_version_says_which_kernels_run(switch, words):
+    command = [sys.executable, "-m", "feedline", "--version"]
+    assert words in subprocess.check_output(command, env={**os.environ, library.SWITCH: switch}, text=True)
+
+
+def test_the_declared_fields_lie_where_the_real_header_has_them(tmp_path):
+    def compiles(code):
+        (tmp_path / "check.c").write_text("#include <stdio.h>\n#include <jpeglib.h>\n" + code)
+        command = ["cc", "-fsyntax-only", f"-I{library.path().parent}", tmp_path / "check.c"]
+        return subprocess.run(command, env={**os.environ, "LD_PRELOAD": ""}).returncode == 0
+
+    if not shutil.which("cc") or not compiles(""):
+        pytest.skip("jpeglib.h is not installed")
+    fields = {
+        ("Decoder", "jpeg_decompress_struct"): "errors=err owner=client_data width=image_width "
+        "height=image_height output_colors=out_color_space",
+        ("Errors", "jpeg_error_mgr"): "fail=error_exit report=emit_message values=msg_parm",
+    }
+    claims = ["RGB == JCS_RGB", "sizeof(Errors) >= sizeof(struct jpeg_error_mgr)"]
+    for (ours, theirs), pairs in fields.items():
+        for own, real in (pair.split("=") for pair in pairs.split()):
+            claims.append(f"offsetof({ours}, {own}) == offsetof(struct {theirs}, {real})")
+    assert compiles('#include "jpeg.c"\n' + "".join(f'_Static_assert({each}, "");\n' for each in claims))
