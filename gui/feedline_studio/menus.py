@@ -27,6 +27,10 @@ class Menus(QObject):
         self.start = make("Start page", "home-outline", window.toggle_start_page, "Ctrl+Shift+H")
         self.new = make("New", "file-outline", files.new, "Ctrl+N")
         self.open = make("Open…", "folder-open-outline", files.browse, "Ctrl+O")
+        self.add_folder = make(
+            "Add a data folder…", "folder-plus-outline", partial(window.add_data, "folder"), "Ctrl+Shift+O"
+        )
+        self.add_files = make("Add data files…", "", partial(window.add_data, "files"))
         self.save = make("Save", "content-save-outline", files.save, "Ctrl+S")
         self.save_as = make("Save as…", "", files.save_as, "Ctrl+Shift+S")
         self.export = make("Export a script…", "export-variant", window.export, EXPORT)
@@ -88,6 +92,7 @@ class Menus(QObject):
         groups = {
             "File": [
                 opening,
+                [self.add_folder, self.add_files],
                 [self.save, self.save_as],
                 [self.export, self.write],
                 [self.connect_to, self.leave_host],

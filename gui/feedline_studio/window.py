@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import subprocess
+from pathlib import Path
 
 from PySide6.QtCore import QByteArray, QEvent, Qt, QTimer
 from PySide6.QtGui import QCloseEvent
@@ -13,7 +14,8 @@ from feedline_studio import plain, settings, theme
 from feedline_studio.canvas.view import Canvas
 from feedline_studio.connecting import Connecting
 from feedline_studio.editing.session import Session
-from feedline_studio.files.controller import Files
+from feedline_studio.files.controller import Files, working_folder
+from feedline_studio.files.disk import Wanted
 from feedline_studio.files.trust import Trust, TrustBanner
 from feedline_studio.keys import LocalKeys
 from feedline_studio.menus import Menus
@@ -80,18 +82,18 @@ class Window(QMainWindow):
         layout = QVBoxLayout(self._editor)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(0)
-        for banner in (
-            self.connecting.banner,
-            self.files.recovery_banner,
-            self.files.disk_banner,
-            self.trust_banner,
-        ):
+        for banner in (self.files.recovery_banner, self.files.disk_banner, self.trust_banner):
             layout.addWidget(banner)
         layout.addWidget(self._split("whole", across, left, self.inspector, grows=0), 1)
         self._pages = QStackedWidget()
         self._pages.addWidget(self._editor)
         self._pages.addWidget(self.start_page)
-        self.setCentralWidget(self._pages)
+        self.setCentralWidget(whole := QWidget())
+        layout = QVBoxLayout(whole)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(0)
+        layout.addWidget(self.connecting.banner)  # it concerns the start page too
+        layout.addWidget(self._pages, 1)
         self.addToolBar(self.toolbar)
         self.setStatusBar(self.status)
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
@@ -131,6 +133,13 @@ class Window(QMainWindow):
     def run(self) -> None:
         self.flush()
         self.runner.start()
+
+    def add_data(self, wanted: Wanted) -> None:
+        """As a drop does. What lies on a host cannot be dragged here."""
+        start = working_folder(self.session)
+        if chosen := self.session.disk.choose(self, wanted, "Add data", start):
+            self._show_editor()
+            self.canvas.add_paths([Path(each) for each in chosen])
 
     def export(self) -> None:
         self.flush()

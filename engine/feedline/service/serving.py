@@ -7,6 +7,7 @@ import os
 import select
 import signal
 import sys
+import time
 from contextlib import suppress
 from typing import NoReturn
 
@@ -66,7 +67,8 @@ def _start_janitor(requests: int, replies: int) -> None:
         hung_up, watch = select.POLLHUP | getattr(select, "POLLRDHUP", 0), select.poll()
         watch.register(alive, hung_up)
         watch.register(requests, hung_up)
-        watch.poll()
+        while not watch.poll():  # not every system sleeps through the arrival of data
+            time.sleep(0.05)
         watch.unregister(requests)
         watch.poll(_GRACE_MS)
         os.killpg(0, signal.SIGKILL)

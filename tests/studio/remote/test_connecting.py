@@ -84,8 +84,10 @@ def test_a_failed_connection_says_what_to_do_and_leaves_the_way_back(user, ssh, 
 
 def test_a_missing_ssh_is_named(user, monkeypatch):
     monkeypatch.setenv("PATH", os.devnull)
+    user.window.toggle_start_page()
     user.window.connecting.go_to(Address("gpu-box"))
-    assert "Install the OpenSSH client" in user.window.connecting.banner.label.text()
+    banner = user.window.connecting.banner
+    assert banner.isVisible() and "Install the OpenSSH client" in banner.label.text()
 
 
 @pytest.mark.parametrize("host", ["-v", "a b", "a;b", "a\nb", "$(a)"])

@@ -78,7 +78,8 @@ def test_the_whole_job_is_done_without_the_editor_touching_a_file_of_the_host(
     monkeypatch.setattr(QFileDialog, "getSaveFileName", None)
     touched = watch()
     connect(user)
-    user.window.canvas.add_paths([photos])
+    in_the_chooser(user, photos)
+    user.window.menus.add_folder.trigger()
     user.until(lambda: "image_folder" in user.session.document.nodes)
 
     user.begin(classification(home), "image_folder")
