@@ -3,7 +3,7 @@
 PYTHON contestant.py LOADER WORKLOAD DATA MODE [SETTINGS]
 
 MODE is `rate` (the best of three epochs after a warm-up, which also sums up the work done), `memory` (two
-epochs) or `first` (prints when the first batch is there). SETTINGS is JSON, for Feedline.
+epochs), `first` (prints when the first batch is there) or `gil` (see gil.c). SETTINGS is JSON, for Feedline.
 """
 
 import json
@@ -18,7 +18,10 @@ loader, workload, data, mode = sys.argv[1], sys.argv[2], Path(sys.argv[3]), sys.
 settings = json.loads(sys.argv[5]) if len(sys.argv) > 5 else {}
 MEAN, STD = [123.675, 116.28, 103.53], [58.395, 57.12, 57.375]
 WORKERS = len(os.sched_getaffinity(0))
-BATCH = {"imagenet": 64, "photos": 16, "small": 128, "table": 256, "records": 256}[workload]
+is_busy, workload = workload == "busy", workload.replace("busy", "imagenet")
+BATCH = {"photos": 16, "small": 128, "table": 256, "records": 256, "detection": 16, "tokens": 8}.get(
+    workload, 64
+)
 folder, records = data / workload, str(data / "tokens.tfrecord")
 KEYS = ("input_ids", "input_mask", "segment_ids")
 
@@ -154,9 +157,24 @@ def feedline():
     from feedline import vision as v
 
     tail = [v.Normalize(MEAN, STD), v.HWC2CHW()]
+    plain = [v.Decode(), v.RandomResizedCrop(224), v.RandomHorizontalFlip(), *tail]
     if workload == "imagenet":
-        ops = [v.Decode(), v.RandomResizedCrop(224), v.RandomHorizontalFlip(), *tail]
-        d = fl.image_folder(folder).shuffle().map(ops, "image")
+        d = fl.image_folder(folder).shuffle().map(plain, "image")
+    elif workload == "hub":
+        d = fl.parquet(sorted(folder.glob("*.parquet"))).shuffle().map(plain, "image")
+    elif workload == "deit":
+        ops = [v.Decode(), v.RandomResizedCrop(224, interpolation="pilcubic"), v.RandomHorizontalFlip()]
+        ops += [v.RandAugment(), *tail, v.RandomErasing(0.25)]
+        d = fl.image_folder(data / "imagenet").shuffle().map(ops, "image")
+    elif workload == "detection":
+        d = fl.coco(data / "boxes.json", data / "imagenet").shuffle().map(v.Decode(), "image")
+        d = d.map(
+            [v.RandomResizedCrop(640, (0.5, 1)), v.RandomHorizontalFlip()], ["image", "boxes", "labels"]
+        )
+        d = d.map([v.RandomColorAdjust(0.2, 0.2, 0.2, 0.02), *tail], "image")
+    elif workload == "tokens":
+        d = fl.jsonl(data / "corpus.jsonl").map(fl.text.HuggingFaceTokenizer(data / "gpt2.json"), "text")
+        d = d.pack(1024, "text", separator=50256)
     elif workload == "photos":
         d = fl.image_folder(folder).map([v.Decode(), v.Resize(256), v.CenterCrop(224), *tail], "image")
     elif workload == "records":
@@ -166,8 +184,12 @@ def feedline():
         if workload == "small":
             d = d.map([v.RandomCrop(32, padding=4), v.RandomHorizontalFlip(), *tail], "image")
     d = d.batch(BATCH).with_passes(**settings.get("passes", {})).with_options(**settings.get("options", {}))
+    main = {"records": "input_ids", "tokens": "text"}.get(workload, "image")
+    if is_busy and mode == "rate":
+        batches = d.to_dataloader()  # as a training loop takes them
+        return lambda: batches, lambda batch: batch[main]
     epochs = iter(d.epochs(4))
-    return lambda: next(epochs), lambda batch: batch["input_ids" if workload == "records" else "image"]
+    return lambda: next(epochs), lambda batch: batch[main]
 
 
 def work_done(batches, main_of):
@@ -183,17 +205,39 @@ def work_done(batches, main_of):
     return {"rows": rows, "shape": array.shape[1:], "dtype": array.dtype.name, "mean": mean, "std": spread}
 
 
+def hold_the_gil():
+    """About 25 ms of bytecode, like the launching of a model's kernels."""
+    total = 0
+    for number in range(700_000):
+        total += number
+
+
 def seconds_for(batches):
     start = time.perf_counter()
     for _ in batches:
-        pass
+        if is_busy:
+            hold_the_gil()
     return time.perf_counter() - start
 
 
-epoch, main_of = globals()[loader]()
+if loader == "feedline" or (loader in globals() and workload not in ("deit", "detection")):
+    epoch, main_of = globals()[loader]()
+else:
+    import recipes
+
+    epoch, main_of = getattr(recipes, loader)(workload, data, BATCH)
 if mode == "first":
     next(iter(epoch()))
     print(json.dumps({"at": time.time()}), flush=True)
+elif mode == "gil":
+    import ctypes
+
+    held = ctypes.CDLL(os.environ["LD_PRELOAD"]).seconds_with_gil
+    held.restype = ctypes.c_double
+    seconds_for(epoch())
+    before = held(), time.process_time()
+    seconds_for(epoch()), seconds_for(epoch())
+    print(json.dumps({"share": (held() - before[0]) / (time.process_time() - before[1])}), flush=True)
 elif mode == "memory":
     print(json.dumps({"seconds": seconds_for(epoch()) + seconds_for(epoch())}), flush=True)
 else:

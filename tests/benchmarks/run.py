@@ -1,6 +1,6 @@
-"""Feedline against MindSpore, tf.data, PyTorch and DALI, in one run. Prints Markdown tables.
+"""Feedline against other loaders, in one run. Prints Markdown tables.
 
-    python tests/benchmarks/run.py [--parts rates,memory,first,workers,passes,error,scaling] [--chart FILE]
+    python tests/benchmarks/run.py [--parts rates,memory,first,gil,workers,passes,error,scaling]
 
 What is missing is made first: the peers' environments under $FEEDLINE_PEERS, and the inputs under --data.
 """
@@ -19,18 +19,32 @@ import psutil
 
 HERE = Path(__file__).resolve().parent
 PEERS = {"mindspore": "MindSpore", "tensorflow": "tf.data", "torch": "PyTorch", "dali": "DALI"}
+NAMES = PEERS | {
+    "pillow": "PyTorch, Pillow",
+    "albumentations": "Albumentations",
+    "grain": "Grain",
+    "spdl": "SPDL",
+}
+NAMES |= {"datasets": "datasets", "feedline": "Feedline"}
+THREADED = ["albumentations", "grain", "spdl"]
 PACKAGES = {
     "mindspore": ["mindspore"],
     "tensorflow": ["tensorflow-cpu"],
     "dali": ["nvidia-dali-cuda120", "numpy"],
 }
 ENTRANTS = {
-    "imagenet": list(PEERS),
+    "imagenet": [*PEERS, *THREADED],
+    "deit": ["torch", "pillow"],
+    "detection": ["torch", "albumentations"],
+    "hub": ["datasets"],
+    "busy": ["torch", *THREADED, "dali"],
+    "tokens": ["datasets"],
     "photos": list(PEERS),
     "small": ["mindspore", "tensorflow", "torch"],
     "table": ["mindspore", "tensorflow", "torch"],
     "records": ["mindspore", "tensorflow"],
 }
+JPEG_WORKLOADS = ("imagenet", "deit", "detection", "hub", "busy", "photos")
 SCALED = {"passes": {"enable": ["scaled_decode"]}}
 
 
@@ -55,6 +69,7 @@ def start(loader, workload, mode, settings=None):
         json.dumps(settings or {}),
     ]
     cached = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}  # as after an ordinary install
+    cached |= (settings or {}).get("environment", {})
     return subprocess.Popen(command, env=cached, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
 
@@ -73,6 +88,8 @@ def rates(workload, entrants, rounds):
             found[name].append(result_of(start(loader, workload, "rate", settings)))
             ours, theirs = next(iter(found.values()))[0], found[name][-1]
             same = all(ours[key] == theirs[key] for key in ("rows", "shape", "dtype"))
+            if workload == "tokens":  # datasets drops a partial block every 1,000 documents, and gives int64
+                same = ours["shape"] == theirs["shape"] and 0 <= ours["rows"] - theirs["rows"] <= 2
             if not same or any(abs(ours[key] - theirs[key]) > 0.06 * ours["std"] for key in ("mean", "std")):
                 sys.exit(f"{name} does other work on {workload}:\n{ours}\n{theirs}")
     return {name: median(each["rate"] for each in results) for name, results in found.items()}
@@ -88,26 +105,24 @@ def table(header, rows):
 
 
 def part_rates():
-    results = {}
+    results, rows = {}, []
     for workload in ARGS.workloads:
         entrants = {"feedline": ("feedline", None)} | {peer: (peer, None) for peer in ENTRANTS[workload]}
-        found = rates(
-            workload,
-            entrants | ({"scaled": ("feedline", SCALED)} if workload == "photos" else {}),
-            ARGS.rounds,
-        )
-        scaled, results[workload] = found.pop("scaled", None), found
+        if workload in JPEG_WORKLOADS:
+            entrants["plain"] = "feedline", {"environment": {"FEEDLINE_NATIVE": "0"}}
+        if workload == "photos":
+            entrants["scaled"] = "feedline", SCALED
+        found = results[workload] = rates(workload, entrants, ARGS.rounds)
+        plain, scaled = found.pop("plain", None), found.pop("scaled", None)
+        ranked = sorted(ENTRANTS[workload], key=found.get, reverse=True)
+        peers = "; ".join(f"{NAMES[peer]} {found[peer]:,.0f}" for peer in ranked)
+        without = f"{lead(found | {'feedline': plain}):.2f}" if plain else ""
+        rows.append([workload, f"{found['feedline']:,.0f}", peers, f"{lead(found):.2f}", without])
         if scaled:
-            results["photos, scaled_decode"] = found | {"feedline": scaled}
-    rows = [
-        [
-            name,
-            *(f"{found[each]:,.0f}" if each in found else "" for each in ["feedline", *PEERS]),
-            f"{lead(found):.2f}",
-        ]
-        for name, found in results.items()
-    ]
-    table(["Rows per second", "Feedline", *PEERS.values(), "Over the fastest peer"], rows)
+            ratio = lead(found | {"feedline": scaled})
+            rows.append(["photos, scaled_decode", f"{scaled:,.0f}", "the same", f"{ratio:.2f}", ""])
+        print(rows[-1 - bool(scaled)], file=sys.stderr, flush=True)
+    table(["Rows per second", "Feedline", "Peers", "Over the fastest", "With plain kernels"], rows)
     if ARGS.chart:
         chart(results)
 
@@ -121,10 +136,10 @@ def chart(results):
 
     figure = Figure(figsize=(9, 4.6), dpi=130, layout="constrained")
     for axes, (name, found) in zip(figure.subplots(2, 3).flat, results.items(), strict=False):
-        names = [PEERS.get(loader, "Feedline") for loader in found]
+        names = [NAMES[loader] for loader in found]
         bars = axes.barh(names, list(found.values()), color=["#2f6fde"] + ["#aab2bf"] * (len(names) - 1))
         axes.bar_label(bars, fmt="{:,.0f}", padding=3, fontsize=8)
-        axes.set(xticks=[], xlim=(0, max(found.values()) * 1.35), ylim=(4.6, -0.6))
+        axes.set(xticks=[], xlim=(0, max(found.values()) * 1.35), ylim=(max(len(names), 4) - 0.4, -0.6))
         axes.set_title(f"{name}: {lead(found):.1f}×", loc="left", fontsize=10, fontweight="bold")
         axes.tick_params(length=0, labelsize=9)
         axes.spines[["top", "right", "bottom"]].set_visible(False)
@@ -172,6 +187,22 @@ def part_first():
     print(f"\nStarting Python and importing NumPy, OpenCV and simplejpeg alone takes {seconds:.2f} s.")
 
 
+def part_gil():
+    """The share of CPU time that holds the GIL. Its inverse is the most cores that one process can fill."""
+    meter = ARGS.data.absolute() / "gil.so"
+    subprocess.run(["cc", "-O2", "-shared", "-fPIC", HERE / "gil.c", "-o", meter, "-ldl"], check=True)
+    rows = []
+    for workload in (each for each in ARGS.workloads if each != "busy"):
+        rows.append([workload])
+        for workers in 2, 16:
+            settings = {"environment": {"LD_PRELOAD": str(meter)}, "options": {"workers": workers}}
+            runs = [result_of(start("feedline", workload, "gil", settings)) for _ in range(ARGS.rounds)]
+            share = median(each["share"] for each in runs)
+            rows[-1].append(f"{share:.1%}")
+        rows[-1].append(f"{1 / share:.1f}")
+    table(["Time with the GIL", "2 workers", "16 workers", "Most cores"], rows)
+
+
 def part_workers():
     """Single epochs take turns, since a shared machine's speed drifts within seconds."""
     import feedline as fl
@@ -213,7 +244,7 @@ def part_passes():
         "records": ["push_down", "parse_by_chunk", "autotune"],
     }
     worth = {}
-    for workload in ARGS.workloads:
+    for workload in (each for each in ARGS.workloads if each in active):
         entrants = (
             {"all": {}}
             | {name: {"disable": [name]} for name in active[workload]}
@@ -253,12 +284,12 @@ if __name__ == "__main__":
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--data", type=Path, default=Path("build/benchmark-data"))
-    parser.add_argument("--parts", default="rates,memory,first,workers,passes,error,scaling")
+    parser.add_argument("--parts", default="rates,memory,first,gil,workers,passes,error,scaling")
     parser.add_argument("--workloads", type=lambda names: names.split(","), default=list(ENTRANTS))
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--chart", type=Path)
     ARGS = parser.parse_args()
-    if not (ARGS.data / "tokens.tfrecord").exists():
+    if not (ARGS.data / "gpt2.json").exists():
         subprocess.run([sys.executable, HERE / "make_data.py", ARGS.data], check=True)
     for part in ARGS.parts.split(","):
         globals()[f"part_{part}"]()
