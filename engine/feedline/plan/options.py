@@ -21,7 +21,11 @@ class Options(Op, kind="with_options", internal=True):
     purpose: Literal["train", "eval"] = param(
         "An evaluation output is checked for randomness.", default="train"
     )
-    memory_mb: int = param("The memory that rows made ahead of use may take.", default=512, minimum=1)
+    memory_mb: int | None = param(
+        "The memory that rows made ahead of use may take. Empty for 128 a worker, from 512 to 4,096.",
+        default=None,
+        minimum=1,
+    )
     processes: bool = param("Run all your Python functions in worker processes.", default=False)
     timeout: float | None = param(
         "Seconds that one call of your function may take. It then runs in a worker process.",

@@ -56,7 +56,7 @@ class Context:
 
     @property
     def memory(self) -> int:
-        return self.options.memory_mb << 20
+        return (self.options.memory_mb or min(max(512, 128 * self.pool.size), 4096)) << 20
 
     @property
     def processes(self) -> ProcessPool:

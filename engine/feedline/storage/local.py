@@ -18,7 +18,7 @@ from feedline.storage.faults import POINTER, POINTER_BYTES, FileChangedError, St
 from feedline.storage.location import Listing, Location
 from feedline.storage.versions import file_version, version_of
 from feedline.storage.waiting import WAITED, timed_wait
-from feedline.storage.whole_file import read_whole
+from feedline.storage.whole_file import read_each
 
 
 class LocalLocation(Location):
@@ -107,7 +107,7 @@ class LocalLocation(Location):
 
     def read_files(self, names: Sequence[str], advice: str) -> list[Array | Failure]:
         prefix = os.path.join(self.address, "")
-        return [read_whole(name if os.path.isabs(name) else prefix + name, advice) for name in names]
+        return read_each([name if os.path.isabs(name) else prefix + name for name in names], advice)
 
     def local(self) -> Path:
         self.open().close()  # refuses a pointer, or a file that has changed

@@ -6,7 +6,7 @@ import math
 import threading
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from feedline._wording import counted
 from feedline.data import Chunk, Schema
 from feedline.data.spec import is_batched
 from feedline.inspection.profiling.advice import CONSUMER_ADVICE, Advice, Advisor
+from feedline.native.images import describe
 from feedline.passes.pipeline import Pipeline
 from feedline.runtime.context import Stopped
 from feedline.runtime.monitor import Monitor, NodeStats
@@ -54,6 +55,8 @@ class Profile:
     """None where the consumer is the limit, or nothing has run."""
     verdict: str
     advice: tuple[Advice, ...]
+    kernels: str = field(default_factory=describe)
+    """Whether the compiled kernels are in use, on the machine that ran it."""
 
     @property
     def rows_per_second(self) -> float:
@@ -69,7 +72,7 @@ class Profile:
     def text(self) -> str:
         width = max([4, *(len(node.name) for node in self.nodes)])
         lines = [
-            self.totals,
+            f"{self.totals} ({self.kernels})",
             "",
             f"{'Node':<{width}}  {'Cost':>17}  {'Time':>5}  {'Queue':>5}",
         ]
