@@ -30,7 +30,10 @@ class Execute:
         seed: int | None = None,
     ) -> None:
         try:
-            self._transforms = Compose([transforms] if callable(transforms) else transforms).parts
+            given: Sequence[Any] = [transforms] if callable(transforms) else transforms
+            # Wrapping a lone transform would add a level to its nesting.
+            alone = isinstance(given, list) and len(given) == 1 and isinstance(given[0], Transform)
+            self._transforms: list[Transform] = list(given) if alone else Compose(given).parts
         except PlanError as error:
             raise PlanError(error.reason, node="Execute") from None
         if not isinstance(seed, Integral | None):

@@ -10,6 +10,9 @@ from typing import Any
 from feedline import plan as nodes
 from feedline.errors import PlanError
 from feedline.limits import MAX_PLAN_DEPTH
+from feedline.plan.control import EpochControl
+from feedline.plan.deferring import ReadReferences, RowReference
+from feedline.plan.source import Reading
 from feedline.plan.vocabulary import VocabularyBuilder
 from feedline.runtime import operators
 from feedline.runtime.context import Context
@@ -19,6 +22,7 @@ from feedline.runtime.operators.base import OPERATORS, Operator
 
 def build_operator(node: nodes.Node, context: Context, depth: int = 0) -> Operator[nodes.Node]:
     """A node reached by two paths gets an operator for each."""
+    depth += _is_users(node)
     if depth > MAX_PLAN_DEPTH:
         reason = f"the pipeline is more than {MAX_PLAN_DEPTH} ops deep."
         raise PlanError(reason, node=node.kind, origin=node.origin)
@@ -26,8 +30,15 @@ def build_operator(node: nodes.Node, context: Context, depth: int = 0) -> Operat
         node = nodes.Map.reading(node)
     elif isinstance(node, VocabularyBuilder):
         node = nodes.Project(list(node.schema)).over(node.input)
-    inputs = [build_operator(child, context, depth + 1) for child in node.inputs]
+    inputs = [build_operator(child, context, depth) for child in node.inputs]
     return operator_class(node)(node, inputs, context)
+
+
+def _is_users(node: nodes.Node) -> bool:
+    """Sources, and the few nodes that passes add, do not count towards the limit."""
+    if isinstance(node, nodes.Map):
+        return not all(isinstance(step.transform, Reading) for step in node.steps)
+    return bool(node.inputs) and not isinstance(node, EpochControl | RowReference | ReadReferences)
 
 
 def operator_class(node: nodes.Node) -> type[Operator[Any]]:

@@ -93,7 +93,7 @@ def _fatal(failure: Failure, options: Options, log: SkipLog, skipped: int, in_a_
             if over
             else None
         )
-    if in_a_row >= MAX_BAD_ROWS_IN_A_ROW:
+    if in_a_row > MAX_BAD_ROWS_IN_A_ROW:
         return _with_remark(failure, f"That is {in_a_row} bad rows in a row; set max_skipped to allow more.")
     return None
 
