@@ -18,6 +18,7 @@ _MODES = {
     Inter.NEAREST: "NEAREST",
     Inter.LINEAR: "BILINEAR",
     Inter.CUBIC: "BICUBIC",
+    Inter.PILLINEAR: "BILINEAR",
     Inter.PILCUBIC: "BICUBIC",
 }
 _FLOAT = "v2.ToDtype(torch.float32)"
@@ -26,7 +27,7 @@ _FLOAT = "v2.ToDtype(torch.float32)"
 def _resizing(interpolation: Inter) -> dict[str, Code]:
     require(interpolation in _MODES, f"it has no interpolation={interpolation.value!r}")
     mode = {} if interpolation is Inter.LINEAR else {"interpolation": _mode(interpolation)}
-    return {**mode, "antialias": str(interpolation is Inter.PILCUBIC)}
+    return {**mode, "antialias": str(interpolation in (Inter.PILLINEAR, Inter.PILCUBIC))}
 
 
 def _mode(interpolation: Inter) -> str:
