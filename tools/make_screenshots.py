@@ -75,6 +75,14 @@ def text(window):
     show(window, "text", "bucket_by_length", colours="light")
 
 
+def chat(window):
+    show(window, "chat", "pack")
+
+
+def sound(window):
+    show(window, "sound", "amplitude_to_db")
+
+
 def save(window, name):
     """The interface and the drawn photos have few colours, so a palette keeps the files small."""
     picture = Image.fromqpixmap(window.grab()).convert("RGB")
@@ -87,7 +95,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as home:
         os.environ["FEEDLINE_STUDIO_HOME"] = home
         app = QApplication([])
-        for arrange in (editor, first_nodes, stats, trace, passes, problems, text):
+        for arrange in (editor, first_nodes, stats, trace, passes, problems, text, chat, sound):
             window = Window()
             window.show()
             arrange(window)

@@ -1,9 +1,9 @@
-"""A folder of clips to log-mel batches: Feedline beside MindSpore and a PyTorch DataLoader, in clips a second.
+"""A folder of clips to log-mel batches: Feedline beside MindSpore and a PyTorch DataLoader.
 
     python tests/benchmarks/sound.py [--data DIR] [--rounds 5] [--format wav]
 
-Each decodes 16 kHz clips of 2 to 6 seconds, pads or cuts them to 4, takes 80 mel bands every 10 ms, turns them
-into decibels and makes shuffled batches of 32. They take turns, and their sums for each class must agree.
+Each decodes 16 kHz clips of 2 to 6 seconds, pads or cuts them to 4, takes 80 mel bands every 10 ms, turns
+them into decibels and makes shuffled batches of 32. They take turns, and their sums must agree.
 MindSpore runs from $FEEDLINE_PEERS/mindspore, which needs soundfile.
 """
 

@@ -13,6 +13,7 @@ from feedline.errors import DataError
 
 Message: TypeAlias = dict[str, Any]
 
+ROLES = ("system", "developer", "user", "assistant", "tool", "ipython", "function")
 _SHAREGPT_ROLES = {
     **dict.fromkeys(("human", "user"), "user"),
     **dict.fromkeys(("gpt", "chatgpt", "assistant", "bot", "model", "bard", "bing"), "assistant"),
@@ -122,6 +123,8 @@ def _message(stored: Any, number: int) -> Message:
         raise DataError(
             f'message {number} needs "role" and "content", or "from" and "value", not {reprlib.repr(stored)}.'
         )
+    if (usual := message["role"].strip().lower()) in ROLES:
+        message["role"] = usual
     if (reasoning := next((message[key] for key in _REASONING if key in message), None)) is not None:
         message = {"thinking": reasoning, **message, "reasoning_content": reasoning}  # templates read either
     return message

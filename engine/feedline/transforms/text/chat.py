@@ -14,11 +14,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from feedline._extras import require
-from feedline.data import Array, TensorSpec
+from feedline.data import Array, Schema, TensorSpec
 from feedline.errors import DataError, PlanError
 from feedline.formats.language.alignment import covering
 from feedline.formats.language.chat_files import template_sources
-from feedline.formats.language.conversation import Conversation, read_conversation, tools_from
+from feedline.formats.language.conversation import ROLES, Conversation, read_conversation, tools_from
 from feedline.formats.language.tokenizer import TokenizerFile, open_tokenizer
 from feedline.notices import notify
 from feedline.ops import Draws, PathLike, param
@@ -28,6 +28,10 @@ from feedline.transforms.text._base import TextTransform, check, one_string
 if TYPE_CHECKING:
     from feedline.formats.language.answers import AnswerFinder
 
+_USUAL_COLUMNS = (
+    ("messages", "tools"), ("messages",), ("conversations", "tools"), ("conversations",),
+    ("prompt", "completion"),
+)  # fmt: skip
 _WORD = re.compile(r"[A-Za-z0-9]+")
 
 
@@ -101,6 +105,9 @@ class ChatTemplate(TextTransform):
         content = [self._file.digest, self._sources, self._file.special_tokens]
         return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
+    def default_columns(self, schema: Schema) -> list[str]:
+        return next((list(names) for names in _USUAL_COLUMNS if set(names) <= schema.keys()), [])
+
     def output_count(self, inputs: int) -> int:
         return 2
 
@@ -140,6 +147,10 @@ class ChatTemplate(TextTransform):
         for key, entries, written in (("tools", row.tools, text), ("tool_calls", calls, learnt)):
             if entries and (key not in source or _function_name(entries[0]) not in written):
                 notify(key, f"The template does not write the {key}, so they are left out of the text.")
+        if (last := row.messages[-1]["role"]) not in ROLES:
+            notify(
+                "speaker", f"A row ends with words from {last!r}, but only those from 'assistant' are learnt."
+            )
         at, text = 0, text.lower()
         for message in row.messages:
             words = _WORD.findall(

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from feedline.data import TEXT, Array, TensorSpec
+from feedline.data import TEXT, Array, Schema, TensorSpec
 from feedline.errors import PlanError
 from feedline.notices import notify
 from feedline.ops import Draws, param
@@ -75,6 +75,11 @@ class Truncate(_OnTokens):
     accepts = ("tokens", "token_labels")
     max_seq_len: int = param("How many to keep.", initial=128, minimum=1)
     keep_end: bool = param(_KEEP_END, default=False, kw_only=True)
+
+    def default_columns(self, schema: Schema) -> list[str]:
+        """Ids and their labels must keep one length."""
+        labels = schema.with_role("token_labels")
+        return [*schema.with_role("tokens")[:1], *labels] if labels else []
 
     def infer(self, specs: Sequence[TensorSpec]) -> list[TensorSpec]:
         for spec in specs:

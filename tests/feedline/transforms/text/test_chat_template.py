@@ -66,6 +66,7 @@ def test_a_tool_call_is_learnt_and_its_result_is_not():
     [
         [[{"from": "human", "value": "Hi"}, {"from": "gpt", "value": "Yes"}]],
         [{"conversations": [{"from": "Human", "value": "Hi"}, {"from": "GPT", "value": "Yes"}]}],
+        [[{"role": "User", "content": "Hi"}, {"role": " ASSISTANT", "content": "Yes"}]],
         [{"prompt": "Hi", "completion": "Yes"}],
         ["Hi", "Yes"],
         ["", "Hi", "Yes"],
@@ -117,6 +118,7 @@ def test_a_tokenizer_that_changes_the_text_still_gives_the_mask(tmp_path):
     [
         (each("{{ m.content }}<|end|>"), WITH_CALL, "does not write the tool_calls"),
         (each("{% if m.role != 'tool' %}{{ m.content }}<|end|>{% endif %}"), WITH_CALL[2:], "from 'tool'"),
+        (None, [*turns("a"), {"role": "model", "content": "b"}], "only those from 'assistant'"),
         ("{{ strftime_now('%Y') }}" + each("{{ m.content }}<|end|>"), turns("a", "b"), "today's date"),
     ],
 )
