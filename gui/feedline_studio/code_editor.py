@@ -62,6 +62,11 @@ class CodeEditor(QPlainTextEdit):
             self.setTextCursor(cursor)
             self.verticalScrollBar().setValue(scrolled)
 
+    def go_to_line(self, line: int) -> None:
+        if (block := self.document().findBlockByNumber(line - 1)).isValid():
+            self.setTextCursor(QTextCursor(block))
+            self.centerCursor()
+
     def mark_line(self, line: int | None) -> None:
         """Lines count from 1."""
         self.error_line = line

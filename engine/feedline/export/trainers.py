@@ -76,7 +76,8 @@ def fit(model, columns, epochs=1, **settings):
             return len(data)
 
         def __iter__(self):
-            return (tuple(batch[name] for name in columns) for batch in data)
+            for batch in data:
+                yield tuple(batch[name] for name in columns)
 
     fed = mindspore.dataset.GeneratorDataset(Batches(), columns, shuffle=False)
     model.train(epochs, fed, **settings)

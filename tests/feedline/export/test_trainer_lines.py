@@ -60,6 +60,7 @@ def test_a_trainer_that_does_not_fit_is_refused(tmp_path):
 
 
 @pytest.mark.peers
+@pytest.mark.timeout(600)
 def test_a_plain_loop_lightning_and_transformers_see_each_epoch_in_turn(tmp_path, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")

@@ -32,6 +32,8 @@ class Context:
     folder: Callable[[], Path]
     """What a relative path starts from."""
     disk: Disk
+    open_code: Callable[[Any], None] = lambda field: None
+    """Shows a code field in the large editor."""
 
 
 class Field(QWidget):

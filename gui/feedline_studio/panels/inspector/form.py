@@ -49,7 +49,7 @@ def field_for(param: Param, context: Context, value: Any = UNSET) -> Field:
     lists = [each for each in members if get_origin(each) in (Sequence, tuple)]
     items = [item for each in lists for item in alternatives(get_args(each)[0])]
     if Callable in origins and not isinstance(value, list | dict):
-        return CodeField(param)
+        return CodeField(param, context)
     if base := next((each for each in [*items, *members] if _derives(each, Op)), None):
         return OpsField(param, base, base in items, context)
     if Path in members or Path in items:

@@ -10,6 +10,7 @@ from typing import Any
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import (
     QLineEdit,
+    QMainWindow,
     QScrollArea,
     QSizePolicy,
     QVBoxLayout,
@@ -28,6 +29,8 @@ from feedline_studio.editing.session import Session
 from feedline_studio.files.controller import working_folder
 from feedline_studio.files.trust import Trust
 from feedline_studio.keys import WindowKeys
+from feedline_studio.panels.inspector.code_dock import CodeDock
+from feedline_studio.panels.inspector.code_files import CodeFiles, code_file
 from feedline_studio.panels.inspector.columns import ColumnsField
 from feedline_studio.panels.inspector.fields import Context
 from feedline_studio.panels.inspector.form import Form
@@ -44,7 +47,9 @@ class Inspector(QWidget):
         self.setProperty("role", "panel")
         self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
         self._session, self._bridge, self._trust = session, bridge, trust
-        self._context = Context(Form, partial(working_folder, session), session.disk)
+        self._context = Context(Form, partial(working_folder, session), session.disk, self._open_code)
+        self.code_dock: CodeDock | None = None
+        self._code_files = CodeFiles(self, session, bridge)
         self._node: DocNode | None = None
         self._facts = Facts()
         self._gesture: tuple[str, Document, Document] | None = None
@@ -87,6 +92,7 @@ class Inspector(QWidget):
         session.status_changed.connect(self._follow_status)
         bridge.changed.connect(self._look_into)
         theme.themes.changed.connect(self._show_status)
+        self._code_files.changed.connect(self._show_code)
         self._build(None)
 
     def flush(self) -> None:
@@ -124,6 +130,7 @@ class Inspector(QWidget):
         old.blockSignals(True)
         old.hide()
         old.deleteLater()
+        self._show_code()
         self._end_gesture()
 
     def _show(self, node: DocNode) -> None:
@@ -154,7 +161,32 @@ class Inspector(QWidget):
         self.report.show_status(status, self._facts)
         code = self.form.findChildren(CodeField)
         for field in code:  # among several functions, a line number alone does not say whose it is
-            field.editor.mark_line(status.error_line if len(code) == 1 else None)
+            field.editor.mark_line(
+                status.error_line if len(code) == 1 and not code_file(self._node) else None
+            )
+        self._show_code()
+
+    def _open_code(self, field: CodeField) -> None:
+        window = self.window()
+        if self.code_dock is None and isinstance(window, QMainWindow):
+            self.code_dock = CodeDock(window)
+        if self.code_dock is not None:
+            self.code_dock.show()
+            self._show_code(field)
+            self.code_dock.editor.setFocus()
+
+    def _show_code(self, chosen: CodeField | None = None) -> None:
+        dock, node = self.code_dock, self._node
+        if dock is None:
+            return
+        fields = self.form.findChildren(CodeField)
+        if node is None:
+            dock.show_field(None, "", None)
+        elif file := code_file(node):
+            dock.show_file(file, self._code_files.texts.get(file, ""), self._session.status(node.id))
+        else:
+            field = chosen or (dock.field if dock.field in fields else next(iter(fields), None))
+            dock.show_field(field, title_of(node), self._session.status(node.id))
 
     def _look_into(self) -> None:
         if self._node is not None:

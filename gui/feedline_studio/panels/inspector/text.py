@@ -5,17 +5,23 @@ from __future__ import annotations
 from typing import Any
 
 from PySide6.QtCore import QEvent, QObject
-from PySide6.QtWidgets import QPlainTextEdit
+from PySide6.QtWidgets import QBoxLayout, QPlainTextEdit
 
 from feedline.document.model.code import parse
 from feedline.errors import FeedlineError
 from feedline.ops.params import UNSET, Param
+from feedline_studio import plain, theme
 from feedline_studio.code_editor import CodeEditor
 from feedline_studio.keys import WindowKeys
 from feedline_studio.panels.inspector import notation
-from feedline_studio.panels.inspector.fields import Field
+from feedline_studio.panels.inspector.fields import Context, Field
 
 _FEWEST_LINES, _MOST_LINES = 5, 22
+
+
+def text_of(editor: QPlainTextEdit) -> str:
+    """`toPlainText` would turn the no-break spaces in the user's strings into spaces."""
+    return editor.document().toRawText().replace("\u2029", "\n")
 
 
 class LinesField(Field):
@@ -42,8 +48,7 @@ class LinesField(Field):
     def _typed(self) -> None:
         lines = min(max(self.editor.blockCount() + 1, _FEWEST_LINES), _MOST_LINES)
         self.editor.setFixedHeight(lines * self.editor.fontMetrics().lineSpacing() + 22)
-        # `toPlainText` would turn the no-break spaces in the user's strings into spaces.
-        text = self.editor.document().toRawText().replace("\u2029", "\n")
+        text = text_of(self.editor)
         if text != self._text.replace("\r\n", "\n"):  # highlighting also counts as a change to Qt
             self._text = text
             self.hold(None if not text.strip() and notation.is_optional(self.param) else text)
@@ -57,9 +62,19 @@ class LinesField(Field):
 class CodeField(LinesField):
     editor: CodeEditor
 
-    def __init__(self, param: Param) -> None:
+    def __init__(self, param: Param, context: Context) -> None:
         super().__init__(param, CodeEditor())
         self.editor.setPlaceholderText("def function(value):")
+        self.expand_button = plain.button("Open in the large editor", theme.icon("arrow-expand"))
+        self.expand_button.clicked.connect(self._expand)
+        layout = self.layout()
+        assert isinstance(layout, QBoxLayout)
+        layout.setDirection(QBoxLayout.Direction.TopToBottom)
+        layout.addWidget(self.expand_button)
+        self._open = context.open_code
+
+    def _expand(self) -> None:
+        self._open(self)
 
     def problem(self) -> str:
         if self.value is UNSET or self.value is None:
