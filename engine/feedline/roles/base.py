@@ -135,7 +135,7 @@ def role_of(spec: TensorSpec) -> Role:
 
 def entry_for(spec: TensorSpec, registry: Mapping[str, T]) -> T | None:
     """What is registered for the column's role, or else for the nearest role that it derives from."""
-    names = (getattr(each, "name", None) for each in type(role_of(spec)).__mro__)
+    names = (getattr(each, "name", "") for each in type(role_of(spec)).__mro__)
     return next((registry[name] for name in names if name in registry), None)
 
 

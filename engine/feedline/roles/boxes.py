@@ -12,6 +12,7 @@ from feedline.errors import DataError, PlanError
 from feedline.notices import notify
 from feedline.roles.base import Motion, Role
 
+_FLOAT32 = np.dtype(np.float32)
 _SHAPE = "boxes must have the shape (n, 4), as x1, y1, x2, y2 in pixels, not {}."
 _INSIDE_OUT = (
     "the box {} is inside out: boxes are read as the corners x1, y1, x2, y2. If they hold a width and a "
@@ -35,19 +36,25 @@ class Boxes(Role, name="boxes"):
         return spec.replace(dtype=dtype, shape=(-1 if spec.shape is None else spec.shape[0], 4))
 
     def moved(self, value: Array, spec: TensorSpec, motion: Motion) -> Array:
-        corners = checked_corners(value, spec.box_format, motion.size_before)
-        question_size(corners, *motion.size_before)
+        form, (height, width) = spec.box_format, motion.size_before
+        corners = to_corners(value, form, (height, width))
+        for x1, y1, x2, y2 in corners.tolist():  # one quick pass, since this is done for every row
+            if not (x1 <= x2 <= width and y1 <= y2 <= height and x2 > 1):
+                question_size(checked_corners(value, form, (height, width)), height, width)
+                break
         corners = motion.boxes(corners)
-        return from_corners(corners, spec.box_format, motion.size_after).astype(place_dtype(value.dtype))
+        if form is not None:
+            corners = from_corners(corners, form, motion.size_after)
+        return corners.astype(place_dtype(value.dtype))
 
     def remains(self, moved: Array, spec: TensorSpec) -> Array:
-        corners = to_corners(moved, spec.box_format, (1, 1))
-        return np.asarray((corners[:, 2:] > corners[:, :2]).all(axis=1))
+        corners = moved if spec.box_format is None else to_corners(moved, spec.box_format, (1, 1))
+        return (corners[:, 2] > corners[:, 0]) & (corners[:, 3] > corners[:, 1])
 
 
 def place_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
     """Whole numbers cannot hold a place that was scaled or turned."""
-    return dtype if dtype == np.float64 else np.dtype(np.float32)
+    return dtype if dtype.char == "d" else _FLOAT32
 
 
 def is_fraction(form: BoxFormat | None) -> bool:

@@ -30,6 +30,10 @@ def test_a_class_has_one_name_and_colour_however_it_is_annotated(column):
     assert {key.name: key.colour for key in legend} == {name: class_colour(n) for n, name in enumerate(NAMES)}
 
 
+def test_a_mask_keeps_its_colours_once_the_labels_are_gone():
+    assert legend_of([named(["mask"])]) == legend_of([named(["labels", "mask"])])
+
+
 def test_keypoints_are_joined_and_their_sides_differ():
     (picture,) = named(["keypoints"]).pictures
     assert [shape.kind for shape in picture.shapes].count("line") == 8

@@ -102,16 +102,8 @@ class Sample:
 
 def legend_of(samples: Iterable[Sample]) -> list[Key]:
     keys = {key for sample in samples for picture in sample.pictures for key in picture.legend}
-    return sorted(
-        keys,
-        key=lambda key: (
-            key.hatched,
-            not key.is_class,
-            len(key.name) * key.name.isdigit(),
-            key.name,
-            key.colour,
-        ),
-    )
+    by_name = sorted(keys, key=lambda key: (len(key.name) * key.name.isdigit(), key.name, key.colour))
+    return sorted(by_name, key=lambda key: (key.hatched, not key.is_class))
 
 
 def shape_text(value: Any) -> str:

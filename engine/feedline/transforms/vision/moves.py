@@ -197,9 +197,9 @@ class Mirror(Move):
         return mirrored
 
     def boxes(self, boxes: Array) -> Array:
-        edges, extent = ([0, 2], self.width) if self.horizontal else ([1, 3], self.height)
+        first, extent = (0, self.width) if self.horizontal else (1, self.height)
         mirrored = boxes.copy()
-        mirrored[:, edges] = extent - boxes[:, edges[::-1]]
+        mirrored[:, first::2] = extent - boxes[:, first + 2 :: -2]
         return mirrored
 
 
@@ -282,7 +282,7 @@ class Moves:
         for move in self.steps:
             corners = move.boxes(corners)
             if self.may_crop:
-                corners = corners.clip(0, [move.width, move.height] * 2)
+                corners = np.minimum(np.maximum(corners, 0.0), (float(move.width), move.height) * 2)
         return corners
 
     def classes(self, pixels: Array, outside: int = 0) -> Array:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from feedline.data import Array, TensorList, TensorSpec
 from feedline.errors import DataError
 from feedline.notices import count_objects
@@ -44,11 +46,11 @@ def drop_objects(row: list[Any], kept: dict[int, Array], followers: Sequence[int
     """Each column of `kept` loses its own. A follower goes with the first one that is as long as it is."""
     waiting = [n for n in followers if isinstance(row[n], TensorList) or row[n].ndim]
     for keep in list(kept.values())[:1]:
-        count_objects(len(keep), int(keep.sum()))
+        count_objects(len(keep), int(np.count_nonzero(keep)))
     for column, keep in kept.items():
         along = [n for n in waiting if len(row[n]) == len(keep)]
         waiting = [n for n in waiting if n not in along]
-        for n in column, *along:
+        for n in (column, *along) if np.count_nonzero(keep) < len(keep) else ():
             row[n] = row[n][keep]
     if kept and waiting:
         raise DataError(

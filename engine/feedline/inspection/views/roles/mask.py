@@ -41,8 +41,9 @@ def _key(number: int, spec: TensorSpec, labels: dict[str, int]) -> Key:
     """A class has the colour of its boxes, though a mask that keeps 0 for the background numbers it apart."""
     if number == spec.ignore_value:
         return Key(f"ignored ({number})", IGNORED, hatched=True)
-    name = class_name(number, spec)
-    return Key(name, class_colour(labels.get(name, number) if spec.class_names else number))
+    name, names = class_name(number, spec), spec.class_names or ()
+    own = number - 1 if names[:1] == ("background",) and 0 < number < len(names) else number
+    return Key(name, class_colour(labels.get(name, own) if names else own))
 
 
 def _names_on(mask: Array, keys: dict[int, Key]) -> list[Shape]:
