@@ -67,6 +67,8 @@ class Transform(Op, internal=True):
     """It moves pixels, and with them the boxes, their labels and the mask listed after the image."""
     fills_out: ClassVar[bool] = False
     """It can write into `Call.out`."""
+    edits_out: ClassVar[bool] = False
+    """Its input may be `Call.out` itself, which it then changes in place."""
 
     @property
     def is_random(self) -> bool:

@@ -57,24 +57,33 @@ class BatchOperator(Operator[Batch], runs=Batch):
     def __init__(self, node: Batch, inputs: Sequence[Operator[Node]], context: Context) -> None:
         super().__init__(node, inputs, context)
         self.owns_arrays = True
-        self._has_ragged = any(spec.ragged for spec in node.schema.values())
         self._may_adopt = bool(getattr(node.input, "into_batch", 0))
 
     def produce(self, iteration: Iteration, cursor: Cursor) -> Iterator[Chunk]:
         size = self.node.batch_size
         for parts in whole_groups(self.good_input(iteration, cursor), size, self.node.drop_remainder):
-            batches = None if self._has_ragged else self._all_at_once(parts)
+            batches = self._all_at_once(parts)
             yield from map(self._one, _one_by_one(parts, size)) if batches is None else [batches]
             del parts, batches
 
     def _all_at_once(self, parts: list[Chunk]) -> Chunk | None:
-        """None unless every column has one shape and dtype throughout."""
+        """None unless every column that is not ragged has one shape and dtype throughout."""
         rows = sum(map(len, parts))
         size, columns = min(rows, self.node.batch_size), dict[str, Column]()
+        ragged = [name for name in parts[0].columns if self.node.schema[name].ragged]
         for name in parts[0].columns:
-            if (array := self._stack([part.columns[name] for part in parts], rows)) is None:
+            if name in ragged:
+                columns[name] = []
+            elif (array := self._stack([part.columns[name] for part in parts], rows)) is None:
                 return None
-            columns[name] = array.reshape(rows // size, size, *array.shape[1:])
+            else:
+                columns[name] = array.reshape(rows // size, size, *array.shape[1:])
+        if ragged:
+            lists = [part.with_columns({name: part.columns[name] for name in ragged}) for part in parts]
+            try:
+                columns |= Chunk.concat(list(map(self._one, _one_by_one(lists, size)))).columns
+            except DataError:
+                return None  # the batches before the one at fault come first
         if len(parts) > 1:
             return Chunk(columns, parts[0].tags[:1], parts[-1].cursors[-1:])
         return Chunk(columns, parts[0].tags[::size], parts[0].cursors[size - 1 :: size])

@@ -5,19 +5,20 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from enum import Enum
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, ClassVar
 
+import cv2
 import numpy as np
 
 from feedline.data import Array, Column, TensorSpec
 from feedline.errors import PlanError
-from feedline.ops import Dice, Draws, RandomTransform, param
+from feedline.ops import Call, Dice, Draws, RandomTransform, param
 from feedline.transforms.vision import tones
-from feedline.transforms.vision.geometry import FILL_HELP, INTERPOLATION_HELP, GeometricTransform
+from feedline.transforms.vision.geometry import FILL_HELP, INTERPOLATION_HELP, GeometricTransform, are_photos
 from feedline.transforms.vision.images import Inter, channel_count, each_image, image_sizes, parts_of
 from feedline.transforms.vision.learned_policies import subpolicies
-from feedline.transforms.vision.moves import Fill, Move, Warp
+from feedline.transforms.vision.moves import Fill, Move, Warp, moved
 from feedline.transforms.vision.tones import Tones
 from feedline.transforms.vision.warping import affine_matrix
 
@@ -44,6 +45,7 @@ _RECOLORINGS: dict[str, Callable[[Array, Tones, float], Array]] = {
 _OPERATIONS = np.array([*_WARPS, *_RECOLORINGS])
 """What RandAugment and TrivialAugmentWide pick from, which lacks the one below."""
 _RECOLORINGS["invert"] = lambda image, meaning, _: tones.invert(image, meaning)
+_BY_VALUE = ("brightness", "posterize", "solarize", "invert")
 
 
 class _Policy(GeometricTransform, RandomTransform):
@@ -95,7 +97,7 @@ class _Policy(GeometricTransform, RandomTransform):
     def moves(self, height: int, width: int, draw: Draws) -> Sequence[Move]:
         if not draw:
             return []
-        matrix = _WARPS[draw["name"]](((width - 1) / 2, (height - 1) / 2), draw["amount"])
+        matrix = _matrix(draw["name"], draw["amount"], height, width)
         return [Warp(height, width, matrix, self.interpolation, self.fill_value)]  # type: ignore[attr-defined]
 
     def apply(self, values: Sequence[Any], draw: Draws, specs: Sequence[TensorSpec]) -> Sequence[Any]:
@@ -112,6 +114,39 @@ class _Policy(GeometricTransform, RandomTransform):
                 for n in images:
                     row[n] = each_image(row[n], specs[n], partial(_recolored, name, amount, specs[n]))
         return row
+
+    def apply_chunk(self, columns: Sequence[Column], draws: Draws, call: Call) -> list[Column] | None:
+        images, spec = columns[0], call.specs[0]
+        if len(columns) > 1 or not are_photos(images, spec):
+            return None
+        if any(image.dtype != np.uint8 or image.shape[2] != 3 for image in images):
+            return None
+        meaning, results = Tones.of(images[0], spec), []
+        for image, *drawn in zip(
+            images, draws["operations"].tolist(), draws["amounts"].tolist(), strict=True
+        ):
+            call.check_stop()
+            for name, amount in zip(*drawn, strict=True):
+                if name in _WARPS:
+                    image = moved(
+                        image, self.moves(len(image), image.shape[1], {"name": name, "amount": amount})
+                    )
+                elif name in _BY_VALUE:
+                    image = cv2.LUT(image, _table(name, amount))
+                else:
+                    image = _RECOLORINGS[name](image, meaning, amount)
+            results.append(image)
+        return [results]
+
+
+@lru_cache(1024)
+def _matrix(name: str, amount: float, height: int, width: int) -> Array:
+    return _WARPS[name](((width - 1) / 2, (height - 1) / 2), amount)
+
+
+@lru_cache(1024)
+def _table(name: str, amount: float) -> Array:
+    return _recolored(name, amount, TensorSpec(), np.arange(256, dtype=np.uint8)[None])
 
 
 def _recolored(name: str, amount: float, spec: TensorSpec, image: Array) -> Array:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -15,12 +15,14 @@ from feedline.errors import DataError, PlanError
 from feedline.formats.images import jpeg
 from feedline.formats.images.decoding import turned_upright
 from feedline.formats.images.loading import whole_jpeg_header
+from feedline.native.images import can_decode, place
 from feedline.ops import Call, Dice, Draws, RandomTransform, param
 from feedline.ops.transform import draws_by_row
 from feedline.roles import role_of
 from feedline.transforms.vision.decoding import Decode, file_bytes
 from feedline.transforms.vision.geometry import GeometricTransform, RandomPlacement
-from feedline.transforms.vision.moves import Cut, Move, Scale, moved
+from feedline.transforms.vision.moves import Cut, Move, Scale
+from feedline.transforms.vision.native_moves import job_for, moved_each
 from feedline.transforms.vision.resizing import RandomResizedCrop
 
 _ENCODED = [TensorSpec(role="encoded_image")]
@@ -35,16 +37,6 @@ class _Opened(NamedTuple):
     content: Array
     header: jpeg.Header | None = None
     orientation: int = 1
-
-
-class _Work(NamedTuple):
-    """What is to be done with one image, settled before any pixel is touched."""
-
-    image: _Opened
-    moves: list[Move]
-    shrink: int
-    shrunk_moves: list[Move]
-    rows: int | None
 
 
 class DecodeAndCrop(RandomTransform, internal=True):
@@ -116,39 +108,68 @@ class DecodeAndCrop(RandomTransform, internal=True):
         return last.draw_within(dice, heights, widths)
 
     def apply(self, values: Sequence[Any], draw: Draws, specs: Sequence[TensorSpec]) -> Sequence[Any]:
-        return [self._done(self._planned(self._open(values[0]), draw))]
+        return self._cropped([self._open(values[0])], [draw], lambda: None)
 
     def apply_chunk(self, columns: Sequence[Column], draws: Draws, call: Call) -> list[Column] | None:
-        """All planning comes first: a decode empties the caches, so Python between two of them is slow."""
-        if not all(isinstance(image, _Opened) for image in columns[0]):
+        images = cells(columns[0])
+        if not all(isinstance(image, _Opened) for image in images):
             return None
-        images = []
-        for work in list(map(self._planned, columns[0], draws_by_row(draws, len(columns[0])))):
-            call.check_stop()
-            images.append(self._done(work))
-        return [images]
+        return [self._cropped(images, draws_by_row(draws, len(images)), call.check_stop)]
 
-    def _planned(self, image: _Opened, draw: Draws) -> _Work:
+    def _cropped(
+        self, images: list[_Opened], draws: list[Draws], check_stop: Callable[[], None]
+    ) -> list[Any]:
+        """All planning comes first: a decode empties the caches, so Python between two of them is slow."""
+        moves = list(map(self._moves, images, draws))
+        planned = {
+            n: job_for(image.content, image[:2], moves[n])
+            for n, image in enumerate(images)
+            if self._has_regions(image, moves[n])
+        }
+        regions = dict(zip(planned, place([job for job, _ in planned.values()]), strict=True))
+        results = []
+        for n, image in enumerate(images):
+            if (region := regions.get(n)) is not None and not planned[n][1]:
+                results.append(region)
+            else:
+                check_stop()
+                results.append(
+                    self._plain(image, moves[n]) if region is None else _own(region, planned[n][1])
+                )
+        return results
+
+    def _moves(self, image: _Opened, draw: Draws) -> list[Move]:
         moves: list[Move] = []
         size = image[:2]
         for transform in self.geometry:
             moves += transform.moves(*size, draw)
             size = moves[-1].height, moves[-1].width
-        shrink, adapted = _shrunk(image, moves) if self.scaled else (1, moves)
-        rows = _rows_needed(adapted, -(-image.height // shrink)) if image.orientation == 1 else None
-        return _Work(image, moves, shrink, adapted, rows)
+        return moves
 
-    def _done(self, work: _Work) -> Array:
-        (_, _, source, header, orientation), moves, shrink, shrunk_moves, rows = work
+    def _has_regions(self, image: _Opened, moves: list[Move]) -> bool:
+        """Whether a part of the file can be decoded alone."""
+        if (header := image.header) is None or (self.scaled and _shrunk(image, moves)[0] > 1):
+            return False
+        return header.single_scan and header.components in (1, 3) and image.orientation == 1 and can_decode()
+
+    def _plain(self, image: _Opened, moves: list[Move]) -> Array:
+        height, _, source, header, orientation = image
         if header is not None:
+            shrink, adapted = _shrunk(image, moves) if self.scaled else (1, moves)
+            rows = _rows_needed(adapted, -(-height // shrink)) if orientation == 1 else None
             borrowed = jpeg.decode(source, header, rows=rows, shrink=shrink, borrow=True)
             if borrowed is None:
                 (source,) = self.decode.apply([source], {}, _ENCODED)
             else:
                 source = borrowed if orientation == 1 else turned_upright(borrowed, orientation)
-                moves = shrunk_moves
-        pixels = moved(source, moves)
-        return pixels if pixels.base is None and pixels is not source else pixels.copy()
+                moves = adapted
+        return _own(source, moves)
+
+
+def _own(source: Array, moves: Sequence[Move]) -> Array:
+    """Moved into memory of its own, since the source may be borrowed."""
+    (pixels,) = moved_each([source], [moves])
+    return pixels if pixels.base is None and pixels is not source else pixels.copy()
 
 
 def _rows_needed(moves: Sequence[Move], source_height: int) -> int:

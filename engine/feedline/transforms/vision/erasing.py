@@ -9,9 +9,16 @@ import numpy as np
 
 from feedline.data import Array, Column, TensorSpec
 from feedline.errors import PlanError
-from feedline.ops import Dice, Draws, RandomTransform, param
+from feedline.ops import Call, Dice, Draws, RandomTransform, param
 from feedline.transforms.generic.base import constants_for
-from feedline.transforms.vision.images import Layout, channel_count, image_sizes, size_of
+from feedline.transforms.vision.images import (
+    Layout,
+    channel_count,
+    image_sizes,
+    layout_of,
+    not_an_image,
+    size_of,
+)
 from feedline.transforms.vision.pixels import PixelTransform, along_channels, require_ascending, with_layout
 
 _CATEGORY = "Image erase and mix"
@@ -71,6 +78,7 @@ class RandomErasing(PixelTransform, RandomTransform):
     """Paint over a random rectangle in some of the images."""
 
     category = _CATEGORY
+    fills_out = edits_out = True
 
     prob: float = param("The chance that an image is changed.", default=0.5, minimum=0, maximum=1)
     scale: tuple[float, float] = param(
@@ -117,13 +125,31 @@ class RandomErasing(PixelTransform, RandomTransform):
     def compute(self, images: Array, layout: Layout, draw: Draws, spec: TensorSpec) -> Array:
         if not draw["applied"]:
             return images
-        result = images.copy()
+        return self._erased(images.copy(), layout, draw, spec)
+
+    def apply_chunk(self, columns: Sequence[Column], draws: Draws, call: Call) -> list[Column] | None:
+        images, out, spec = columns[0], call.out, call.specs[0]
+        fits = (
+            out is not None
+            and not isinstance(images, list)
+            and (images.shape, images.dtype) == (out.shape, out.dtype)
+        )
+        if out is None or len(columns) > 1 or not fits or not_an_image(spec, images[0]):
+            return super().apply_chunk(columns, draws, call)
+        if images is not out:
+            out[...] = images
+        layout = layout_of(spec, out[0]) or "HWC"
+        for row in np.flatnonzero(draws["applied"]).tolist():
+            self._erased(out[row], layout, {name: drawn[row] for name, drawn in draws.items()}, spec)
+        return [out]
+
+    def _erased(self, result: Array, layout: Layout, draw: Draws, spec: TensorSpec) -> Array:
         area = result[_rectangle(layout, draw["top"], draw["left"], draw["height"], draw["width"])]
         if not isinstance(self.value, str):
-            area[...] = along_channels(_paint(self.value, images.dtype, channel_count(spec, images)), layout)
+            area[...] = along_channels(_paint(self.value, result.dtype, channel_count(spec, result)), layout)
         else:
             noise = np.random.Generator(np.random.PCG64(int(draw["noise_seed"])))
-            is_float = images.dtype.kind == "f"
+            is_float = result.dtype.kind == "f"
             area[...] = noise.standard_normal(area.shape) if is_float else noise.integers(0, 256, area.shape)
         return result
 

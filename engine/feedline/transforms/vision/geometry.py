@@ -27,6 +27,7 @@ from feedline.transforms.vision.images import (
     with_size,
 )
 from feedline.transforms.vision.moves import Move, Moves, moved
+from feedline.transforms.vision.native_moves import moved_each
 from feedline.transforms.vision.objects import may_be_per_object, move_annotations, with_fewer_objects
 
 Size: TypeAlias = int | tuple[int, int]
@@ -48,6 +49,13 @@ def require_range(name: str, bounds: Sequence[float]) -> None:
     for low, high in zip(bounds[::2], bounds[1::2], strict=True):
         if not low <= high:
             raise PlanError(f"{name} must give the lower bound first, but {low:g} is above {high:g}.")
+
+
+def are_photos(images: Column, spec: TensorSpec) -> bool:
+    """Decoded photos need none of the questions that `apply` asks of each row."""
+    if not role_of(spec).is_image or spec.layout != "HWC" or spec.batch_dims or spec.dtype != np.uint8:
+        return False
+    return all(type(image) is np.ndarray and image.ndim == 3 and image.size for image in images)
 
 
 class GeometricTransform(Transform, internal=True):
@@ -129,12 +137,15 @@ class GeometricTransform(Transform, internal=True):
         return results
 
     def _moved(self, value: Value, spec: TensorSpec, draw: Draws, is_mask: bool) -> Value:
-        outside = spec.ignore_value or 0
-        return each_image(
-            value,
-            spec,
-            lambda each: moved(each, self.moves(len(each), each.shape[1], draw), is_mask, outside),
-        )
+        def one(image: Array) -> Array:
+            moves = self.moves(len(image), image.shape[1], draw)
+            return (
+                moved(image, moves, True, spec.ignore_value or 0)
+                if is_mask
+                else moved_each([image], [moves])[0]
+            )
+
+        return each_image(value, spec, one)
 
     def _moved_masks(self, masks: Array, draw: Draws, moved_image: Array, image_spec: TensorSpec) -> Value:
         if not len(masks):
@@ -156,23 +167,14 @@ class GeometricTransform(Transform, internal=True):
         return [np.ascontiguousarray(stack if images.ndim == 4 else stack[..., 0]), *columns[1:]]
 
     def _apply_list(self, images: list[Any], draws: Draws, call: Call) -> list[Column] | None:
-        """Decoded photos need none of the questions that `apply` asks of each row."""
-        spec = call.specs[0]
-        if type(self).apply is not GeometricTransform.apply:
+        if type(self).apply is not GeometricTransform.apply or not are_photos(images, call.specs[0]):
             return None
-        if (
-            not role_of(spec).is_image
-            or (spec.layout, spec.batch_dims) != ("HWC", 0)
-            or spec.dtype != np.uint8
-        ):
-            return None
-        if not all(type(image) is np.ndarray and image.ndim == 3 and image.size for image in images):
-            return None
-        results = []
-        for image, draw in zip(images, draws_by_row(draws, len(images)), strict=True):
-            call.check_stop()
-            results.append(moved(image, self.moves(len(image), image.shape[1], draw)))
-        return [results]
+        drawn = zip(images, draws_by_row(draws, len(images)), strict=True)
+        return [
+            moved_each(
+                images, [self.moves(len(image), image.shape[1], d) for image, d in drawn], call.check_stop
+            )
+        ]
 
 
 class RandomPlacement(GeometricTransform, RandomTransform, internal=True):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import cv2
@@ -123,8 +124,10 @@ def hue(image: Array, tones: Tones, turns: float) -> Array:
     turns = -turns if tones.is_bgr else turns  # swapping red and blue mirrors the colour wheel
     if image.dtype == np.uint8:
         hsv = cv2.cvtColor(image, cv2.COLOR_RGB2HSV_FULL)
-        hsv[..., 0] += np.uint8(int(turns * 255) % 256)
-        return cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB_FULL)
+        shifts = np.zeros(hsv.shape[1:], np.uint8)  # a whole row: NumPy is slow on every third value
+        shifts[:, 0] = int(turns * 255) % 256
+        hsv += shifts
+        return cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB_FULL, dst=hsv)
     hsv = cv2.cvtColor(_workable(image) - tones.black, cv2.COLOR_RGB2HSV)
     hsv[..., 0] = (hsv[..., 0] + 360 * turns) % 360
     return tones.restored(cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB) + tones.black, image.dtype)
@@ -153,15 +156,24 @@ def equalize(image: Array) -> Array:
 
 def auto_contrast(image: Array, cutoff: float = 0.0, ignore: int | Sequence[int] | None = None) -> Array:
     def stretched(plane: Array) -> Array:
-        counts = cv2.calcHist([plane], [0], None, [256], [0, 256]).ravel().astype(np.int64)
-        counts[np.array(() if ignore is None else ignore, np.intp)] = 0
-        cut = int(counts.sum() * cutoff / 100)
-        low, high = np.argmax(counts.cumsum() > cut), 255 - np.argmax(counts[::-1].cumsum() > cut)
-        if high <= low:
-            return plane
-        return cv2.LUT(plane, np.clip((np.arange(256) - low) * 255 // (high - low), 0, 255).astype(np.uint8))
+        if not cutoff and ignore is None:
+            low, high = map(int, cv2.minMaxLoc(plane)[:2])
+        else:
+            counts = cv2.calcHist([plane], [0], None, [256], [0, 256]).ravel().astype(np.int64)
+            counts[np.array(() if ignore is None else ignore, np.intp)] = 0
+            cut = int(counts.sum() * cutoff / 100)
+            low, high = (
+                int(np.argmax(counts.cumsum() > cut)),
+                255 - int(np.argmax(counts[::-1].cumsum() > cut)),
+            )
+        return plane if high <= low else cv2.LUT(plane, _stretching(low, high))
 
     return _by_plane(image, stretched)
+
+
+@lru_cache(4096)
+def _stretching(low: int, high: int) -> Array:
+    return np.clip((np.arange(256) - low) * 255 // (high - low), 0, 255).astype(np.uint8)
 
 
 def _by_value(images: Array, tones: Tones, function: Callable[[Array], Array]) -> Array:
