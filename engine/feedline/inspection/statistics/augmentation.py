@@ -20,7 +20,8 @@ def boxes_before_augmentation(plan: Node) -> Node | None:
     if isinstance(moving := first[0], Map):  # what its earlier steps do, such as ConvertBoxes, still counts
         steps = [step for step, *_ in takewhile(lambda each: not _moves(*each[:2]), moving.bound_steps)]
     while isinstance(node, Map):
-        node, steps = node.input, [*(step for step, *_ in node.bound_steps), *steps]
+        steps = [step for step, *_ in node.bound_steps] + steps
+        node = node.input
     while steps and steps[-1].transform.kind == "Decode":  # which is slow, and resizes no box
         steps.pop()
     node = Map(steps).over(node) if steps else node
