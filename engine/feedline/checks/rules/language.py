@@ -239,13 +239,11 @@ def _padding_of(node: Node, name: str) -> Any:
         return pad_values(node).get(name)
     if isinstance(node, Pack) and node.method == "best_fit":
         return node.padding_for(name) if name in node.reads else None
-    if isinstance(node, Map) and isinstance(transform := step_of(node).transform, PadEnd):
-        if name in step_of(node).columns:
-            spec = node.input.schema[name]
-            return (
-                (role_of(spec).pad_value(spec) or 0) if transform.pad_value is None else transform.pad_value
-            )
-    return None
+    step = step_of(node) if isinstance(node, Map) else None
+    if step is None or not isinstance(step.transform, PadEnd) or name not in step.columns:
+        return None
+    given, spec = step.transform.pad_value, node.input.schema[name]
+    return (role_of(spec).pad_value(spec) or 0) if given is None else given
 
 
 def _padding_fix(node: Node, name: str) -> Fix | None:
