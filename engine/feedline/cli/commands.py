@@ -52,7 +52,9 @@ def with_command(arguments: Sequence[str]) -> list[str]:
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        say(f"feedline {feedline.__version__}")
+        from feedline.native.images import describe
+
+        say(f"feedline {feedline.__version__} ({describe()})")
         raise typer.Exit
 
 
