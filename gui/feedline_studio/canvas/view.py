@@ -289,7 +289,9 @@ class Canvas(Surface):
         centred = Qt.AlignmentFlag.AlignHCenter | Qt.TextFlag.TextWordWrap
         painter.setFont(font(16, True))
         painter.setPen(colours.text)
-        painter.drawText(box.adjusted(12, 30, -12, 0), centred, "Drop a folder or a data file here")
+        on_host = self.session.disk.host  # whose files cannot be dragged here
+        lead = "Choose File > Add a data folder" if on_host else "Drop a folder or a data file here"
+        painter.drawText(box.adjusted(12, 30, -12, 0), centred, lead)
         painter.setFont(font(13))
         painter.setPen(colours.muted)
         advice = (
