@@ -19,11 +19,11 @@ import feedline as fl
 from support.dirty import dirty_folder
 
 TIMED = """
-import sys, time
+import os, sys, time
 {imports}
-start = time.perf_counter()
+start, cpu = time.perf_counter(), sum(os.times()[:4])
 {work}
-print(time.perf_counter() - start)
+print(time.perf_counter() - start, sum(os.times()[:4]) - cpu)
 """
 OURS = TIMED.format(
     imports="import feedline as fl, cv2, pyarrow", work="fl.image_folder(sys.argv[1]).audit()"
@@ -32,9 +32,9 @@ THEIRS = TIMED.format(imports="from cleanvision import Imagelab", work="Imagelab
 
 
 def seconds(python, code, folder):
-    """In a new process, not counting the imports."""
+    """By the clock and of CPU, in a new process, not counting the imports."""
     done = subprocess.run([python, "-c", code, folder], capture_output=True, text=True, check=True)
-    return float(done.stdout.split()[-1])
+    return [float(each) for each in done.stdout.split()[-2:]]
 
 
 def main():
@@ -48,12 +48,19 @@ def main():
         folder = Path(scratch, "photos")
         os.environ["FEEDLINE_CACHE"] = str(Path(scratch, "cache"))
         planted = dirty_folder(folder, (path.read_bytes() for path in photos), arguments.rounds)
-        ours, again = (seconds(sys.executable, OURS, folder) for _ in range(2))
         flags = {row["path"]: row["flags"] for row in fl.image_folder(folder).audit().to_pylist()}
-        print(f"{len(flags):,} files: {ours:.2f} s, and {again:.2f} s the second time")
+        for path in (path for path, flag in planted.items() if flag == "unreadable"):
+            (folder / path).unlink()  # a cut-off file ends CleanVision's scan
+        os.environ["FEEDLINE_CACHE"] = str(Path(scratch, "empty cache"))
+        ours, again = (seconds(sys.executable, OURS, folder) for _ in range(2))
+        print(
+            f"{len(flags):,} files: {ours[0]:.2f} s ({ours[1]:.2f} s of CPU), and {again[0]:.2f} s the second time"
+        )
         if arguments.cleanvision:
-            theirs = seconds(arguments.cleanvision, THEIRS, folder)
-            print(f"CleanVision: {theirs:.2f} s, which is {theirs / ours:.1f} times as long")
+            wall, cpu = seconds(arguments.cleanvision, THEIRS, folder)
+            print(
+                f"CleanVision: {wall:.2f} s ({cpu:.2f} s of CPU), which is {wall / ours[0]:.1f} times as long"
+            )
     missed = [f"{path} {flags[path]}" for path, flag in planted.items() if flag not in flags[path]]
     print(f"Planted: {len(planted) - len(missed)} of {len(planted)} flagged", *missed, sep="\n    ")
     clean = [found for path, found in flags.items() if path not in planted]

@@ -10,6 +10,7 @@ from feedline.checks.checked_pipeline import (
     repeats,
     shuffles,
     sources,
+    trunk,
     upstream,
     varies,
 )
@@ -123,6 +124,12 @@ def members(plan: Node) -> Node:
             break
         node = node.input
     return found
+
+
+def finished_rows(plan: Node) -> Node:
+    """As `members`, but with every transform applied that works on single rows, also after a shuffle."""
+    rows = members(plan)
+    return next(n for n in (plan, *trunk(plan)) if n is rows or (n.row_wise and not is_batched(n.schema)))
 
 
 def _only_shuffles(node: Node) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 
 from PySide6.QtCore import QEvent, QMimeData, QObject, QRectF, Qt, QTimer, Signal
 from PySide6.QtGui import QColor, QIcon, QKeyEvent, QPainter, QPaintEvent, QPixmap
@@ -39,13 +39,14 @@ def _stage(kind: NodeType) -> int:
     return 0 if not kind.inputs else 4 if not kind.outputs else 2 if kind.is_a(Transform) else 1
 
 
-def _dot(colour: QColor) -> QIcon:
+@cache
+def _dot(rgb: int) -> QIcon:
     pixmap = QPixmap(64, 64)
     pixmap.fill(Qt.GlobalColor.transparent)
     with QPainter(pixmap) as painter:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.setPen(Qt.PenStyle.NoPen)
-        painter.setBrush(colour)
+        painter.setBrush(QColor(rgb))
         painter.drawRoundedRect(QRectF(14, 14, 36, 36), 11, 11)
     return QIcon(pixmap)
 
@@ -180,7 +181,7 @@ class Palette(QWidget):
     def _item(self, kind: NodeType) -> QTreeWidgetItem:
         item = QTreeWidgetItem([kind.title])
         item.setData(0, _KIND, kind.kind)
-        item.setIcon(0, _dot(theme.current().category_colour(kind.category)))
+        item.setIcon(0, _dot(theme.current().category_colour(kind.category).rgb()))
         item.setToolTip(0, plain.tooltip(f"{kind.title}\n{kind.summary}"))
         return item
 

@@ -41,6 +41,11 @@ def by_class():
 WEIGHTED = fl.WeightedRandomSampler([1, 1] + [0] * 18, 40)
 MISTAKEN = [
     ("failing-rows", lambda: numbers().map(picky).batch(8)),
+    ("failing-rows", lambda: numbers().shuffle().repeat(2).map(picky).batch(8)),
+    (
+        "nan-or-infinite",
+        lambda: numbers().shuffle().map(lambda x: np.float32(np.nan if x == 7 else x)).batch(8),
+    ),
     ("failing-rows", lambda: numbers().filter(choosy).batch(8)),
     ("unequal-shapes-in-batch", lambda: sized(8, 8, 8, 9).batch(2)),
     ("unequal-shapes-in-batch", lambda: sized(8, 8, 9, 9).shuffle().batch(2)),

@@ -9,7 +9,7 @@ import numpy as np
 from feedline.checks import fixes
 from feedline.checks.checked_pipeline import CheckedPipeline, leaves, step_of
 from feedline.checks.finding import Finding, Fix, Mistake, listed
-from feedline.checks.partitions import members
+from feedline.checks.partitions import finished_rows
 from feedline.checks.row_reader import RowReader, only
 from feedline.data import Chunk, Column, TensorList
 from feedline.data.spec import is_batched
@@ -80,7 +80,7 @@ def _failures(node: Node, reader: RowReader) -> dict[tuple[str, str], list[str]]
 def not_finite(checked: CheckedPipeline, reader: RowReader) -> Iterator[Finding]:
     """Only what reaches the Output counts. It is blamed on the first node that has it."""
     batched_maps = any(is_batched(node.schema) for node in checked.all(Map))
-    node = checked.plan if batched_maps else members(checked.plan)
+    node = checked.plan if batched_maps else finished_rows(checked.plan)
     if not (found := _not_finite(node, reader)):
         return
     last, reaching = node, found

@@ -14,7 +14,7 @@ from feedline.checks.checked_pipeline import (
     trunk,
 )
 from feedline.checks.finding import Finding, Fix, Mistake
-from feedline.checks.partitions import members, output_pairs
+from feedline.checks.partitions import finished_rows, members, output_pairs
 from feedline.checks.row_reader import RowReader
 from feedline.checks.rules import pixels
 from feedline.data import Array, TensorSpec
@@ -146,6 +146,6 @@ def _last_normalize(plan: Node, column: str) -> Map | None:
 def _place_for_normalize(training: CheckedPipeline, evaluation: CheckedPipeline, column: str) -> Node:
     """Ahead of the batch, unless the scale is not final there or training shares what follows."""
     plan = evaluation.plan.input if isinstance(evaluation.plan, DeviceQueue) else evaluation.plan
-    rows, shared = members(plan), {node.origin for node in training.nodes}
+    rows, shared = finished_rows(plan), {node.origin for node in training.nodes}
     is_final = column in rows.schema and rows.schema[column].normalized == plan.schema[column].normalized
     return rows if is_final and not any(n.origin in shared for n in evaluation.downstream(rows)) else plan

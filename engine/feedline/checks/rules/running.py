@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from feedline.checks import fixes
 from feedline.checks.checked_pipeline import CheckedPipeline, sources
 from feedline.checks.finding import Finding, Fix, Mistake, name_of
-from feedline.checks.partitions import members
+from feedline.checks.partitions import finished_rows
 from feedline.checks.row_reader import RowReader
 from feedline.checks.rules import sound
 from feedline.checks.rules.bad_values import READERS, SKIPPED, kinds_in
@@ -46,7 +46,7 @@ def passed_over(checked: CheckedPipeline) -> Iterator[Finding]:
 
 
 def failures_and_notices(checked: CheckedPipeline, reader: RowReader) -> Iterator[Finding]:
-    rows = members(checked.plan)
+    rows = finished_rows(checked.plan)
     after = checked.downstream(rows)
     works_on_batches = any(isinstance(n, Map) or not n.is_pure for n in after if is_batched(n.schema))
     trial = _tried(checked.plan if works_on_batches else rows, reader)

@@ -40,7 +40,10 @@ class Store:
         source, reader = subject.source, subject.source.reader
         self._keys: Array | None = None
         self._whole = _UNKNOWN
-        where = ascii({name: value for name, value in source.arguments().items() if name != "paths"})
+        # Whether there is a column of paths changes no measure.
+        where = ascii(
+            {k: v for k, v in source.arguments().items() if k != "paths" or not isinstance(v, bool)}
+        )
         if any(isinstance(node, Map) for node in walk(subject.plan)):
             pass  # the rows depend on more than the source's files
         elif has_file_per_row(source) and subject.is_image and reader.count is not None:
