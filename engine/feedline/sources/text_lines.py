@@ -64,4 +64,5 @@ class _Reader(LineReader):
                 yield block
 
     def parse(self, number: int, block: Block, columns: Sequence[str]) -> Columns:
-        return {"text": np.array("".join(block.texts).removesuffix("\n").split("\n"), object)}
+        lines = "".join(block.texts).split("\n")
+        return {"text": np.fromiter(lines, object, len(block.texts))}

@@ -15,6 +15,7 @@ from functools import cached_property
 from itertools import repeat
 from operator import attrgetter
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
@@ -168,7 +169,10 @@ class Dialect:
         marks = [self.quote, "\r", f"\n{delimiter * (width - 1)}\n"]
         for pad in self._padding:
             if pad in text:
-                marks += [pad + delimiter, delimiter + pad, pad + "\n", "\n" + pad]
+                codes = np.frombuffer(text.encode("latin-1", "replace"), np.uint8)
+                pads, ends = codes == ord(pad), (codes == ord(delimiter)) | (codes == ord("\n"))
+                if (pads[1:] & ends[:-1]).any() or (pads[:-1] & ends[1:]).any():
+                    return False
         text = text[:-1] if text.endswith("\n\n") else text
         if any(mark and mark in text for mark in marks):
             return False
