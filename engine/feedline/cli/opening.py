@@ -15,6 +15,7 @@ from feedline.document.files.paths import absolute
 from feedline.document.model.catalog import node_type, title_of
 from feedline.document.model.edits import set_param
 from feedline.document.model.graph import OUTPUT, DocNode, Document, output_name
+from feedline.document.model.hosts import agreed
 from feedline.document.model.values import map_strings
 from feedline.errors import DocumentError, FeedlineError, PlanError
 from feedline.ops.params import Param
@@ -60,7 +61,9 @@ def _with_setting(document: Document, setting: str) -> Document:
     if param is None:
         known = ", ".join(each.name for each in kind.params) or "none"
         raise PlanError(f"{label!r} has no parameter {name!r}. Its parameters are: {known}.", node="--set")
-    values = map_strings({name: _value(text, param)}, kind.params, lambda path: absolute(path, Path.cwd()))
+    values = map_strings(
+        {name: _value(text, param)}, kind.params, lambda path: agreed(absolute(path, Path.cwd()))
+    )
     return set_param(document, node.id, name, values[name])
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import time
-from pathlib import Path
 from typing import Any
 
 from feedline._wording import counted
@@ -15,6 +14,7 @@ from feedline.plan import ENDLESS
 from feedline.runtime import probing
 from feedline.runtime.skips import SkippedRow
 from feedline.runtime.tree import ExecutionTree
+from feedline.storage import Location
 from feedline.writing.shard_folder import ShardFolder
 
 _MOST_LISTED = 20
@@ -51,7 +51,7 @@ def read(pipeline: Pipeline, epochs: int, as_json: bool) -> None:
 
 
 def write(
-    pipeline: Pipeline, out: Path, format: str, shard_size: int | None, address: str | None, as_json: bool
+    pipeline: Pipeline, out: str, format: str, shard_size: int | None, address: str | None, as_json: bool
 ) -> None:
     pipeline, start = pipeline.without_device(), time.perf_counter()
     folder = ShardFolder(pipeline, out, format, shard_size)
@@ -66,7 +66,8 @@ def write(
     folder.finish(written)
     seconds = time.perf_counter() - start
     noun = "batch" if _unit(pipeline) == "Batches" else "row"
-    text = f"{counted(written.items, noun)} in {counted(written.shards, 'shard')} in {out}, {seconds:.2f} s"
+    text = f"{counted(written.items, noun)} in {counted(written.shards, 'shard')}"
+    text += f" in {Location(out)}, {seconds:.2f} s"
     text += (
         f" ({written.kept:,} already there)"
         if written.kept

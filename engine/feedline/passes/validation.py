@@ -4,6 +4,7 @@ from feedline.errors import PlanError
 from feedline.limits import MAX_PLAN_NODES
 from feedline.passes.base import PassResult, TreePass
 from feedline.plan import DeviceQueue, Map, Node, walk
+from feedline.plan.block_shuffle import BlockShuffle
 from feedline.plan.mapping import FunctionNode
 from feedline.plan.node import rewrite
 from feedline.plan.selecting import Selection
@@ -38,6 +39,8 @@ def _spelled_out(node: Node) -> Node:
         return node.replace(steps=[step for step, _, _ in node.bound_steps])
     if isinstance(node, FunctionNode) and not node.columns:
         return node.replace(columns=node.reads)
+    if isinstance(node, BlockShuffle):
+        return node.at_its_source()
     if isinstance(node, Selection) and node.scanned_input is None:
         return node.replace(scanned_input=node.input)
     return node

@@ -126,6 +126,14 @@ class Source(Node, internal=True):
         except FeedlineError as error:
             raise error.at(self.kind, self.origin) from error.__cause__
 
+    def reopen_if_changed(self) -> None:
+        """Between runs, files may be written again. Other columns or another length are still an error."""
+        old, files = self.reader, self.reader.files()
+        if len(files) and isinstance(files[0], Location) and any(Location(f).has_changed() for f in files):
+            new = self.replace(**self.arguments()).reader
+            if (new.schema, new.count) == (old.schema, old.count):
+                self.__dict__["reader"] = new
+
     def replace(self, **changes: Any) -> Self:
         copy = super().replace(**changes)
         if "reader" in self.__dict__ and not changes.keys() & {p.name for p in self.params()}:

@@ -25,6 +25,8 @@ class NodeStats:
     """Its time is spent on the worker threads, rather than the one that drives the tree."""
     seconds: float = 0.0
     rows: int = 0
+    storage_seconds: float = 0.0
+    """The part of `seconds` that went by in waiting for a disk or a server."""
     queue_fill: float | None = None
     """How much of the work that it may do ahead lies ready, from 0 to 1."""
 
@@ -60,6 +62,13 @@ class Monitor:
         with self._lock:
             stats.seconds += seconds
             stats.rows += rows
+            if waited := min(getattr(self._nested, "waited", 0.0), max(seconds, 0.0)):
+                stats.storage_seconds += waited
+                self._nested.waited = 0.0
+
+    def add_wait(self, seconds: float) -> None:
+        """It counts for the op whose time this thread adds next."""
+        self._nested.waited = getattr(self._nested, "waited", 0.0) + seconds
 
     @contextmanager
     def own_time(self, report: Callable[[float], None] = lambda seconds: None) -> Iterator[None]:

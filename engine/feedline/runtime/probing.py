@@ -16,6 +16,7 @@ from feedline.ops import param
 from feedline.passes.pipeline import Pipeline
 from feedline.plan import (
     Batch,
+    BlockShuffle,
     IndexedReader,
     Map,
     Node,
@@ -28,7 +29,8 @@ from feedline.plan import (
     Zip,
     walk,
 )
-from feedline.plan.node import rewrite
+from feedline.plan.blocks import BlockReader
+from feedline.plan.node import chain, rewrite
 from feedline.plan.samplers import Sampler
 from feedline.plan.selecting import Selection, has_fixed_members
 from feedline.plan.source import Read
@@ -62,9 +64,11 @@ def schema(pipeline: Pipeline) -> Schema:
 
 def _first_rows(plan: Node, count: int) -> Node:
     """Each source is cut to so many rows, where no op on the way needs more of them."""
-    harmless = Batch | PaddedBatch | Repeat | Shuffle | Zip
+    harmless = Batch | PaddedBatch | Repeat | Shuffle | BlockShuffle | Zip
 
     def cut(node: Node) -> Node:
+        if isinstance(node, BlockShuffle):  # it would index every file
+            return node.input
         if isinstance(node, Batch | PaddedBatch):
             return node.replace(drop_remainder=False)
         return node if node.inputs else Take(count).over(node)
@@ -85,12 +89,20 @@ def _completed(spec: TensorSpec, value: Any) -> TensorSpec:
     return spec.replace(dtype=seen.dtype if spec.dtype is None else spec.dtype, shape=shape)
 
 
-def size(pipeline: Pipeline) -> int | None:
-    """Like `Node.size`, but it also counts a split or a balanced sample where that needs only labels."""
+def size(pipeline: Pipeline, index_all: bool = False) -> int | None:
+    """Like `Node.size`, but it counts a `block_shuffle`, and a split or sample that needs only labels.
+
+    With `index_all`, it counts every source that is read in blocks.
+    """
     if pipeline.plan.size is not None:
         return pipeline.plan.size
 
     def counted(node: Node) -> Node:
+        if index_all and not node.inputs:
+            return indexed(node)
+        if isinstance(node, BlockShuffle) and node.size is None:
+            leaf, spans, _ = node.parts()
+            return node.over(chain(indexed(leaf), spans))
         if not isinstance(node, Split | Sampler) or node.size is not None or not _is_quick_to_scan(node):
             return node
         context = Context(pipeline.options)
@@ -108,6 +120,15 @@ def size(pipeline: Pipeline) -> int | None:
         return _Counted(len(node.positions(len(classes), 0, classes))).over(node)
 
     return rewrite(Pipeline(pipeline.plan, passes=()).optimized(), counted).size
+
+
+def indexed(node: Node) -> Node:
+    """For a source that is read in blocks, a stand-in that has its size. It may take a scan."""
+    if not (isinstance(node, Source) and isinstance(node.reader, BlockReader)):
+        return node
+    from feedline.runtime.blocks.building import build_index
+
+    return _Counted(build_index(node).rows).over(node)
 
 
 def _is_quick_to_scan(node: Selection) -> bool:

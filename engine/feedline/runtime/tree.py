@@ -15,16 +15,16 @@ from feedline.data import Chunk
 from feedline.notices import COLLECTING
 from feedline.ops.stopping import ONLY_LOOKING, STOP_WANTED
 from feedline.passes.pipeline import Pipeline
-from feedline.plan import DeviceQueue, EpochControl, walk
+from feedline.plan import DeviceQueue, EpochControl, Source, walk
 from feedline.runtime.building import build_operator
 from feedline.runtime.context import Context, Stopped
 from feedline.runtime.iteration import Iteration
 from feedline.runtime.monitor import Monitor
 from feedline.runtime.operators import control
-from feedline.runtime.operators.base import after
+from feedline.runtime.resume.seeking import chunks_from
 from feedline.runtime.scheduling.channel import Channel, Marker
 from feedline.runtime.skips import SkipLog
-from feedline.storage.waiting import LOCAL_COPY, PROGRESS
+from feedline.storage.waiting import LOCAL_COPY, PROGRESS, WAITED
 
 if TYPE_CHECKING:
     from feedline.runtime.scheduling.processes import ProcessPool
@@ -35,7 +35,7 @@ _JOIN_SECONDS = 0.7
 
 @dataclass(frozen=True)
 class Position:
-    """How far an epoch has come. If the cursor does not fit the tree, the rows delivered are replayed."""
+    """How far an epoch has come. If the cursor does not fit the tree, the rows delivered are passed over."""
 
     delivered: int = 0
     cursor: tuple[int, ...] = ()
@@ -61,6 +61,9 @@ class ExecutionTree:
         processes: ProcessPool | None = None,
         skip_log: SkipLog | None = None,
     ) -> None:
+        if not keep_failures and not (position and position.delivered):
+            for source in (node for node in walk(pipeline.plan) if isinstance(node, Source)):
+                source.reopen_if_changed()
         plan = pipeline.optimized(epochs)
         tuned = any(node.tuned for node in walk(plan))
         self.context = Context(
@@ -78,7 +81,7 @@ class ExecutionTree:
         if position is not None and position.layout == root.layout and len(position.cursor) == root.width:
             first_pass = root.chunks(Iteration(start), position.cursor)
         else:
-            first_pass = after(root.chunks(Iteration(start)), position.delivered if position else 0)
+            first_pass = chunks_from(root, Iteration(start), position.delivered if position else 0)
         items = control.epochs(root, start, epochs, first_pass)
         compact = pipeline.options.text == "object"
         self.row_of: Callable[[Chunk, int], dict[str, Any]] = Chunk.compact_row if compact else Chunk.row
@@ -158,6 +161,7 @@ def _drive(
     ONLY_LOOKING.set(only_looking)
     STOP_WANTED.set(lambda: context.stopped)
     PROGRESS.set(context.progress)
+    WAITED.set(context.monitor.add_wait if context.monitor else None)
     if context.options.local_copy_mb:
         from feedline.storage.remote.local_copy import LocalCopy
 

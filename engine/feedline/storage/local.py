@@ -14,7 +14,7 @@ from typing import Any, BinaryIO
 
 from feedline.data import Array, Failure
 from feedline.storage.atomic import atomic_path
-from feedline.storage.faults import POINTER, POINTER_BYTES, FileChangedError, StorageError, is_pointer
+from feedline.storage.faults import POINTER_BYTES, FileChangedError, refuse_stand_in
 from feedline.storage.location import Listing, Location
 from feedline.storage.versions import file_version, version_of
 from feedline.storage.waiting import WAITED, timed_wait
@@ -96,8 +96,8 @@ class LocalLocation(Location):
     def _open(self, start: int, stop: int | None) -> BinaryIO:
         file = io.BufferedReader(_WatchedFile(self.address, self._pin), 2**16)
         try:
-            if file.raw.first.st_size in POINTER_BYTES and is_pointer(file.peek()):
-                raise StorageError(POINTER, place=self.address)
+            if file.raw.first.st_size in POINTER_BYTES:
+                refuse_stand_in(file.peek(), self.address)
             if start:
                 file.seek(start)
         except BaseException:
@@ -114,6 +114,7 @@ class LocalLocation(Location):
         return self._path
 
     def writing(self) -> AbstractContextManager[Path]:
+        self._path.parent.mkdir(parents=True, exist_ok=True)
         return atomic_path(self._path)
 
     def unlink(self) -> None:

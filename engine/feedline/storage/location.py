@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from abc import abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path, PurePosixPath
@@ -50,15 +49,15 @@ class Location:
         return LocalLocation.at(Path(where))
 
     @property
-    @abstractmethod
-    def name(self) -> str: ...
+    def name(self) -> str:
+        raise NotImplementedError
 
     @property
-    @abstractmethod
-    def parent(self) -> Location: ...
+    def parent(self) -> Location:
+        raise NotImplementedError
 
-    @abstractmethod
-    def __truediv__(self, relative: str) -> Location: ...
+    def __truediv__(self, relative: str) -> Location:
+        raise NotImplementedError
 
     @property
     def suffix(self) -> str:
@@ -80,42 +79,42 @@ class Location:
         """Where links lead."""
         return self
 
-    @abstractmethod
-    def is_file(self) -> bool: ...
+    def is_file(self) -> bool:
+        raise NotImplementedError
 
-    @abstractmethod
-    def is_dir(self) -> bool: ...
+    def is_dir(self) -> bool:
+        raise NotImplementedError
 
     def exists(self) -> bool:
         return self.is_file() or self.is_dir()
 
-    @abstractmethod
-    def listing(self) -> Listing: ...
+    def listing(self) -> Listing:
+        raise NotImplementedError
 
-    @abstractmethod
     def glob(self, pattern: str) -> list[Location]:
         """The files below that match, sorted. `**` is any depth, and wildcards match no hidden name."""
+        raise NotImplementedError
 
-    @abstractmethod
-    def size(self) -> int: ...
+    def size(self) -> int:
+        raise NotImplementedError
 
-    @abstractmethod
     def version(self) -> str:
         """Text that starts with the size and changes when the file does, or "missing".
 
         Of a pinned file it is the version that was pinned, which is the only one that can be read.
         """
+        raise NotImplementedError
 
-    @abstractmethod
     def pinned(self) -> Location:
         """The file as it is now. Reading it after it has changed is an error."""
+        raise NotImplementedError
 
-    @abstractmethod
     def has_changed(self) -> bool:
         """Whether a pinned file is known to have changed. It asks no server."""
+        raise NotImplementedError
 
-    @abstractmethod
-    def _open(self, start: int, stop: int | None) -> BinaryIO: ...
+    def _open(self, start: int, stop: int | None) -> BinaryIO:
+        raise NotImplementedError
 
     def open(
         self, mode: Literal["rb"] = "rb", *, start: int = 0, stop: int | None = None, unpack: bool = False
@@ -134,21 +133,21 @@ class Location:
         with self.open(start=start, stop=stop) as file:
             return file.read(-1 if stop is None else max(min(stop, self.size()) - start, 0))
 
-    @abstractmethod
     def read_files(self, names: Sequence[str], advice: str) -> list[Array | Failure]:
         """Files below this folder as cells, in one go. `advice` says what to do about an unreadable one."""
+        raise NotImplementedError
 
-    @abstractmethod
     def local(self) -> Path:
         """The file on this machine, for code that must map it or takes only a path. A URL is downloaded."""
+        raise NotImplementedError
 
-    @abstractmethod
     def writing(self) -> AbstractContextManager[Path]:
         """An empty local file, which takes this one's place in one step if the block ends well."""
+        raise NotImplementedError
 
-    @abstractmethod
     def unlink(self) -> None:
         """Delete the file if it is there."""
+        raise NotImplementedError
 
     def __str__(self) -> str:
         return self.address

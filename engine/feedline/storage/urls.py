@@ -10,6 +10,11 @@ PROTOCOLS = ("http", "https", "s3", "gs", "hf")
 """The only ones allowed. Some of fsspec's others, and its chains such as `zip::s3://`, run code or write."""
 _URL = re.compile(r"(?:[a-z]\w+::)*[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 _IN_TEXT = re.compile(r"(https?://)(?:[^\s/]*@)?([^\s?'\"]*)(?:\?[^\s'\"]*)?", re.IGNORECASE)
+_SIGNING = re.compile(
+    r"(x-(amz|goog)-[^=]*|[^=]*(signature|token|accesskeyid|accessid)|sig|expires|policy|key-pair-id"
+    r"|s[etpvr]|spr|sk[a-z]+)=",
+    re.IGNORECASE,
+)
 
 
 class Url(str):
@@ -38,6 +43,14 @@ def without_secrets(text: str) -> str:
         protocol, host, path, _ = split(text)
         return f"{protocol}://{host.rpartition('@')[2]}{'/' * bool(path)}{path}"
     return _IN_TEXT.sub(r"\1\2", text)
+
+
+def unsigned(address: str) -> str:
+    """What tells a file from others however often its URL is signed anew. It is for digests, not messages."""
+    if not is_url(address):
+        return address
+    kept = [part for part in split(address)[3].split("&") if part and not _SIGNING.match(part)]
+    return without_secrets(address) + "?" * bool(kept) + "&".join(kept)
 
 
 def checked(url: str) -> Url:

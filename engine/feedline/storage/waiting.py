@@ -66,19 +66,12 @@ def timed_wait() -> Iterator[None]:
         report(max(time.perf_counter() - time.thread_time() - start, 0.0))
 
 
-def wait_for(event: threading.Event) -> None:
-    if not event.is_set():
-        with timed_wait():
-            while not event.wait(POLL_SECONDS):
-                check_stop()
-
-
 def at_once(work: Callable[[T], R], items: Sequence[T], doing: str = "", threads: int = AT_ONCE) -> list[R]:
     """`work` for each item, on several threads. The error of the first item that fails is raised.
 
     `doing`, such as "Reading footers", is shown with the progress.
     """
-    if len(items) < 2:
+    if len(items) < 2 and not (items and doing and STOP_WANTED.get() is not bool):
         return [work(item) for item in items]
     return _on_threads(work, items, doing, threads)
 
@@ -111,8 +104,6 @@ def _on_threads(work: Callable[[T], R], items: Sequence[T], doing: str, threads:
             try:
                 check_stop()
                 results[number] = work(items[number])
-                if doing:
-                    PROGRESS.get()(doing, len(results), len(items))
             except BaseException as error:
                 errors[number] = error
         done.set()
@@ -123,9 +114,15 @@ def _on_threads(work: Callable[[T], R], items: Sequence[T], doing: str, threads:
             run = copy_context().run
             threading.Thread(target=run, args=(serve, event), name=THREAD_NAME, daemon=True).start()
         for event in events:
-            wait_for(event)
+            with timed_wait():
+                while not event.wait(POLL_SECONDS):
+                    check_stop()
+                    if doing:  # also while the first of them takes long
+                        PROGRESS.get()(doing, len(results), len(items))
     finally:
         abandoned.set()
     if errors:
         raise errors[min(errors)]
+    if doing:
+        PROGRESS.get()(doing, len(items), len(items))
     return [results[number] for number in range(len(items))]

@@ -6,6 +6,7 @@ import re
 import tempfile
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
+from functools import partial
 from importlib import import_module
 from numbers import Integral
 from pathlib import Path
@@ -13,14 +14,16 @@ from typing import Any
 
 from feedline.data import Schema
 from feedline.errors import DataError, FeedlineError, PlanError
-from feedline.formats.records.mindrecord import MAX_SHARDS
+from feedline.formats.records.mindrecord import MAX_SHARDS, index_path
 from feedline.ops import PathLike
 from feedline.passes.pipeline import Pipeline
 from feedline.plan import Source, walk
 from feedline.plan.node import ENDLESS
 from feedline.runtime import probing
 from feedline.runtime.run import Run
-from feedline.storage.atomic import atomic_path
+from feedline.storage import Location
+from feedline.storage.faults import StorageError
+from feedline.storage.replacing import Replacement
 from feedline.writing.rows import Output, Part, flat_rows, spooled
 
 _MODULES = {
@@ -56,56 +59,58 @@ def write_epoch(
     if size == ENDLESS:
         raise PlanError("the rows never end. Add take(n), or give repeat a count.", node="write")
     total = size if pipeline.options.on_error == "raise" else None
-    count = write_rows(pipeline.plan.schema, rows, path, shards=shards, total=total, progress=progress)
-    _remove_earlier_shards(pipeline, path, shards)
-    return count
+    outdated = partial(_outdated, pipeline, path, shards)
+    return write_rows(
+        pipeline.plan.schema, rows, path, shards=shards, total=total, progress=progress, outdated=outdated
+    )
 
 
-def earlier_shards(path: PathLike, shards: int) -> list[Path]:
+def earlier_shards(path: PathLike | Location, shards: int) -> list[Location]:
     """Files of this name from another shard count, which a pattern would read along with the new ones."""
-    (whole,), suffix = shard_paths(path), _suffix(Path(path))
+    (whole,) = shard_paths(path)
+    suffix = _suffix(whole)
     stem, ending = re.escape(whole.name[: -len(suffix)]), re.escape(whole.name[-len(suffix) :])
     pattern = (
         rf"{stem}{ending}\d{{0,3}}" if suffix == ".mindrecord" else rf"{stem}(-\d{{5}}-of-\d{{5}})?{ending}"
     )
-    found = {file for file in whole.parent.iterdir() if re.fullmatch(pattern, file.name) and file.is_file()}
+    try:
+        names = whole.parent.listing().files
+    except (FileNotFoundError, StorageError):  # what may be written to need not be listed
+        return []
+    found = {whole.with_name(name) for name in names if re.fullmatch(pattern, name)}
     return sorted(found - set(shard_paths(path, shards)))
 
 
-def _remove_earlier_shards(pipeline: Pipeline, path: PathLike, shards: int) -> None:
-    try:
-        if not (earlier := earlier_shards(path, shards)):
-            return
-        sources = (node for node in walk(pipeline.plan) if isinstance(node, Source))
-        inputs = {Path(file).resolve() for source in sources for file in source.reader.files()}
-        if inputs.isdisjoint(file.resolve() for file in earlier):  # what the rows were read from stays
-            for file in earlier:
-                file.unlink()
-                if _suffix(Path(path)) == ".mindrecord":
-                    file.with_name(f"{file.name}.db").unlink(missing_ok=True)
-    except OSError as error:
-        reason = f"the rows are written, but an earlier shard cannot be removed: {error.strerror}. Delete it."
-        raise DataError(reason, node="write", place=str(error.filename)) from error
+def _outdated(pipeline: Pipeline, path: PathLike, shards: int) -> list[Location]:
+    if not (earlier := earlier_shards(path, shards)):
+        return []
+    sources = (node for node in walk(pipeline.plan) if isinstance(node, Source))
+    inputs = {str(Location(file).resolve()) for source in sources for file in source.reader.files()}
+    if not inputs.isdisjoint(str(file.resolve()) for file in earlier):  # what the rows were read from stays
+        return []
+    return earlier + [index_path(file) for file in earlier if _suffix(Location(path)) == ".mindrecord"]
 
 
 def write_rows(
     schema: Schema,
     rows: Iterable[Mapping[str, Any]],
-    path: PathLike,
+    path: PathLike | Location,
     *,
     shards: int = 1,
     total: int | None = None,
     progress: Callable[[int], None] | None = None,
+    outdated: Callable[[], list[Location]] = list,
 ) -> int:
     """Write rows in the format that the suffix names, and return their number.
 
     Give the plan's own schema: every row must fit it, and an unknown dtype or rank is taken from the first.
     Shards get consecutive rows in equal shares of `total`; without it, the rows first go to a temporary file
-    to be counted. `progress` is told how many rows have been taken. If anything fails, no file is changed.
+    to be counted. `progress` is told how many rows have been taken. No file is changed, and none that is
+    `outdated` removed, until all rows are written.
     """
     targets = shard_paths(path, shards)
-    writer = import_module(f"feedline.writing.{_MODULES[_suffix(Path(path))]}")
-    count = 0
+    writer = import_module(f"feedline.writing.{_MODULES[_suffix(Location(path))]}")
+    count, files = 0, None
 
     def count_row() -> None:
         nonlocal count
@@ -115,30 +120,32 @@ def write_rows(
 
     try:
         with ExitStack() as stack:
-            folder = targets[0].parent
-            folder.mkdir(parents=True, exist_ok=True)
-            if taken := next(filter(Path.is_dir, targets), None):
+            files = stack.enter_context(Replacement(targets[0].parent))
+            if taken := next((each for each in targets if not each.is_remote and each.is_dir()), None):
                 raise DataError("this is a folder. Choose another name.", place=str(taken))
             schema, flat = flat_rows(schema, rows, count_row)
             if shards > 1 and total is None:
-                flat = spooled(schema, flat, stack.enter_context(tempfile.TemporaryFile(dir=folder)))
+                flat = spooled(schema, flat, stack.enter_context(tempfile.TemporaryFile(dir=files.scratch)))
                 total = count
             parts = [
                 Part(target, share)
                 for target, share in zip(targets, _shares(total or 0, shards), strict=True)
             ]
-            writer.write(Output(schema, flat, parts, lambda target: stack.enter_context(atomic_path(target))))
+            writer.write(Output(schema, flat, parts, files.stage))
+            files.commit(outdated())
     except FeedlineError as error:
         raise error.at("write") from error.__cause__
     except OSError as error:
         reason = f"{error.strerror or error}. Check the folder and its free space."
-        raise DataError(reason, node="write", place=str(path)) from error
+        reason += " The shards cannot be read until they are written again." * bool(files and files.has_begun)
+        raise DataError(reason, node="write", place=str(Location(path))) from error
     return count
 
 
-def shard_paths(path: PathLike, shards: int = 1) -> list[Path]:
+def shard_paths(path: PathLike | Location, shards: int = 1) -> list[Location]:
     """The files that get the rows, named as each format's own tools name them."""
-    target = Path(path).expanduser().absolute()
+    target = Location(path)
+    target = target if target.is_remote else Location(Path(target).expanduser().absolute())
     suffix = _suffix(target)
     if not isinstance(shards, Integral) or not 1 <= shards <= MAX_SHARDS:
         raise PlanError(
@@ -152,7 +159,7 @@ def shard_paths(path: PathLike, shards: int = 1) -> list[Path]:
     return [target.with_name(f"{stem}-{number:05}-of-{shards:05}{ending}") for number in range(shards)]
 
 
-def _suffix(path: Path) -> str:
+def _suffix(path: Location) -> str:
     for suffix in SUFFIXES:
         if path.name.lower().endswith(suffix):
             return suffix

@@ -16,6 +16,7 @@ from feedline.data import columns as col
 from feedline.data.spec import plain_dtype
 from feedline.errors import DataError
 from feedline.formats.records import stored
+from feedline.storage import Location
 
 Cell: TypeAlias = tuple[Array, list[int]]
 """A value's items and dimensions, as `stored.flatten` gives them."""
@@ -27,7 +28,7 @@ _MOST_ROWS_HELD = 64
 class Part:
     """A shard. With no `count` it takes all the rows that are left."""
 
-    target: Path
+    target: Location
     count: int | None
 
 
@@ -38,7 +39,7 @@ class Output:
     schema: Schema
     rows: Iterator[FlatRow]
     parts: Sequence[Part]
-    stage: Callable[[Path], Path]
+    stage: Callable[[Location], Path]
 
 
 def flat_rows(

@@ -19,7 +19,8 @@ from feedline.runtime import probing
 from feedline.runtime.resume.fingerprint import Fingerprint
 from feedline.runtime.run import Run
 from feedline.runtime.skips import SkippedRow
-from feedline.storage.atomic import write_atomically
+from feedline.storage import Location
+from feedline.storage.urls import is_url
 from feedline.writing import write_rows
 
 MANIFEST = "_feedline.json"
@@ -30,13 +31,13 @@ _USUAL_ROWS, _STREAM_ROWS = 1024, 65536
 
 @dataclass(frozen=True)
 class ShardFiles:
-    folder: Path
+    folder: Location
     format: str
     size: int
     """How many of the pipeline's items, rows or batches, a shard holds."""
     schema: Schema
 
-    def path(self, number: int) -> Path:
+    def path(self, number: int) -> Location:
         return self.folder / f"part-{number:05}.{self.format}"
 
     def has(self, number: int) -> bool:
@@ -67,21 +68,23 @@ class Written:
 class ShardFolder:
     """Claims a folder for one pipeline, and keeps in its manifest how far the writing has come."""
 
-    def __init__(self, pipeline: Pipeline, folder: Path, format: str, size: int | None) -> None:
+    def __init__(self, pipeline: Pipeline, folder: str | Path, format: str, size: int | None) -> None:
         if pipeline.plan.size == ENDLESS:
             raise PlanError("the rows never end. Add a take, or give the repeat a count.", node="--out")
-        self._manifest = folder.absolute() / MANIFEST
+        place = Location(folder if is_url(folder) else Path(folder).absolute())
+        self._manifest = place / MANIFEST
         self._notes = self._read()
         size = size or self._notes.get("job", {}).get("shard_size") or _default_size(pipeline)
-        self.files = ShardFiles(folder.absolute(), format, size, pipeline.plan.schema)
+        self.files = ShardFiles(place, format, size, pipeline.plan.schema)
         job = {**_identity(pipeline), "format": format, "shard_size": size}
         if self._notes.get("job") != job:
-            if any(folder.glob("part-*")):
+            if place.is_dir() and place.glob("part-*"):
                 reason = (
                     "it holds the shards of another pipeline, of other settings or of data that has changed."
                 )
-                raise DocumentError(f"{reason} Empty it, or choose another folder.", place=str(folder))
-            folder.mkdir(parents=True, exist_ok=True)
+                raise DocumentError(
+                    f"{reason} Empty it, or choose another folder.", place=str(Location(folder))
+                )
             self._notes = {"job": job}
             self._note()
 
@@ -122,8 +125,9 @@ class ShardFolder:
         self._note(next_shard=shard, state=state, skipped=[astuple(row) for row in skipped])
 
     def finish(self, written: Written) -> Written:
-        for leftover in self.files.folder.glob(".part-*.tmp"):  # of a process that was killed
-            leftover.unlink(missing_ok=True)
+        if not self.files.folder.is_remote:
+            for leftover in self.files.folder.glob(".part-*.tmp"):  # of a process that was killed
+                leftover.unlink()
         self._note(items=written.items, shards=written.shards, skipped=list(map(astuple, written.skipped)))
         return written
 
@@ -132,7 +136,8 @@ class ShardFolder:
 
     def _note(self, **notes: Any) -> None:
         self._notes = {"job": self._notes["job"], **notes}
-        write_atomically(self._manifest, json.dumps(self._notes).encode())
+        with self._manifest.writing() as path:
+            path.write_bytes(json.dumps(self._notes).encode())
 
     def _read(self) -> dict[str, Any]:
         try:

@@ -1,4 +1,4 @@
-"""Deciding whether the code in the document may run."""
+"""Deciding whether the code in the document may run, and its hosts be contacted."""
 
 from __future__ import annotations
 
@@ -14,10 +14,14 @@ from PySide6.QtCore import QObject
 from feedline.document.files.loading import code_of
 from feedline.document.model.catalog import new_node, node_type, title_of
 from feedline.document.model.graph import DocNode, Document
+from feedline.document.model.hosts import hosts_of
 from feedline.document.model.values import map_strings
 from feedline_studio import settings
 from feedline_studio.banner import Banner
 from feedline_studio.editing.session import Session
+
+_HOST = "\0host "
+"""No code that runs can start so."""
 
 
 @cache
@@ -35,7 +39,7 @@ def _code_and_files(node: DocNode) -> frozenset[str]:
 
     if found:
         map_strings(node.params, node_type(node.type).params, path=keep)
-    return frozenset(found)
+    return frozenset([*found, *(_HOST + host for host in hosts_of(node))])
 
 
 class Trust(QObject):
@@ -61,8 +65,14 @@ class Trust(QObject):
         self._session.reset(document, path, trusted or not self.suspects())
 
     def suspects(self) -> list[str]:
-        """The nodes whose code is not trusted."""
+        """The nodes whose code or hosts are not trusted."""
         return [key for key, (_, code) in self._code.items() if not code <= self._approved]
+
+    def waiting(self) -> tuple[list[str], list[str]]:
+        """The nodes with code that is not approved, and the hosts that are not."""
+        asked = {key: code - self._approved for key, (_, code) in self._code.items()}
+        hosts = {each for own in asked.values() for each in own if each.startswith(_HOST)}
+        return [key for key, own in asked.items() if own - hosts], sorted(h[len(_HOST) :] for h in hosts)
 
     @contextmanager
     def typing(self) -> Iterator[None]:
@@ -106,6 +116,16 @@ class Trust(QObject):
             self._approved |= self._scan(self._session.document)
 
 
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")
+
+
+def _shown(host: str) -> str:
+    """A long name loses its middle, since its end says whose it is."""
+    short = host if len(host) <= 70 else f"{host[:20]}…{host[-49:]}"
+    return "the Hugging Face Hub" if host == "hf://" else short
+
+
 class TrustBanner(Banner):
     def __init__(self, session: Session, trust: Trust) -> None:
         super().__init__()
@@ -117,10 +137,19 @@ class TrustBanner(Banner):
         if self._session.trusted:
             self.hide()
             return
-        titles = [title_of(self._session.document.nodes[key])[:40] for key in self._trust.suspects()]
-        named = ", ".join(titles[:3]) + (f" and {len(titles) - 3} more" if titles[3:] else "")
+        nodes, hosts = self._trust.waiting()
+        named = _some([title_of(self._session.document.nodes[key])[:40] for key in nodes])
+        places = _some([_shown(host) for host in hosts])
+        if hosts and not nodes:
+            self.say(
+                f"This pipeline reads data from {places}, with any credentials that you have there. "
+                "Nothing is contacted until you allow it.",
+                {"Show the source": self._show_next, "Allow and read": self._grant},
+            )
+            return
         self.say(
-            f"This pipeline holds Python code ({named}), which can do anything that you can. "
+            f"This pipeline {f'reads data from {places}, and ' * bool(hosts)}"
+            f"holds Python code ({named}), which can do anything that you can. "
             "It stays off until you trust it; the rest previews.",
             {"Show the code": self._show_next, "Trust and run": self._grant},
         )

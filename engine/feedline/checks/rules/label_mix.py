@@ -23,6 +23,7 @@ from feedline.data import Array
 from feedline.data.spec import is_batched
 from feedline.plan import ENDLESS, Node, Shuffle
 from feedline.plan.batching import Batching
+from feedline.plan.block_shuffle import BlockShuffle, can_block_shuffle
 
 SMALL_BUFFER = Mistake(
     "shuffle-buffer-too-small",
@@ -38,6 +39,7 @@ _TRIALS = 12
 _LEAST_MIX = 0.75
 """Of the mix that a full shuffle gives."""
 _SHOWN = 4
+_LEAST_WINDOW, _USUAL_WINDOW = 128, 10_000
 
 
 def small_buffer(checked: CheckedPipeline, reader: RowReader) -> Iterator[Finding]:
@@ -57,13 +59,36 @@ def small_buffer(checked: CheckedPipeline, reader: RowReader) -> Iterator[Findin
             continue
         message, details = f"With a buffer of {shuffle.buffer_size:,} rows, {poor[0]}", poor[1]
         fix = None
-        if rows != ENDLESS and (seen.complete or has_random_access(shuffle)):
+        if offer := _in_blocks(shuffle, column, after, reader):
+            message, fix = f"{message} {offer[0]}", offer[1]
+            details = [*(f"shuffle, {line[0].lower()}{line[1:]}" for line in details), *offer[2]]
+        elif rows != ENDLESS and (seen.complete or has_random_access(shuffle)):
             fix = Fix("Shuffle the whole set", fixes.setting(shuffle.origin, buffer_size=None))
         else:
             message += (
                 " Shuffle before any repeat, use a larger buffer, or write the files in a random order."
             )
         yield SMALL_BUFFER.at(shuffle, message, fix, details)
+
+
+def _in_blocks(
+    shuffle: Shuffle, column: str, after: Sequence[Node], reader: RowReader
+) -> tuple[str, Fix, list[str]] | None:
+    """A sentence, the fix and some real batches, where the rows come from a stream that has blocks."""
+    if has_random_access(shuffle) or not can_block_shuffle(shuffle.input):
+        return None
+    window = max(shuffle.buffer_size or 0, _LEAST_WINDOW)
+    blocks = BlockShuffle(window, stream=shuffle.stream).over(shuffle.input)
+    fix = Fix("Use block_shuffle", fixes.replacing(shuffle.origin, "block_shuffle", window=window))
+    own, seen = reader.labels(shuffle, column), reader.labels(blocks, column)
+    size = _batch_size(after, len(own.values))
+    if len(seen.values) < size:  # its index takes longer to build than a check may
+        return f"block_shuffle({window:,}) reads from all over the files at once.", fix, []
+    batches = _cut(seen.values, size)
+    if (classes := _mix_of(batches)[0]) <= _mix_of(_cut(own.values, size))[0]:
+        return None
+    lines = [f"block_shuffle, batch {line}" for line in _some_batches(batches, shuffle, column)]
+    return f"block_shuffle({window:,}) gives {classes:.1f}.", fix, lines
 
 
 def unshuffled(checked: CheckedPipeline, reader: RowReader) -> Iterator[Finding]:
@@ -91,6 +116,9 @@ def unshuffled(checked: CheckedPipeline, reader: RowReader) -> Iterator[Finding]
         )
         edit = fixes.adding_on_the_way(first, checked.output, "shuffle")
         fix = Fix("Add a shuffle", edit) if is_whole else None
+        if not is_whole and can_block_shuffle(first):
+            edit = fixes.adding_on_the_way(first, checked.output, "block_shuffle", window=_USUAL_WINDOW)
+            fix = Fix("Add a block_shuffle", edit)
         yield UNSHUFFLED.at(first, f"{message} If it is not for training, set purpose='eval'.", fix, poor[1])
 
 
@@ -98,28 +126,40 @@ def _poor_mix(
     node: Node, pool: Node, column: str, after: Sequence[Node], reader: RowReader
 ) -> tuple[str, list[str]] | None:
     """A sentence and some real batches, if a node's rows mix much worse than a full shuffle of `pool`."""
-    batch = next((getattr(n, "batch_size", 0) for n in after if isinstance(n, Batching)), 0)
     seen = reader.labels(node, column)
     whole = seen.values if seen.complete else reader.spread_labels(pool, column)
-    size = min(batch if batch > 1 else _USUAL_BATCH, len(seen.values) // 2)
+    size = _batch_size(after, len(seen.values))
     if size < 2 or len(whole) < size or not are_classes(len(np.unique(whole)), len(whole)):
         return None
     batches = _cut(seen.values, size)
     rng, codes = np.random.default_rng(0), np.unique(whole, return_inverse=True)[1]
     ideal = np.array([_mix(_cut(rng.permutation(codes), size)) for _ in range(_TRIALS)])
-    measured = _mix(np.unique(batches, return_inverse=True)[1].reshape(batches.shape))
+    measured = _mix_of(batches)
     if not (measured < np.minimum(_LEAST_MIX * ideal.mean(0), ideal.min(0))).any():
         return None
-    details = [
-        f"Batch {number:,}: "
+    details = [f"Batch {line}" for line in _some_batches(batches, node, column)]
+    sentence = f"a batch of {size} holds {measured[0]:.1f} classes on average."
+    return f"{sentence} A full shuffle gives {ideal[:, 0].mean():.1f}.", details
+
+
+def _batch_size(after: Sequence[Node], rows: int) -> int:
+    batch = next((getattr(n, "batch_size", 0) for n in after if isinstance(n, Batching)), 0)
+    return min(batch if batch > 1 else _USUAL_BATCH, rows // 2)
+
+
+def _some_batches(batches: Array, node: Node, column: str) -> list[str]:
+    return [
+        f"{number:,}: "
         + listed(
             f"{count} \N{MULTIPLICATION SIGN} {class_name(node.schema[column], label)}"
             for label, count in Counter(batches[number].tolist()).most_common()
         )
         for number in np.unique(np.linspace(0, len(batches) - 1, _SHOWN).astype(int)).tolist()
     ]
-    sentence = f"a batch of {size} holds {measured[0]:.1f} classes on average."
-    return f"{sentence} A full shuffle gives {ideal[:, 0].mean():.1f}.", details
+
+
+def _mix_of(batches: Array) -> Array:
+    return _mix(np.unique(batches, return_inverse=True)[1].reshape(batches.shape))
 
 
 def _cut(labels: Array, size: int) -> Array:

@@ -12,12 +12,26 @@ from feedline.ops import Transform
 from feedline.ops.function import Python
 from feedline.passes.order import default_passes, switched
 from feedline.passes.pipeline import Pipeline
-from feedline.plan import ENDLESS, Cache, Filter, Map, Node, Repeat, Shuffle, Skip, Source, Take, walk
+from feedline.plan import (
+    ENDLESS,
+    Cache,
+    Filter,
+    IndexedReader,
+    Map,
+    Node,
+    Repeat,
+    Shuffle,
+    Skip,
+    Source,
+    Take,
+    walk,
+)
 from feedline.plan.batching import Batching, PaddedBatch
 from feedline.plan.mapping import FunctionNode
 from feedline.roles import role_of
 from feedline.runtime.monitor import NodeStats
 from feedline.runtime.scheduling.pool import usable_cpus
+from feedline.storage import Location
 
 _SCALED_DECODE = "scaled_decode"
 
@@ -88,6 +102,19 @@ class Advisor:
                 Advice("Every CPU has a worker, so it takes a cheaper op or more CPUs to go faster.")
             )
         return tuple(found)
+
+    def storage_advice(self, stats: NodeStats) -> tuple[Advice, ...]:
+        site = self.site_of(stats)
+        if site is None or not isinstance(site.op, Source):
+            return ()
+        reader, found = site.op.reader, list(self._filling(site))
+        is_remote = any(Location(file).is_remote for file in reader.files()[:1])
+        if is_remote and not self._options.local_copy_mb:
+            remedy = SetParam("Keep up to 10 GB", None, "local_copy_mb", 10_240)
+            found.append(Advice("Keep a local copy, so that later epochs read this machine's disk.", remedy))
+        if isinstance(reader, IndexedReader):
+            found.append(Advice("Each row is fetched on its own. Write the rows as a few large shards."))
+        return (*found, Advice("Run nearer to the data, or copy it to a faster disk."))
 
     def _downstream(self, site: Site) -> list[Site]:
         found = []

@@ -23,6 +23,7 @@ from feedline.runtime.tree import ExecutionTree
 
 _FULL = 0.9
 _MOSTLY_IDLE = 0.5
+_WORTH_SHOWING = 0.01
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ class NodeTime:
     share: float
     """Of the time spent in all nodes, from 0 to 1."""
     queue_fill: float | None
+    storage: float = 0.0
+    """The part of its own time that went by in waiting for a disk or a server, from 0 to 1."""
 
     @property
     def cost(self) -> str:
@@ -69,16 +72,22 @@ class Profile:
             f"{self.rows:,} rows in {self.seconds:.2f} s with {workers}: {self.rows_per_second:,.0f} rows/s"
         )
 
+    @property
+    def waits(self) -> bool:
+        """Whether waiting for storage took enough of the time to be shown."""
+        return sum(node.share * node.storage for node in self.nodes) >= _WORTH_SHOWING
+
     def text(self) -> str:
         width = max([4, *(len(node.name) for node in self.nodes)])
         lines = [
             f"{self.totals} ({self.kernels})",
             "",
-            f"{'Node':<{width}}  {'Cost':>17}  {'Time':>5}  {'Queue':>5}",
+            f"{'Node':<{width}}  {'Cost':>17}  {'Time':>5}  {'Queue':>5}" + "  Storage" * self.waits,
         ]
         for node in self.nodes:
             queue = "" if node.queue_fill is None else f"{node.queue_fill:.0%}"
-            lines.append(f"{node.name:<{width}}  {node.cost:>17}  {node.share:>5.0%}  {queue:>5}".rstrip())
+            line = f"{node.name:<{width}}  {node.cost:>17}  {node.share:>5.0%}  {queue:>5}"
+            lines.append((line + f"  {node.storage:>7.0%}" * bool(self.waits and node.storage)).rstrip())
         tries = ["What to try:", *(f"- {each.text}" for each in self.advice)] if self.advice else []
         return "\n".join([*lines, "", self.verdict, *tries])
 
@@ -102,6 +111,11 @@ class Profiler:
         if monitor.output_fill >= _FULL and max(pooled, serial) < _MOSTLY_IDLE * seconds:
             verdict = "The consumer is the limit: rows are ready before they are asked for."
             return Profile(nodes, rows, seconds, workers, None, verdict, (CONSUMER_ADVICE,))
+        waiting = max(range(len(found)), key=lambda k: found[k].storage_seconds)
+        if (waited := found[waiting].storage_seconds) > _MOSTLY_IDLE * max(seconds, total):
+            verdict = f"Storage is the limit: {nodes[waiting].name} waited {waited:.2f} s for its files."
+            advice = self._advisor.storage_advice(found[waiting])
+            return Profile(nodes, rows, seconds, workers, nodes[waiting], verdict, advice)
         # The workers and the driving thread run side by side, so the busier of the two sets the pace.
         slowest = max(
             (k for k, each in enumerate(found) if each.parallel == (pooled >= serial)),
@@ -118,7 +132,8 @@ class Profiler:
         batched = site is not None and is_batched(site.after)
         fill = None if stats.queue_fill is None else min(stats.queue_fill, 1.0)
         cost = 1000 * seconds / max(stats.rows, 1)
-        return NodeTime(stats.name, stats.origin, stats.rows, cost, batched, seconds / total, fill)
+        storage = min(stats.storage_seconds / seconds, 1.0) if seconds else 0.0
+        return NodeTime(stats.name, stats.origin, stats.rows, cost, batched, seconds / total, fill, storage)
 
 
 def profile(pipeline: Pipeline, seconds: float = 5.0, epochs: int = 1) -> Profile:

@@ -34,7 +34,10 @@ class SkipOperator(Operator[Skip], runs=Skip):
     keeps_ownership = True
 
     def produce(self, iteration: Iteration, cursor: Cursor) -> Iterator[Chunk]:
-        for chunk in after(self.input.chunks(iteration, cursor[:-1]), 0 if cursor[-1] else self.node.count):
+        inner, count = cursor[:-1], 0 if cursor[-1] else self.node.count
+        if count and getattr(self.input, "seeks", False):  # its cursor is the position
+            inner, count = [count], 0
+        for chunk in after(self.input.chunks(iteration, inner), count):
             yield extended(chunk, 1)
 
 

@@ -11,13 +11,17 @@ from feedline.plan.windows import FixedWindow, LastRepetition, Window
 from feedline.runtime.iteration import Iteration
 from feedline.runtime.operators.base import Cursor, Replaying, after, first
 from feedline.runtime.operators.control import RepeatOperator
+from feedline.runtime.operators.sources import LeafOperator
+from feedline.runtime.resume.seeking import chunks_from
 
 
 class WindowOperator(Replaying[Window], runs=Window):
     def whole_pass(self, iteration: Iteration) -> Iterator[Chunk]:
         node, seen = self.node, 0
-        chunks = self.input.chunks(iteration)
-        for chunk in after(chunks if node.stop is None else first(chunks, node.stop), node.start):
+        if isinstance(self.input, LeafOperator) and node.stop:
+            self.input.stop = node.stop
+        chunks = chunks_from(self.input, iteration, node.start)
+        for chunk in chunks if node.stop is None else first(chunks, node.stop - node.start):
             yield chunk.where(np.arange(seen, seen + len(chunk)) // node.run % node.count == node.index)
             seen += len(chunk)
 

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import takewhile
 
 from feedline.ops.function import UserCode
 from feedline.passes.order import default_passes, switched
 from feedline.passes.pipeline import Pipeline
 from feedline.plan import (
+    BlockShuffle,
     Filter,
     Map,
     Node,
+    Repeat,
     Shard,
     Skip,
     Source,
@@ -42,6 +45,8 @@ def divisible(pipeline: Pipeline) -> Pipeline:
 
 
 def _as_pure(node: Node) -> Node:
+    if isinstance(node, BlockShuffle):
+        return node.at_its_source()
     if isinstance(node, Filter):
         return node.replace(pure=True)
     if not isinstance(node, Map):
@@ -61,6 +66,11 @@ def for_rank(pipeline: Pipeline, ranks: int, rank: int) -> Pipeline:
     if ranks == 1 or any(isinstance(node, Shard | DistributedSampler) for node in walk(pipeline.plan)):
         return pipeline
     below, above = split_tail(_counting_rows(pipeline), lambda rows: rows.on_shares)
+    if any(isinstance(node, BlockShuffle) for node in walk(below)):
+        # After a repeat, the shard pads no repetition, so that the order is the same for any number of ranks.
+        ahead = list(takewhile(lambda node: node.row_wise or isinstance(node, Repeat), above))
+        if any(isinstance(node, Repeat) for node in ahead):
+            below, above = chain(below, ahead), above[len(ahead) :]
     return pipeline.over(chain(below, [Shard(ranks, rank), *above]))
 
 

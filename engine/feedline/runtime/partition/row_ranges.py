@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 from typing import TypeAlias
 
@@ -27,6 +27,7 @@ from feedline.plan.row_maps import Groups, Kept, OneToMany, Repeated, RowMap, Sp
 from feedline.plan.source import Reading
 from feedline.plan.windows import FixedWindow, LastRepetition, Window
 from feedline.runtime import probing
+from feedline.runtime.blocks.building import Indexes, adopt, indexes_of
 from feedline.runtime.partition.ranks import ahead_of_windows, divisible, split_tail
 from feedline.runtime.skips import SkipLog, SkippedRow
 from feedline.runtime.tree import ExecutionTree
@@ -42,8 +43,10 @@ class Piece:
     pipelines: Sequence[Pipeline]
     epoch: int
     size: int
+    indexes: Indexes = ()
 
     def rows(self) -> Iterator[Row]:
+        adopt(self.indexes)
         given = 0
         for pipeline in self.pipelines:
             with ExecutionTree(pipeline, 1, self.epoch) as tree:
@@ -64,8 +67,10 @@ class Count:
     pipeline: Pipeline
     epoch: int
     only_good: bool
+    indexes: Indexes = ()
 
     def run(self) -> tuple[int, list[SkippedRow]]:
+        adopt(self.indexes)
         rows, log = 0, SkipLog()
         with ExecutionTree(self.pipeline, 1, self.epoch, keep_failures=True, skip_log=log) as tree:
             for chunk in tree.chunks():
@@ -88,6 +93,7 @@ class RowRanges:
     def __init__(self, pipeline: Pipeline, epoch: int, run_counts: RunCounts, parts: int) -> None:
         self._pipeline = _splittable(pipeline, epoch)
         self._epoch, self._run_counts, self._parts = epoch, run_counts, parts
+        self._indexes = indexes_of(self._pipeline.plan)
         self._skips = pipeline.options.on_error == "skip"
         self._tables: dict[tuple[int, bool], tuple[list[int], list[int]]] = {}
         self._sizes: dict[int, int] = {}
@@ -104,7 +110,9 @@ class RowRanges:
     def piece(self, start: int, stop: int) -> Piece:
         stop = min(stop, self.size)
         plans = self._cut(self._pipeline.plan, start, stop, self._skips, several=True) if start < stop else []
-        return Piece([self._checked(plan) for plan in plans], self._epoch, max(stop - start, 0))
+        return Piece(
+            [self._checked(plan) for plan in plans], self._epoch, max(stop - start, 0), self._indexes
+        )
 
     def _size(self, node: Node, good: bool) -> int:
         node, good = self._deciding(node, good)
@@ -122,7 +130,7 @@ class RowRanges:
 
     def _whole_size(self, node: Node) -> int:
         """Of a node that can only be cut from outside."""
-        size = probing.size(self._pipeline.over(node))
+        size = probing.size(self._pipeline.over(node), index_all=True)
         if size == ENDLESS:
             raise _refusal(node, "its rows never end. Give it a count, or put a take right after it")
         self._checked(Window().over(node))
@@ -198,7 +206,7 @@ class RowRanges:
         return chain(self._cut(below, start, stop, False)[0], above)
 
     def _counted(self, jobs: list[Count]) -> list[int]:
-        results = self._run_counts(jobs)
+        results = self._run_counts([replace(job, indexes=self._indexes) for job in jobs])
         self._skipped.update((row, None) for _, skipped in results for row in skipped)
         return [rows for rows, _ in results]
 

@@ -23,8 +23,8 @@ from feedline.ops.captured import captured, is_from_library, is_library
 from feedline.plan import Cache, DeviceQueue, Map, Node, Source, Split, Step, walk
 from feedline.plan.source import Unread
 from feedline.storage import Location
-from feedline.storage.urls import Url, without_secrets
-from feedline.storage.versions import file_version
+from feedline.storage.urls import Url, is_url, unsigned
+from feedline.storage.versions import file_version, file_versions
 
 _HOW_NOT_WHAT = ("pure", "processes")
 _SAMPLES = 64
@@ -84,11 +84,12 @@ class Fingerprint:
         if isinstance(source := node.source if isinstance(node, Unread) else node, Source):
             yield f"{source.size} {list(source.schema)}"
             files = source.reader.files()
-            for file in files if self._strict else files[:: len(files) // _SAMPLES + 1]:
-                yield self._file(file)
+            files = files if self._strict else files[:: len(files) // _SAMPLES + 1]
+            yield from map(self._file, files, file_versions(files))
 
-    def _file(self, file: str | Path | Location) -> str:
-        version = file_version(file)
+    def _file(self, file: str | Path | Location, version: str) -> str:
+        if self._strict and is_url(address := getattr(file, "address", file)):
+            file = unsigned(str(address))
         return f"{file} {version}" if self._strict else f"{Location(file).name} {version.split()[0]}"
 
     def _value(self, value: Any, depth: int = 0) -> Iterator[str]:
@@ -96,11 +97,15 @@ class Fingerprint:
         if isinstance(value, Enum):
             yield repr(value.value)
         elif isinstance(value, Url):  # like a path: a copy elsewhere, or signed again, is the same data
-            yield without_secrets(value) * self._strict
+            yield unsigned(value) * self._strict
         elif isinstance(value, str | bytes | int | float | complex | np.generic | range | None):
             yield repr(value.item() if isinstance(value, np.generic) else value)
         elif isinstance(value, Path):
-            yield self._file(value) if self._strict and value.is_file() else str(value) * self._strict
+            yield (
+                self._file(value, file_version(value))
+                if self._strict and value.is_file()
+                else str(value) * self._strict
+            )
         elif isinstance(value, np.ndarray):
             if id(value) not in self._arrays:
                 self._arrays[id(value)] = value, " ".join(self._array(value))

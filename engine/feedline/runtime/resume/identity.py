@@ -25,8 +25,8 @@ from feedline.runtime.resume.fingerprint import Fingerprint
 from feedline.sources.arrays import ArraysReader
 from feedline.sources.generator import Generator
 from feedline.storage import Location
-from feedline.storage.urls import is_url
-from feedline.storage.versions import file_version
+from feedline.storage.urls import is_url, unsigned
+from feedline.storage.versions import file_versions
 
 _PYTHON = "{}.{}".format(*sys.version_info)
 _MOST_SIZES, _MOST_REMOTE_SIZES, _MOST_FILES_READ = 20_000, 64, 256
@@ -41,8 +41,10 @@ class Identity:
 
     def __init__(self, pipeline: Pipeline) -> None:
         plan = Pipeline(settle_streams(pipeline.plan), passes=()).optimized()
-        as_built, portable = Fingerprint(plan, strict=False), _Portable(plan)
         sources = [node for node in walk(plan) if isinstance(node, Source)]
+        seen = [_sampled_files(source) for source in sources]  # first, since it asks servers all at once
+        as_built, portable = Fingerprint(plan, strict=False), _Portable(plan)
+        remote = [(file, version) for _, files in seen for file, version in files if file.is_remote]
         self.parts: dict[str, Any] = {
             "pipeline": as_built.data,
             "seed": pipeline.options.seed,
@@ -50,14 +52,22 @@ class Identity:
             "python": _PYTHON,
             "ops": portable.data,
             "source_code": _source_code(portable.functions),
-            "files": _digest(part for source in sources for part in _names_and_sizes(source)),
+            "files": _digest(part for each in seen for part in _names_and_sizes(*each)),
             "content": _content(sources),
             "tokenizers": _tokenizers(portable.functions),
             "foreign": portable.data if portable.has_foreign else "",
             "tables": _tables(portable.functions),
         }
+        if remote:  # a copy at other URLs has other versions
+            self.parts["urls"] = _digest(unsigned(file.address) for file, _ in remote)
+            self.parts["versions"] = _digest(version for _, version in remote)
 
-    def require_same(self, state: Mapping[str, Any]) -> None:
+    def has_ops_of(self, state: Mapping[str, Any]) -> bool:
+        return bool(state["pipeline"] == self.parts["pipeline"] or state.get("ops") == self.parts["ops"])
+
+    def require_same(self, state: Mapping[str, Any], same_ops: bool = False, advice: str = "") -> None:
+        """`advice` is for other ops."""
+
         def agrees(key: str) -> bool:
             return bool(self.parts[key]) and state.get(key) == self.parts[key]
 
@@ -66,18 +76,23 @@ class Identity:
 
         other_code = state["python"] == _PYTHON and state["code"] != self.parts["code"]
         differences = {
-            "its ops, parameters or data differ": state["pipeline"] != self.parts["pipeline"]
-            and not agrees("ops"),
+            "its ops, parameters or data differ": not (same_ops or self.has_ops_of(state)),
             "its files have other names or sizes": differs("files"),
             "the content of its data differs": differs("content"),
             f"its seed was {state['seed']}": state["seed"] != self.parts["seed"],
             "a Python function differs": other_code and not agrees("source_code"),
-            "a foreign transform's settings differ": differs("foreign"),
+            "a foreign transform's settings differ": differs("foreign") and not same_ops,
             "a function's tokenizer differs": differs("tokenizers"),
         }
         for difference, is_so in differences.items():
             if is_so:
-                raise StateError(f"the state is from another pipeline: {difference}. Start with resume=None.")
+                reason = f"the state is from another pipeline: {difference}. Start with resume=None."
+                raise StateError(reason + advice * difference.startswith("its ops"))
+        if "urls" in self.parts and agrees("urls") and differs("versions"):
+            raise StateError(
+                "files on the server have been replaced since the state was saved. Start with resume=None "
+                "or, if they hold the same rows, remove the state's entry 'versions'."
+            )
         if differs("tables") and not agrees("source_code"):  # a training loop may change one on purpose
             warnings.warn(
                 "A list, dict or array that a function reads differs from when the state was saved, "
@@ -118,6 +133,10 @@ class _Portable(Fingerprint):
         return ["code"]
 
 
+def ops_digest(plan: Node) -> str:
+    return _Portable(Pipeline(plan, passes=()).optimized()).data
+
+
 def _digest(parts: Iterable[str | bytes | memoryview]) -> str:
     digest = hashlib.sha256()
     for part in parts:
@@ -134,12 +153,17 @@ def _files(source: Source) -> Any:
     return () if isinstance(source.reader, ArraysReader) else source.reader.files()
 
 
-def _names_and_sizes(source: Source) -> Iterator[str]:
+def _sampled_files(source: Source) -> tuple[int, list[tuple[Location, str]]]:
+    """How many files it has, and all or many of them with their versions."""
     files = _files(source)
-    yield str(len(files))
     each_is_a_request = len(files) and isinstance(files[0], str) and is_url(files[0])
-    for file in _evenly(files, _MOST_REMOTE_SIZES if each_is_a_request else _MOST_SIZES):
-        yield f"{Location(file).name} {file_version(file).split()[0]}"
+    some = _evenly(files, _MOST_REMOTE_SIZES if each_is_a_request else _MOST_SIZES)
+    return len(files), list(zip(map(Location, some), file_versions(some), strict=True))
+
+
+def _names_and_sizes(count: int, files: list[tuple[Location, str]]) -> Iterator[str]:
+    yield str(count)
+    yield from (f"{file.name} {version.split()[0]}" for file, version in files)
 
 
 def _content(sources: list[Source]) -> str:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from feedline.storage.folders import cache_folder
 from feedline.storage.remote.reading import RangedFile
+from feedline.storage.urls import unsigned
 
 if TYPE_CHECKING:
     from feedline.storage.remote.location import RemoteLocation
@@ -79,7 +80,9 @@ class CopiedFile(RangedFile):
     def __init__(self, location: RemoteLocation, start: int, stop: int | None, copy: LocalCopy) -> None:
         super().__init__(location, start, stop)
         self._pages, self._size = copy, location.size()
-        self._name = hashlib.sha256(f"{location} {location.version()}".encode()).hexdigest()[:32]
+        self._name = hashlib.sha256(
+            f"{unsigned(location.address)} {location.version()}".encode()
+        ).hexdigest()[:32]
         self._server = io.BufferedReader(RangedFile(location, 0, stop and -(-stop // PAGE) * PAGE), 1)
         self._number, self._page = -1, b""
 

@@ -20,7 +20,7 @@ import numpy as np
 
 from feedline.data import Array, Failure
 from feedline.limits import MAX_RECORD_BYTES
-from feedline.storage.faults import POINTER, POINTER_BYTES, FileChangedError, StorageError, is_pointer
+from feedline.storage.faults import POINTER, POINTER_BYTES, FileChangedError, StorageError, refuse_stand_in
 from feedline.storage.location import Listing, Location
 from feedline.storage.remote.local_copy import CopiedFile
 from feedline.storage.remote.reading import RangedFile
@@ -201,8 +201,8 @@ class RemoteLocation(Location):
         try:
             if not start and (self.known_size is None or self.known_size in POINTER_BYTES):
                 head = file.peek()
-                if self.known_size in POINTER_BYTES and is_pointer(head):
-                    raise StorageError(POINTER, place=str(self))
+                if self.known_size in POINTER_BYTES:
+                    refuse_stand_in(head, str(self))
         except BaseException:
             file.close()
             raise

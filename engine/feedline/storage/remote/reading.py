@@ -111,7 +111,8 @@ class RangedFile(io.RawIOBase):
         stop = start + max(count, self._request, READ_AHEAD.get())
         if self._wanted_until is not None and start < self._wanted_until:
             stop = self._wanted_until
-        self._request = min(4 * max(count, self._request), _LARGEST_REQUEST)
+        size = max(count, self._request)
+        self._request = min(size * (4 if size < _WORTH_SKIPPING // 4 else 2), _LARGEST_REQUEST)
         if not (location.ignores_ranges and has_jumped and start):
             self._reply = reply = retried(
                 partial(location.service.get, location.address, start, stop), str(location)
@@ -129,7 +130,7 @@ class RangedFile(io.RawIOBase):
         return None
 
     def _require_end(self, reply: Reply) -> None:
-        """A reply has run dry. Where neither a size nor a mark says that this is the end, a second one must."""
+        """A reply has run dry. Where no size or mark says that this is the end, a second reply must."""
         if reply.stop is not None or self._location.known_size is not None:
             if self._reached != self._location.known_size:
                 raise PassingError("the connection was cut")

@@ -18,13 +18,15 @@ from feedline.inspection.profiling.profile import Profile
 from feedline_studio import theme
 
 _DATA = Qt.ItemDataRole.UserRole
-_NAME, _COST, _TIME, _QUEUE = range(4)
+_NAME, _COST, _TIME, _QUEUE, _STORAGE = range(5)
 
 
 class CostTable(QTreeWidget):
     def __init__(self) -> None:
         super().__init__()
-        self.setHeaderLabels(["Node", "Cost", "Time", "Queue"])
+        self.setHeaderLabels(["Node", "Cost", "Time", "Queue", "Storage"])
+        self.headerItem().setToolTip(_STORAGE, "How much of its own time it waited for a disk or a server")
+        self.hideColumn(_STORAGE)
         self.headerItem().setToolTip(_TIME, "Its share of the time spent in all nodes")
         self.headerItem().setToolTip(_QUEUE, "How much of the work that it may do ahead lies ready")
         self.headerItem().setTextAlignment(_COST, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
@@ -35,7 +37,7 @@ class CostTable(QTreeWidget):
         self.header().setStretchLastSection(False)
         self.header().setSectionResizeMode(_NAME, QHeaderView.ResizeMode.Stretch)
         digit = self.fontMetrics().horizontalAdvance("0")
-        for column, digits in ((_COST, 16), (_TIME, 10), (_QUEUE, 8)):
+        for column, digits in ((_COST, 16), (_TIME, 10), (_QUEUE, 8), (_STORAGE, 9)):
             self.setColumnWidth(column, digits * digit)
         self.setMinimumWidth(300)
 
@@ -44,6 +46,7 @@ class CostTable(QTreeWidget):
         nodes = profile.nodes if profile else ()
         while self.topLevelItemCount() > len(nodes):
             self.takeTopLevelItem(len(nodes))
+        self.setColumnHidden(_STORAGE, not (profile and profile.waits))
         for row, node in enumerate(nodes):
             item = self.topLevelItem(row) or QTreeWidgetItem(self)
             item.setText(_NAME, title(node.origin) or node.name)
@@ -52,6 +55,7 @@ class CostTable(QTreeWidget):
             item.setTextAlignment(_COST, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
             item.setData(_TIME, _DATA, (node.share, profile is not None and node is profile.bottleneck))
             item.setData(_QUEUE, _DATA, None if node.queue_fill is None else (node.queue_fill, False))
+            item.setData(_STORAGE, _DATA, (node.storage, False) if node.storage else None)
 
     @staticmethod
     def origin(item: QTreeWidgetItem) -> str:
