@@ -7,6 +7,11 @@ import pytest
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 
 
+@pytest.fixture(autouse=True, scope="session")
+def own_cache_folder(tmp_path_factory):
+    os.environ["FEEDLINE_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
 def _engine_threads():
     return [thread for thread in threading.enumerate() if thread.name.startswith("feedline")]
 

@@ -154,6 +154,10 @@ class Dataset:
         """Shuffle the whole set, or through a buffer of `buffer_size` rows."""
         return self._then(nodes.Shuffle(buffer_size, reshuffle, stream=stream))
 
+    def block_shuffle(self, window: int, lanes: int | None = None, *, stream: int | None = None) -> Dataset:
+        """Shuffle files too large for memory, holding `window` rows. Any number of ranks can resume it."""
+        return self._then(nodes.BlockShuffle(window, lanes, stream=stream))
+
     def repeat(self, count: int | None = -1) -> Dataset:
         """Go through the rows `count` times in each epoch, or without end."""
         return self._then(nodes.Repeat(-1 if count is None else count))

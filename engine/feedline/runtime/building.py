@@ -10,8 +10,10 @@ from typing import Any
 from feedline import plan as nodes
 from feedline.errors import PlanError
 from feedline.limits import MAX_PLAN_DEPTH
+from feedline.plan.block_shuffle import BlockShuffle
 from feedline.plan.control import EpochControl
 from feedline.plan.deferring import ReadReferences, RowReference
+from feedline.plan.node import chain
 from feedline.plan.source import Reading
 from feedline.plan.vocabulary import VocabularyBuilder
 from feedline.runtime import operators
@@ -28,6 +30,8 @@ def build_operator(node: nodes.Node, context: Context, depth: int = 0) -> Operat
         raise PlanError(reason, node=node.kind, origin=node.origin)
     if isinstance(node, nodes.Source) and isinstance(node.reader, nodes.IndexedReader):
         node = nodes.Map.reading(node)
+    elif isinstance(node, BlockShuffle):
+        node = _over_indices(node)
     elif isinstance(node, VocabularyBuilder):
         node = nodes.Project(list(node.schema)).over(node.input)
     inputs = [build_operator(child, context, depth) for child in node.inputs]
@@ -39,6 +43,15 @@ def _is_users(node: nodes.Node) -> bool:
     if isinstance(node, nodes.Map):
         return not all(isinstance(step.transform, Reading) for step in node.steps)
     return bool(node.inputs) and not isinstance(node, EpochControl | RowReference | ReadReferences)
+
+
+def _over_indices(node: BlockShuffle) -> nodes.Node:
+    """A source with random access is read after its `block_shuffle`, even where no pass has seen to that."""
+    leaf, spans, _ = node.parts()
+    if isinstance(leaf, nodes.Source) and isinstance(leaf.reader, nodes.IndexedReader):
+        reading = nodes.Map.reading(leaf)
+        return chain(reading.input, [*spans, node, reading])
+    return node.at_its_source()
 
 
 def operator_class(node: nodes.Node) -> type[Operator[Any]]:
