@@ -13,6 +13,7 @@ from feedline.inspection.preview.cache import ResultCache
 from feedline.runtime.scheduling.processes import ProcessPool
 from feedline.service.job import EngineSession, Job, Version
 from feedline.service.request import EngineError, Outcome, Request, Snapshot
+from feedline.storage.waiting import PROGRESS, STOP_WANTED, using
 
 Deliver: TypeAlias = Callable[[int, Outcome, Any], object]
 """Called on any thread with a request's number, and what came of it."""
@@ -107,7 +108,8 @@ class Engine:
 def _answered(job: Job) -> tuple[Outcome, Any]:
     try:
         job.check()
-        reply = job.request.answer(job)
+        with using(PROGRESS, job.show_activity), using(STOP_WANTED, lambda: job.cancelled):
+            reply = job.request.answer(job)
         job.check()
     except Cancelled:
         return "cancelled", None

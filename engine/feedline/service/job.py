@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+import time
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
@@ -17,9 +18,10 @@ from feedline.inspection.preview.sampling import Probe
 from feedline.passes.pipeline import Pipeline
 from feedline.runtime.context import Stopped
 from feedline.runtime.scheduling.processes import ProcessPool
-from feedline.service.request import EngineError, Request, Target
+from feedline.service.request import Activity, EngineError, Request, Target
 
 _POLL_SECONDS = 0.02
+_QUIET_SECONDS, _ACTIVITY_SECONDS = 0.3, 0.1
 
 
 class EngineSession:
@@ -84,12 +86,22 @@ class Job(Cancel):
         super().__init__()
         self.request = request
         """As last steered."""
-        self.document = version.document
+        self.document, self.is_trusted = version.document, version.session.builder.trusted
         self.cache, self.processes = version.session.cache, version.session.processes
         self.kept = version.kept
         """For what a later request about this version of the document needs. A restart loses it."""
         self.on_steer: Callable[[], object] = lambda: None
         self._version, self._send = version, send
+        self._activity_due = time.monotonic() + _QUIET_SECONDS
+        self._shows_activity = False
+
+    def show_activity(self, doing: str, done: int, total: int | None) -> None:
+        """From any thread. A quick job shows none."""
+        is_due = time.monotonic() >= self._activity_due or (done == total and self._shows_activity)
+        if is_due and not self.cancelled:
+            self._shows_activity = done != total
+            self._activity_due = time.monotonic() + _ACTIVITY_SECONDS
+            self._send(Activity(doing, done, total))
 
     def report(self, progress: Any) -> None:
         """Send the editor a value of the request's `reports` type, ahead of the reply."""

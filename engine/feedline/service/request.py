@@ -52,6 +52,15 @@ class FileRequest(Request[Reply]):
 
 
 @dataclass(frozen=True)
+class Activity:
+    """Any request may report it as progress, while it lists or indexes files."""
+
+    doing: str
+    done: int
+    total: int | None
+
+
+@dataclass(frozen=True)
 class Target:
     """Whose rows to look at."""
 

@@ -23,6 +23,8 @@ from feedline.errors import FeedlineError
 from feedline.formats.records.mindrecord import MAX_SHARDS
 from feedline.service.request import EngineError
 from feedline.service.requests.writing import Count, FirstReplaced, Write
+from feedline.storage import Location
+from feedline.storage.urls import is_url
 from feedline.writing import SUFFIXES
 from feedline_studio import plain
 from feedline_studio.editing.naming import node_caption
@@ -109,9 +111,10 @@ class WriteDialog(QDialog):
     def _typed_suffix(self) -> str:
         return next((each for each in SUFFIXES if self.file.text().strip().lower().endswith(each)), "")
 
-    def _path(self) -> Path:
+    def _path(self) -> Path | str:
         typed = self.file.text().strip() + ("" if self._typed_suffix() else self.format.currentData())
-        return Path(self._session.disk.resolve(typed, working_folder(self._session)))
+        place = self._session.disk.resolve(typed, working_folder(self._session))
+        return place if is_url(place) else Path(place)
 
     def _follow_format(self) -> None:
         typed = self.file.text().strip()
@@ -134,7 +137,7 @@ class WriteDialog(QDialog):
         except FeedlineError as error:
             self._fail(error)
             return
-        if taken and not confirm_replacing(self, taken):
+        if taken and not confirm_replacing(self, Path(taken)):
             return
         session = self._session
         target = self._bridge.target(node, session.current_port if node == session.current else None)
@@ -163,7 +166,8 @@ class WriteDialog(QDialog):
 
     def _finish(self, count: Count) -> None:
         shards = self.shards.value()
-        where = self._path() if shards == 1 else f"{shards} shards in {self._path().parent}"
+        place = Location(self._path())
+        where = place if shards == 1 else f"{shards} shards in {place.parent}"
         skipped = f" Bad rows skipped: {count.skipped:,}." if count.skipped else ""
         self._session.message.emit(f"Wrote {count} to {where}.{skipped}")
         self.accept()

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
-from feedline.service.request import EngineError, Outcome, Request, Snapshot
+from feedline.service.request import Activity, EngineError, Outcome, Request, Snapshot
 from feedline_studio.preview.connection import Connection
 
 Handler: TypeAlias = Callable[[Any], object]
@@ -32,6 +32,8 @@ class Requests(QObject):
     settled = Signal(object)
     """The channel whose request has ended, in any way."""
     stuck_changed = Signal()
+    active = Signal(str, object)
+    """A channel, and the Activity of its request."""
     _arrived = Signal(int, str, object)
 
     def __init__(self, parent: QObject | None = None) -> None:
@@ -142,6 +144,9 @@ class Requests(QObject):
         channel = self._open.get(number, "") if outcome == "progress" else self._open.pop(number, "")
         awaited = self._latest.get(channel)
         if awaited is None or awaited.number != number:
+            return
+        if isinstance(value, Activity):
+            self.active.emit(channel, value)
             return
         if outcome == "cancelled":  # not by the editor, so the engine is closing
             outcome, value = "error", EngineError("The engine has ended.", is_lost=True)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from feedline.document.model.graph import Document
+from feedline.document.model.hosts import hosts_of, with_agreed_hosts
 from feedline.export import export
 from feedline.service.job import Job
 from feedline.service.request import FileRequest, Request
@@ -24,7 +25,10 @@ class Export(Request[str]):
     trainer: str | None = None
 
     def answer(self, job: Job) -> str:
-        return export(self.document, self.target, self.path, self.output, self.trainer)
+        hosts = {host for node in job.document.nodes.values() for host in hosts_of(node) if job.is_trusted}
+        return export(
+            with_agreed_hosts(self.document, hosts), self.target, self.path, self.output, self.trainer
+        )
 
 
 @dataclass(frozen=True)

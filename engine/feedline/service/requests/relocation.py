@@ -12,6 +12,7 @@ from feedline.document.model.graph import DocNode, Document
 from feedline.document.model.values import map_strings
 from feedline.service.job import Job
 from feedline.service.request import Request
+from feedline.storage.urls import is_url
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ def missing_paths(node: DocNode) -> list[str]:
     missing: list[str] = []
 
     def look(path: str) -> str:
-        if not _is_there(path):
+        if not is_url(path) and "{" not in path and not _is_there(path):
             missing.append(path)
         return path
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -37,7 +36,7 @@ class Write(Request[Count]):
 
     reports = Count
     target: Target
-    path: Path
+    path: Path | str
     shards: int
 
     def answer(self, job: Job) -> Count:
@@ -60,14 +59,14 @@ class Write(Request[Count]):
 
 
 @dataclass(frozen=True)
-class FirstReplaced(FileRequest[Path | None]):
+class FirstReplaced(FileRequest[Path | str | None]):
     """A file that such a Write would replace or remove."""
 
-    path: Path
+    path: Path | str
     shards: int
 
-    def perform(self) -> Path | None:
-        taken = list(filter(os.path.exists, shard_paths(self.path, self.shards)))
+    def perform(self) -> Path | str | None:
+        taken = [file for file in shard_paths(self.path, self.shards) if file.exists()]
         with suppress(OSError):  # the folder may not be there yet
             taken += earlier_shards(self.path, self.shards)
-        return next(iter(taken), None)
+        return next((str(file) if file.is_remote else Path(file) for file in taken), None)
