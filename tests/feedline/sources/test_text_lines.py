@@ -45,3 +45,10 @@ def test_a_line_past_the_limit_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(lines, "MAX_LINE_CHARACTERS", 1000)
     with pytest.raises(fl.DataError, match=r"line 2.*longer than the limit"):
         list(fl.text_lines(saved(tmp_path, "t.txt", "a\n" + "x" * 20_000)))
+
+
+@pytest.mark.parametrize("keep_cr", [False, True])
+def test_only_line_ends_end_a_line(tmp_path, keep_cr):
+    lines = ["a\u2028b\x0c", "\x85c\x1d", "d\x0b"]
+    (tmp_path / "a.txt").write_bytes("\n".join(lines).encode())
+    assert [row["text"].item() for row in fl.text_lines(tmp_path / "a.txt", keep_cr=keep_cr)] == lines

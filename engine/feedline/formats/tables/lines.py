@@ -133,7 +133,10 @@ def without_blank_lines(block: Block) -> Block:
 
 def _block(text: str, place: str, number: int, encoding: str, newline: str | None) -> Block:
     has_returns = newline != "\n" and "\r" in text
-    lines = io.StringIO(text, newline if has_returns else "\n").readlines()
+    lines = [] if has_returns else text.splitlines(keepends=True)
+    # splitlines is the faster, but also cuts at form feeds and the like.
+    if has_returns or len(lines) != text.count("\n") + (not text.endswith("\n")):
+        lines = io.StringIO(text, newline if has_returns else "\n").readlines()
     block = Block(place, range(number, number + len(lines)), lines, end=number + len(lines))
     if len(text) > MAX_LINE_CHARACTERS:
         for row, line in enumerate(lines):
