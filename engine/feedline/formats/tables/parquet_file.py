@@ -31,7 +31,7 @@ class Footer(NamedTuple):
 
 
 def read_footer(path: Location) -> Footer:
-    tail = path.read_bytes(-_TAIL_BYTES)
+    tail = path.read_bytes(-min(max(path.size() // 256, 2**12), _TAIL_BYTES))  # every rank reads each footer
     size = int.from_bytes(tail[-8:-4], "little") + 8
     if tail.endswith(b"PAR1") and len(tail) < size <= path.size():
         tail = path.read_bytes(-size)
