@@ -11,7 +11,7 @@ import pytest
 from feedline.ops import Op
 from feedline.service import address, codec
 from feedline.service.engine import Engine
-from feedline.service.request import EngineError, Request, Snapshot
+from feedline.service.request import Request, Snapshot
 from feedline_studio.preview import connection, requests
 
 
@@ -29,9 +29,7 @@ def in_threads(monkeypatch):
     class CheckedEngine(Engine):
         def __init__(self, deliver):
             def check(number, outcome, value):
-                kind = self.kinds[number]
-                types = {"progress": kind.reports, "result": kind.reply_type(), "error": EngineError}
-                deliver(number, outcome, crossed(value, types.get(outcome)))
+                deliver(number, outcome, crossed(value, self.kinds[number].outcome_types()[outcome]))
 
             super().__init__(check)
             self.kinds, self.checked = {}, 0

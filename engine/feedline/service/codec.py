@@ -68,7 +68,7 @@ def encode(value: Any, share: Callable[[Names], int] | None = None, lossy: bool 
         if isinstance(value, np.dtype):
             return value.str
         if isinstance(value, PurePath):
-            return value.as_posix()
+            return ["path", value.as_posix()]  # told from text, since a URL would not survive as a Path
         if isinstance(value, Enum | np.generic):
             return plain(value.value if isinstance(value, Enum) else value.item())
         if isinstance(value, str | BaseException):  # a cause stays where it was raised
@@ -136,7 +136,9 @@ def reader(annotation: Any) -> Reader:
         return lambda value, _: _dtype(value)
     if isinstance(origin, type) and (_is_record(origin) or origin.__module__.startswith("feedline.service")):
         return _record(origin)
-    if isinstance(origin, type) and issubclass(origin, Path | Enum):
+    if origin is Path:
+        return lambda value, _: Path(*_body(value, "path"))
+    if isinstance(origin, type) and issubclass(origin, Enum):
         return lambda value, _: origin(value)
     if isinstance(origin, type) and issubclass(origin, BaseException):
         return _scalar(NoneType)
@@ -241,8 +243,8 @@ def _mapping(key: Any, item: Any) -> Reader:
 def _anything(value: Any, shared: list[Names]) -> Any:
     if type(value) in _SCALARS:
         return value
-    is_mapping = type(value) is list and value[0] == "dict"
-    return reader(dict[Any, Any] if is_mapping else abc.Sequence[Any])(value, shared)
+    tag = value[0] if type(value) is list else ""
+    return reader({"dict": dict[Any, Any], "path": Path}.get(tag, abc.Sequence[Any]))(value, shared)
 
 
 def _dtype(text: Any) -> np.dtype[Any]:

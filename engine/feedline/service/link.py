@@ -15,7 +15,7 @@ from typing import IO, Any, cast
 from feedline.service.address import GREETING, Address, Ending, build_name
 from feedline.service.codec import NotPlainError
 from feedline.service.engine import Deliver
-from feedline.service.request import Activity, EngineError, Outcome, Request, Snapshot
+from feedline.service.request import EngineError, Outcome, Request, Snapshot
 from feedline.service.wire import DamagedError, Receiver, Sender
 
 _MOST_NOISE_BYTES = 2**20
@@ -135,12 +135,10 @@ class Link:
             kind, number, body = receiver.receive()
             if (request := self._expected.get(number)) is None:
                 continue
-            reports = Activity if request.reports is None else request.reports | Activity
-            types = {"progress": reports, "result": request.reply_type(), "error": EngineError}
-            if kind not in (*types, "cancelled"):
+            if kind not in (types := request.outcome_types()):
                 raise DamagedError
             try:
-                value = receiver.decode(body, types.get(kind))
+                value = receiver.decode(body, types[kind])
             except NotPlainError as error:
                 self.cancel(number)
                 kind, value = (

@@ -40,6 +40,12 @@ class Request(Generic[Reply]):
         bases = (base for each in cls.__mro__ for base in vars(each).get("__orig_bases__", ()))
         return next(get_args(base)[0] for base in bases if issubclass(get_origin(base), Request))
 
+    @classmethod
+    def outcome_types(cls) -> dict[str, Any]:
+        """What each Outcome carries."""
+        progress = Activity if cls.reports is None else cls.reports | Activity
+        return {"progress": progress, "result": cls.reply_type(), "error": EngineError, "cancelled": None}
+
 
 class FileRequest(Request[Reply]):
     """One that needs no document, only the files of the engine's machine."""

@@ -46,7 +46,7 @@ def test_every_request_reply_and_report_is_declared_as_plain_data():
     assert len(kinds) > 20
     seen = set()
     for kind in filter(dataclasses.is_dataclass, kinds):
-        for annotation in (kind, kind.reports, kind.reply_type()):
+        for annotation in (kind, *kind.outcome_types().values()):
             check_plain(annotation, seen)
     assert {Tile, TensorSpec, Document} & seen >= {Tile, Document}
 
@@ -72,6 +72,12 @@ def test_a_document_crosses_with_every_value_as_it_was():
     back = decode(encode(Snapshot(document, False, 3)), Snapshot)
     assert (back.document, back.trusted, back.generation) == (document, False, 3)
     assert (repr(back.document.extra), back.document.folder) == (repr(odd), Path("/a b"))
+
+
+@pytest.mark.parametrize("annotation", [Path | str, str | Path, Any])
+@pytest.mark.parametrize("place", ["s3://bucket/a.parquet", "/a.parquet", Path("/a.parquet")])
+def test_a_url_is_not_taken_for_a_path(place, annotation):
+    assert decode(encode([place]), list[annotation]) == [place]
 
 
 def test_what_stays_behind_is_only_causes_and_a_roles_own_objects():
