@@ -38,7 +38,9 @@ Settings = Annotated[
 Seed = Annotated[int | None, Option(min=0, help="In place of the Output's seed.")]
 Workers = Annotated[int | None, Option(min=1, help="Worker threads. They change no row.")]
 Epochs = Annotated[int, Option(min=1, help="How many epochs to run.")]
-Trust = Annotated[bool, Option("--trust", help="Let the Python code in the file run.")]
+Trust = Annotated[
+    bool, Option("--trust", help="Run the file's Python code, and contact the hosts that it names.")
+]
 Json = Annotated[bool, Option("--json", help="Print the result, or the error, as JSON.")]
 
 
@@ -120,7 +122,9 @@ def run(
     seed: Seed = None,
     workers: Workers = None,
     epochs: Epochs = 1,
-    out: Annotated[Path | None, Option(metavar="DIR", help="Write epoch 0 there as shards.")] = None,
+    out: Annotated[
+        str | None, Option(metavar="DIR", help="Write epoch 0 as shards in a folder or URL.")
+    ] = None,
     format: Annotated[Format | None, Option(help="Of the shards. Parquet by default.")] = None,
     shard_size: Annotated[int | None, Option(min=1, help="Rows, or batches, per shard.")] = None,
     ray: Annotated[
@@ -144,6 +148,22 @@ def run(
             running.write(pipeline, out, (format or Format.PARQUET).value, shard_size, ray, as_json)
 
 
+@app.command("index")
+def index(
+    file: File,
+    output: Output = None,
+    settings: Settings = None,
+    publish: Annotated[bool, Option("--publish", help="Also write the index beside the data.")] = False,
+    trust: Trust = False,
+    as_json: Json = False,
+) -> None:
+    """Find where the rows of a pipeline's files start, so that no run has to scan them."""
+    with ending_cleanly(as_json):
+        from feedline.cli import indexing, opening
+
+        indexing.index(opening.pipeline_at(opening.opened(file, settings), output, trust), publish, as_json)
+
+
 @app.command("export")
 def export(
     file: File,
@@ -157,20 +177,24 @@ def export(
     settings: Settings = None,
     seed: Seed = None,
     workers: Workers = None,
-    trust: Annotated[bool, Option("--trust", help="Not needed: an export runs no code.")] = False,
+    trust: Annotated[
+        bool, Option("--trust", help="Look at the columns of data at URLs. No code is run.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Write a script whose build() returns the dataset."""
     with ending_cleanly(as_json):
         from feedline import export as scripts
         from feedline.cli.opening import opened
+        from feedline.document.model.hosts import with_agreed_hosts
         from feedline.storage.atomic import write_atomically
 
         if to not in scripts.TARGETS:
             raise typer.BadParameter(f"choose from {', '.join(scripts.TARGETS)}.", param_hint="--to")
         _keep_from_overwriting(file, out)
+        document = opened(file, settings, seed, workers)
         script = scripts.export(
-            opened(file, settings, seed, workers), to, out or "script.py", output, trainer
+            with_agreed_hosts(document) if trust else document, to, out or "script.py", output, trainer
         )
         if out is not None:
             write_atomically(out, script.encode())
