@@ -30,6 +30,11 @@ def sounds(rate=None):
     return fl.audio_folder(SOUNDS).shuffle().map(audio.Decode(rate))
 
 
+def named_sounds(**settings):
+    names = fl.arrays({"path": ["bell/bell_0.flac", "bird/bird_0.flac"]})
+    return names.map([transforms.ReadFile(SOUNDS, **settings), audio.Decode()])
+
+
 MISTAKES = [
     ("doubled-start-token", lambda model: plain(model, "<|turn|>")),
     ("no-end-token", lambda _: plain().pack(8)),
@@ -42,6 +47,7 @@ MISTAKES = [
     ("padding-is-learnt", lambda _: chat().map(transforms.PadEnd([256], 0), "labels")),
     ("padding-is-learnt", lambda model: copied(plain(model)).padded_batch(4)),
     ("sample-rate-mismatch", lambda _: sounds(8000).map(audio.MelSpectrogram())),
+    ("sample-rate-mismatch", lambda _: named_sounds().map(audio.MFCC(44100))),
 ]
 
 
@@ -75,6 +81,7 @@ def test_labels_copied_from_padded_ids(tmp_path):
     [
         lambda _: fl.load(MODEL.parents[1] / "chat.feedline"),
         lambda _: fl.load(MODEL.parents[1] / "sound.feedline"),
+        lambda _: named_sounds(sound=True).map(audio.MFCC()),
         lambda _: chat().padded_batch(4),
         lambda _: chat().pack(64).batch(2),
         lambda _: chat().map(text.Truncate(256), BOTH).bucket_by_length("input_ids", [80], 4),

@@ -6,6 +6,7 @@ from feedline import audio, text
 from feedline.inspection.cancel import Cancel
 from feedline.inspection.preview.sampling import Probe
 from feedline.inspection.statistics.cards import cards
+from feedline.inspection.statistics.measures import compiled
 from feedline.inspection.statistics.mixes import mix_cards
 from feedline.inspection.statistics.scan import Cap, Scan
 from feedline.inspection.views.sheet import contact_sheet
@@ -116,6 +117,24 @@ def test_a_tone_shows_at_its_frequency_on_the_axis(steps, tmp_path):
     assert picture.plot.y.at(place) == pytest.approx(2000, rel=0.025)
     assert {label: at for at, label in picture.plot.y.ticks(0.1)}["2 kHz"] == pytest.approx(place, abs=0.01)
     assert picture.plot.x.at(1) == pytest.approx(0.5, abs=0.02)
+
+
+def test_sounds_and_labels_can_be_sorted_by_their_measures(tmp_path):
+    files = folder_of(tmp_path, (tone(440, 8000), 8000))
+    for dataset, name, wanted in [
+        (files, "audio", {"duration": 0.5, "peak": 0.5, "sample rate": 8000}),
+        (files.map(audio.Decode()), "audio", {"duration": 0.5, "peak": 0.5}),
+        (chats(turns("a", "b")).map(CHAT), "labels", {"learnt tokens": 2}),
+    ]:
+        cell, summary = (
+            next(iter(dataset))[name],
+            Scan(dataset._pipeline, Cancel()).in_order()[0].columns[name],
+        )
+        found = {
+            each.name: compiled(each.code, each.imports)(compiled(each.opening or "{x}", each.imports)(cell))
+            for each in summary.measures(cell)
+        }
+        assert {key: found[key] for key in wanted} == pytest.approx(wanted, rel=1e-3)
 
 
 def test_durations_rates_silence_and_clipping(tmp_path):

@@ -14,6 +14,7 @@ from feedline.errors import DataError, PlanError
 from feedline.formats.audio.decoding import check_samples, decode_audio
 from feedline.notices import notify
 from feedline.ops import Draws, Transform, param
+from feedline.roles import role_of
 from feedline.transforms.audio._base import MAX_RATE
 
 
@@ -36,7 +37,8 @@ class Decode(Transform, kind="DecodeAudio"):
         for spec in specs:
             if spec.batch_dims:
                 raise PlanError("it decodes one row at a time. Move it before the batch.")
-            if spec.role not in (None, "encoded_audio", "text") or not _may_be_bytes(spec):
+            is_file = spec.role in (None, "text") or role_of(spec).is_file  # ReadFile takes any for an image
+            if not is_file or not _may_be_bytes(spec):
                 raise PlanError(_not_encoded(spec))
         shape = (1 if self.mono else -1, -1)
         rates = (self.sample_rate or spec.sample_rate for spec in specs)

@@ -16,7 +16,7 @@ from feedline.storage.whole_file import read_whole
 
 
 class ReadFile(Transform):
-    """Load the file whose path the column holds, as bytes that Decode can turn into an image."""
+    """Load the file whose path the column holds, as bytes that Decode can turn into an image or a sound."""
 
     category = "Image files"
     accepts = ("text",)
@@ -24,13 +24,15 @@ class ReadFile(Transform):
     root: PathLike | None = param(
         "The folder that relative paths start from. None for the current one.", default=None, editor="folder"
     )
+    sound: bool = param("The files are sounds, so previews show them as such.", default=False, kw_only=True)
 
     def infer(self, specs: Sequence[TensorSpec]) -> list[TensorSpec]:
         if self.root is not None and not Path(self.root).is_dir():
             raise PlanError(f"there is no folder {self.root}. Set root to the folder that holds the files.")
         for spec in specs:
             _require_path(spec)
-        return [TensorSpec(np.dtype(np.uint8), (-1,), "encoded_image") for _ in specs]
+        role = "encoded_audio" if self.sound else "encoded_image"
+        return [TensorSpec(np.dtype(np.uint8), (-1,), role) for _ in specs]
 
     def apply(self, values: Sequence[Any], draw: Draws, specs: Sequence[TensorSpec]) -> Sequence[Any]:
         for value in values:

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 _USUAL_COLUMNS = (
     ("messages", "tools"), ("messages",), ("conversations", "tools"), ("conversations",),
-    ("prompt", "completion"),
+    ("prompt", "completion"), ("messages.role",), ("conversations.from",),  # the last two, to be refused
 )  # fmt: skip
 _WORD = re.compile(r"[A-Za-z0-9]+")
 
@@ -117,6 +117,10 @@ class ChatTemplate(TextTransform):
                 "it takes messages and tools, or a prompt and a completion. Choose fewer columns."
             )
         for spec in specs:
+            if spec.is_text and len(spec.shape or ()) > spec.batch_dims:
+                raise PlanError(
+                    'it needs each conversation whole. Give the source types={"messages": "json"}.'
+                )
             check(spec, (0,))
         ids = self._file.spec.with_details(turn_ends=self._turn_ends)
         return [ids, ids.replace(role="token_labels", pad_value=NOT_LEARNT)]
@@ -137,6 +141,10 @@ class ChatTemplate(TextTransform):
             raise DataError("the text holds half of a surrogate pair, which is no character.") from None
         self._notify_of(row, text, "".join(text[start:stop] for start, stop in spans), self._sources[name])
         return [ids, np.where(covering(self._file, text, ids, spans), ids, np.int32(NOT_LEARNT))]
+
+    def __call__(self, *values: Any) -> Any:
+        """Apply it at once, to lists of messages and tools or to their JSON."""
+        return super().__call__(*(json.dumps(v) if isinstance(v, list | dict) else v for v in values))
 
     def _notify_of(self, row: Conversation, text: str, learnt: str, source: str) -> None:
         """Templates pass over what they were not written for."""

@@ -134,6 +134,16 @@ def test_tools_come_from_a_column_or_a_setting():
     assert applied(turns("a", "b"), template=template, tools=tools)[0] == whole
 
 
+def test_it_finds_its_columns_and_truncate_cuts_both_that_it_gives(tmp_path):
+    (tmp_path / "a.jsonl").write_text(json.dumps({"id": "a", "messages": turns("Hi", "Yes")}))
+    with pytest.raises(fl.PlanError, match="Give the source types"):
+        list(fl.jsonl(tmp_path / "a.jsonl").map(text.ChatTemplate(MODEL)))
+    rows = fl.jsonl(tmp_path / "a.jsonl", types={"messages": "json"}).map(text.ChatTemplate(MODEL))
+    (row,) = rows.map(text.Truncate(3))
+    ids, labels = text.ChatTemplate(MODEL)(turns("Hi", "Yes"))
+    assert (row["input_ids"].tolist(), row["labels"].tolist()) == (ids[:3].tolist(), labels[:3].tolist())
+
+
 def test_json_lines_and_parquet_agree_and_labels_pad_with_minus_100(tmp_path):
     rows = [{"messages": WITH_CALL}, {"messages": turns("Hi", "Yes")}]
     (tmp_path / "a.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))

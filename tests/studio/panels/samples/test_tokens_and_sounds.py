@@ -25,7 +25,7 @@ def zoomed(user, example, node):
     return panel.zoom
 
 
-def test_pointing_at_a_token_tells_whether_it_is_learnt(transport, user):
+def test_pointing_at_a_token_tells_whether_it_is_learnt(user):
     zoom = zoomed(user, "chat", "chat_template")
     said = []
     for is_learnt in (False, True):
@@ -39,7 +39,7 @@ def test_pointing_at_a_token_tells_whether_it_is_learnt(transport, user):
     assert "not learnt" not in said[1]
 
 
-def test_listen_gives_the_systems_player_the_sound(transport, user, monkeypatch):
+def test_listen_gives_the_systems_player_the_sound(user, monkeypatch):
     played = []
     monkeypatch.setattr(QDesktopServices, "openUrl", lambda url: not played.append(url.toLocalFile()))
     user.click(zoomed(user, "sound", "audio_folder").listen)
