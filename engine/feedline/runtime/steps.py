@@ -22,6 +22,7 @@ from feedline.plan.options import Options
 from feedline.runtime.context import Context
 from feedline.runtime.iteration import Iteration
 from feedline.runtime.monitor import Monitor, NodeStats
+from feedline.storage.faults import POINTER, StorageError
 from feedline.storage.versions import file_version
 
 
@@ -129,6 +130,8 @@ def _run(
             step.transform.review(step.columns, [cell(column, 0) for column in columns], call.specs)
         return made
     except Exception as error:
+        if isinstance(error, StorageError) and error.reason != POINTER:  # no row is at fault
+            raise error.at(step.name, step.origin) from None
         if len(chunk) == 1:
             return [[failure_from(error)] for _ in step.written]
     finally:

@@ -122,16 +122,11 @@ class TorchDataset(torch.utils.data.IterableDataset):  # type: ignore[misc,name-
         self._shared.share_memory_()
 
     def _state_at(self, epoch: int, delivered: int) -> dict[str, Any]:
-        return {**self._states.write(0, epoch, Position(delivered)), "ranks": self._ranks()[0]}
+        return self._states.write(0, epoch, Position(delivered), self._ranks()[0])
 
     def _place_of(self, state: Mapping[str, Any]) -> tuple[int, int]:
         """A state's epoch, and how many items of it this rank has had."""
-        _, epoch, position = self._states.read(state)
-        if position.delivered and state.get("ranks", 1) != self._ranks()[0]:
-            raise StateError(
-                f"the state is from a run on {state.get('ranks', 1)} ranks, which were given other rows. "
-                f"Use as many, or start its epoch again with set_epoch({epoch})."
-            )
+        _, epoch, position = self._states.read(state, self._ranks()[0])
         return epoch, position.delivered
 
     def _next_place(self) -> tuple[int, int]:

@@ -21,6 +21,7 @@ from feedline.document.model.catalog import (
 )
 from feedline.document.model.code import StoredFunction
 from feedline.document.model.graph import IN, OUT, OUTPUT, PASSES, DocNode, Document, Wire
+from feedline.document.model.hosts import hosts_of
 from feedline.document.model.values import make_op
 from feedline.document.model.vocabularies import VocabularySource
 from feedline.errors import DataError, DocumentError, FeedlineError, PlanError
@@ -40,10 +41,10 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 _KEPT_BEYOND_USE = 8
 """How many opened sources and vocabularies are kept for undo, besides those in the document."""
-_UNTRUSTED = (
-    "it holds Python code, which has not been run. If you trust this file, say so: "
-    "in the editor's prompt, with --trust, or with load(path, trust=True)."
+_SAY_SO = (
+    "If you trust this file, say so: in the editor's prompt, with --trust, or with load(path, trust=True)."
 )
+_UNTRUSTED = f"it holds Python code, which has not been run. {_SAY_SO}"
 
 
 class _InertFunction(StoredFunction):
@@ -203,6 +204,8 @@ class Builder:
 
     def _op(self, node: DocNode, kind: NodeType, vocabularies: Mapping[str, Any]) -> Op:
         assert kind.op is not None
+        if not self._trusted and (hosts := hosts_of(node)):
+            raise Blocked("untrusted", f"it reads from {hosts[0]}, which has not been contacted. {_SAY_SO}")
         own = {each.name for each in COLUMN_PARAMS} if kind.is_a(Transform) else set()
         params = {name: value for name, value in node.params.items() if name not in own}
         return make_op(kind.op, params, self._function, **vocabularies)
