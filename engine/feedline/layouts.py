@@ -13,9 +13,10 @@ from feedline.ops.params import UNSET
 from feedline.plan.source import Source
 from feedline.registry import all_ops
 from feedline.sources._class_folders import ClassFolders
-from feedline.sources._listing import some, split_folders, visible_folders
+from feedline.sources._listing import named, some, split_folders, visible_folders
 from feedline.sources._paths import as_param
 from feedline.sources._splits import chosen_split, in_order, split_of
+from feedline.sources.image_folder import ImageFolder
 from feedline.storage import Location
 from feedline.storage.faults import StorageError
 from feedline.storage.finding import expand, files_in
@@ -64,7 +65,7 @@ class Layout:
     splits: dict[str, Choice]
     """Training's comes first. A set without splits has one named ""."""
     passed: list[str] = field(default_factory=list)
-    """The folders beside those of the splits."""
+    """What lies beside the folders that are read."""
 
     @property
     def first(self) -> Choice:
@@ -98,16 +99,21 @@ def layouts(place: Location) -> list[Layout]:
         if not given:
             raise DataError("such files are not read by a pattern. Give their folder.", place=str(place))
         return [_with_splits_in_names(choice, place) for choice in given]
-    found, inner = _at(place), place
+    found, inner, passed = _at(place), place, list[str]()
     for _ in range(_WRAPPERS):
         if not inner.is_dir() or any(each.first.rank < 2 or "" not in each.splits for each in found):
             break
-        if len(folders := visible_folders(inner)) != 1:
+        if (name := _only_data_folder(inner)) is None:
             break
-        inner /= folders[0]
-        found = [each for each in _at(inner) if _is_more_than_a_class(each)] or found
+        passed += [each for each in visible_folders(inner) if each != name]
+        passed += _other_files(inner)
+        inner /= name
+        deeper = [each for each in _at(inner) if name.lower() == "images" or _is_more_than_a_class(each)]
+        found = [replace(each, passed=passed + each.passed) for each in deeper] or found
     if not found:
         raise DataError(_nothing_fits(place), place=str(place))
+    if found[0].first.rank == 2 and not found[0].passed and place.is_dir():  # they may be annotations
+        return [replace(each, passed=_other_files(place, (".json", ".xml", *_TEXT))) for each in found]
     return found
 
 
@@ -119,6 +125,19 @@ def only_layout(place: Location) -> Layout:
     return first
 
 
+def _other_files(folder: Location, suffixes: tuple[str, ...] = ()) -> list[str]:
+    names = (file.name for file in files_in(folder, suffixes))
+    return [name for name in names if not name.lower().startswith(("readme", "licen"))]
+
+
+def _only_data_folder(folder: Location) -> str | None:
+    """Its one subfolder, or "images" beside a few that hold none."""
+    folders = visible_folders(folder)
+    if len(folders) < 5 and (images := named(folders, "images")):
+        folders = [name for name in folders if name == images or ImageFolder.files_seen(folder / name, 1)]
+    return folders[0] if len(folders) == 1 else None
+
+
 def _is_more_than_a_class(layout: Layout) -> bool:
     source = layout.first.source
     if layout.first.rank < 2 or "" not in layout.splits or not issubclass(source, ClassFolders):
@@ -127,8 +146,8 @@ def _is_more_than_a_class(layout: Layout) -> bool:
 
 
 def _with_splits_in_names(choice: Choice, pattern: Location) -> Layout:
-    named = [split_of([file.parent.name, file.name]) for file in expand(pattern)]
-    names = in_order({name for name, is_plain in named if is_plain})
+    told = [split_of([file.parent.name, file.name]) for file in expand(pattern)]
+    names = in_order({name for name, is_plain in told if is_plain})
     if len(names) < 2 or all(each.name != "split" for each in choice.source.params()):
         return Layout({names[0] if len(names) == 1 else "": choice})
     return Layout({name: replace(choice, params={**choice.params, "split": name}) for name in names})
@@ -155,7 +174,8 @@ def _at(place: Location) -> list[Layout]:
 
 def _recognized(place: Location) -> list[Layout]:
     found, path = [], cast("Path", as_param(place))
-    for source in all_sources():
+    # A plugin's recognize expects a Path.
+    for source in (each for each in all_sources() if not place.is_remote or _takes_urls(each)):
         with _unless_unreadable():
             if _goes_by_ending(source):
                 splits = _by_ending(source, place)
@@ -163,9 +183,8 @@ def _recognized(place: Location) -> list[Layout]:
                 splits = getattr(source, "splits", lambda path: {})(path) or {"": params}
             else:
                 continue
-            found += (
-                [Layout({name: Choice(source, splits[name]) for name in in_order(splits)})] if splits else []
-            )
+            if splits:
+                found.append(Layout({name: Choice(source, splits[name]) for name in in_order(splits)}))
     return found
 
 
@@ -178,6 +197,10 @@ def _unless_unreadable() -> Iterator[None]:
         raise
     except (OSError, FeedlineError):
         pass
+
+
+def _takes_urls(source: type[Source]) -> bool:
+    return source.__module__.startswith("feedline.") or _goes_by_ending(source)
 
 
 def _goes_by_ending(source: type[Source]) -> bool:

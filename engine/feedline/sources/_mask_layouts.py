@@ -27,7 +27,8 @@ def mask_layouts(root: Location) -> dict[str, dict[str, Any]]:
             masks = next((masks / name for name in own if re.fullmatch(_MASKS, name, re.I)), masks)
         if not split and (splits := split_folders(visible_folders(images))):
             for name in splits:
-                found[name] = _paired(images / name, masks / name if name in own else masks)
+                if name in own or _first_stems(masks, 1):  # not COCO's panoptic_train, which holds no classes
+                    found[name] = _paired(images / name, masks / name if name in own else masks)
         else:
             found[split] = _paired(images, masks)
     layouts = {split: params for split, params in found.items() if params}

@@ -41,7 +41,8 @@ class YoloSet:
 def yolo_set(place: Location) -> YoloSet:
     if not place.is_dir():
         return _described(place)
-    if len(files := descriptions(place)) > 1:
+    files = descriptions(place) or [file for file in [place / "data.yaml"] if file.is_file()]
+    if len(files) > 1:
         reason = f"it holds both {files[0].name} and {files[1].name}. Give the one to read."
         raise DataError(reason, place=str(place))
     if files:

@@ -35,7 +35,7 @@ from feedline.storage.finding import files_in
 
 _LARGEST_ID = 100_000
 _PROBED = 20
-_OTHER_TASKS = ("captions", "panoptic", "stuff")
+_OTHER_TASKS = ("captions", "panoptic")
 _POINTS = re.compile(rb'"keypoints"\s*:\s*\[\s*[^\s\]]')
 
 
@@ -167,6 +167,8 @@ class _Reader(AnnotatedReader):
                     picture.fault = picture.fault or f"{reason} Correct or remove it."
                 else:
                     most = max(most, own)
+        if not most and (faulty := next((each for each in pictures if each.fault), None)):
+            raise self.failure(faulty, faulty.fault).error()
         if not most:
             reason = (
                 "it has no keypoints. Choose a file such as person_keypoints_val2017.json, or turn them off."

@@ -34,7 +34,7 @@ from feedline.sources._listing import Lister, files_at, left_out, named, places,
 from feedline.storage import Location
 
 _NAME_FILES = ("labelmap.txt", "class_names.txt", "classes.txt", "labels.txt", "label_list.txt")
-_NO_CLASS = ("background", "_background_", "__background__", "__ignore__")
+_NO_CLASS = ("background", "_background_", "__background__", "__ignore__", "ignored")
 _COLOURED_CLASS = re.compile(r"(.+?):(?:(\d{1,3}),(\d{1,3}),(\d{1,3}))?:.*")
 _AT_ONCE = 256
 
@@ -131,7 +131,8 @@ class _Reader(AnnotatedReader):
         else:
             self._pinned += (files := [lists[split].pinned() for split in chosen])
             images = self._paired(
-                parts[""], list(dict.fromkeys(line for file in files for line in lines_of(file)))
+                parts[""],
+                list(dict.fromkeys(line for file in files for line in lines_of(file) if line[:2] != "# ")),
             )
         if not images:
             reason = "no image in it has an annotation of its name. Check the split, and the files' names."
@@ -191,7 +192,7 @@ class _Reader(AnnotatedReader):
         colours = {each[1]: (int(each[2]), int(each[3]), int(each[4])) for each in found if each and each[2]}
         names = tuple(each[1] for each in found if each and each[1].lower() not in _NO_CLASS)
         if len(colours) == len(lines) <= voc.VOID:
-            ground = next((colours[name] for name in colours if name not in names), (0, 0, 0))
+            ground = next((colours[name] for name in colours if "background" in name.lower()), (0, 0, 0))
             self._colours = [ground, *(colours[name] for name in names)]
             self._colours += [ground] * (voc.VOID - len(self._colours)) + voc.colours()[-1:]
         return names

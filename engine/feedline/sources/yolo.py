@@ -64,7 +64,8 @@ class Yolo(AnnotatedSource, kind="yolo"):
     def splits(cls, path: Path) -> dict[str, dict[str, Any]]:
         with suppress(DataError):  # opening it says what is wrong
             found = layout.yolo_set(Location(path))
-            return {name: {"path": path, "split": name} for name in [*found.splits] if name}
+            names = [*found.splits, *(name for name in found.missing if name != "test")]
+            return {name: {"path": path, "split": name} for name in names if name}
         return {}
 
     def open(self) -> IndexedReader:

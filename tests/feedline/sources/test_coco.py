@@ -125,7 +125,7 @@ def one_image(root, image, thing, category=None, file=None, name="a.jpg"):
 
 def test_keypoints_come_with_their_skeleton_and_open_finds_them(tmp_path):
     category = {"keypoints": ["nose", "left_eye", "right_eye"], "skeleton": [[1, 2], [1, 3]]}
-    dataset = fl.open(one_image(tmp_path, {}, {"keypoints": [5, 6, 2, 7, 8, 1, 0, 0, 0]}, category).parent)
+    dataset = fl.open(one_image(tmp_path, {}, {"keypoints": [5, "6", 2, 7, 8, 1, 0, 0, 0]}, category).parent)
     assert plain(dataset)[0]["keypoints"] == [[[5, 6, 2], [7, 8, 1], [0, 0, 0]]]
     skeleton = dataset.schema["keypoints"].skeleton
     assert (skeleton.edges, skeleton.flip) == (((0, 1), (0, 2)), (0, 2, 1))

@@ -11,6 +11,7 @@ import feedline as fl
 from feedline import vision as v
 from support.annotated import YOLO_LINE, painted, tree, voc_xml, yolo_files
 from support.pictures import encoded
+from support.web_server import WebServer
 
 pytestmark = pytest.mark.filterwarnings("error::feedline.DataWarning")
 MASK = encoded(np.ones((40, 80), np.uint8), "PNG")
@@ -53,6 +54,10 @@ LAYOUTS = {
     "coco": ("coco", each({"{s}2017/{n}.png": None}) | {
         "annotations/instances_train2017.json": coco("0.png", "1.png"),
         "annotations/instances_val2017.json": coco("2.png"), "annotations/captions_val2017.json": coco(),
+    }),
+    "panoptic": ("coco", each({"images/{s}/{n}.png": None, "annotations/pan_{s}/{n}.png": None}) | {
+        "annotations/instances_train.json": coco("0.png", "1.png"),
+        "annotations/instances_val.json": coco("2.png"),
     }),
     "roboflow coco": ("coco", each({"{s}/{n}.png": None}) | {
         "train/_annotations.coco.json": coco("0.png", "1.png"),
@@ -112,6 +117,17 @@ def test_the_validation_split_is_found_from_the_training_source(tmp_path, layout
     assert validation_params(type(val), val.arguments()) is None
 
 
+@pytest.mark.parametrize("layout", ["yolo", "voc", "coco", "carvana", "one metadata", "hub", "arrays"])
+def test_a_url_gives_the_rows_of_the_folder(tmp_path, monkeypatch, layout):
+    def values(path):
+        return [{name: cell.tolist() for name, cell in row.items()} for row in fl.open(path, "val")]
+
+    monkeypatch.setenv("FEEDLINE_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with WebServer(tree(tmp_path / "set", LAYOUTS[layout][1]).parent) as server:
+        assert values(f"{server.url}/set") == values(tmp_path / "set")
+
+
 def test_the_call_that_is_printed_gives_the_same_source(tmp_path, capsys):
     dataset = fl.open(tree(tmp_path, LAYOUTS["cityscapes"][1]), "val")
     call = capsys.readouterr().err.removeprefix("Opened ").partition(". Other")[0]
@@ -126,9 +142,10 @@ def test_two_layouts_are_both_named(tmp_path):
         fl.open(tree(tmp_path / "tables", {"a.csv": "x\n1\n", "a.parquet": parquet(1)}))
 
 
-def test_captions_and_a_mean_do_not_hide_the_images(tmp_path):
+def test_captions_and_a_mean_do_not_hide_the_images(tmp_path, capsys):
     files = {"a.png": None, "a.txt": "1 cat", "b.png": None, "b.txt": "a dog", "mean.npy": "?"}
     assert fl.open(tree(tmp_path, files)).plan.kind == "image_folder"
+    assert "Not read: a.txt, b.txt." in capsys.readouterr().err
 
 
 def test_a_class_that_a_split_lacks_does_not_shift_its_labels(tmp_path):
@@ -142,6 +159,27 @@ def test_a_train_among_other_vehicles_is_a_class(tmp_path):
         "car",
         "train",
     ]
+
+
+def test_a_folder_of_images_beside_unknown_annotations_is_no_class(tmp_path, capsys):
+    files = each({"images/{s}/{n}.png": None, "annotations/panoptic_{s}/{n}.txt": "?"}) | {"boxes.csv": "x"}
+    assert list(fl.open(tree(tmp_path, files)).schema) == ["image"]
+    assert "Not read: annotations, boxes.csv." in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "words"),
+    [
+        ("a.json", "// mine\n" + coco("a.png"), "not valid JSON"),
+        ("a.json", coco("a.png").encode("utf-16"), "encoding"),
+        ("data.yaml", "", "no entries"),
+    ],
+    ids=["comment", "utf-16", "empty"],
+)
+def test_damaged_annotations_do_not_leave_plain_images(tmp_path, name, content, words):
+    labels = {"a.txt": YOLO_LINE} if name == "data.yaml" else {}
+    with pytest.raises(fl.DataError, match=words):
+        len(fl.open(tree(tmp_path, {"a.png": None, name: content} | labels)))
 
 
 def test_token_files_say_what_is_assumed(tmp_path):

@@ -23,7 +23,7 @@ LAYOUTS = {
     "colab": BY_SPLIT
     | {"data.yaml": f"train: /content/x-1/train/images\nval: /content/x-1/valid/images\n{NAMES}"},
     "windows": NESTED
-    | {"data.yml": f"\ufeffpath: C:\\sets\\pets\r\ntrain: images\\train\r\nval: [images\\val]\r\n{NAMES}"},
+    | {"data.yml": f"\ufeffpath: C:\\sets\\pets\r\ntrain: images\\train\r\nval: [images\\val]\r{NAMES}"},
     "cvat": NESTED
     | {
         "data.yaml": f"path: .\ntrain: train.txt\nval: val.txt\n{NAMES}",
@@ -109,6 +109,11 @@ def test_a_set_whose_labels_are_not_found_warns(tmp_path):
         list(fl.yolo(tmp_path, "train"))
 
 
+def test_rounding_leaves_no_box_outside_its_image(tmp_path):
+    (row,) = fl.yolo(tree(tmp_path, yolo_files(line="1 0.133333 0.866667 0.266667 0.266667")), "val")
+    assert (row["boxes"][0, 0], row["boxes"][0, 3]) == (0, 40)
+
+
 def test_polygons_give_boxes_and_instances(tmp_path):
     tree(tmp_path, yolo_files(line="1 0.25 0.25 0.75 0.25 0.75 0.5 0.25 0.5"))
     (row,) = fl.yolo(tmp_path, "val", masks=True).map(v.Decode(), "image")
@@ -182,3 +187,22 @@ def test_the_limit_on_a_description(tmp_path):
     assert len(fl.yolo(tree(tmp_path, yolo_files() | {"data.yaml": text}), "val")) == 1
     with pytest.raises(fl.DataError, match="past the limit"):
         len(fl.yolo(tree(tmp_path, {"data.yaml": text + " "}), "val"))
+
+
+@pytest.mark.parametrize(("entry", "most"), [("nc: {}", 100_000), ("kpt_shape: [{}, 3]", 10_000)])
+def test_the_limits_on_classes_and_points(tmp_path, entry, most):
+    def described(count):
+        return tree(tmp_path, yolo_files() | {"data.yaml": "val: images/val\n" + entry.format(count)})
+
+    assert len(fl.yolo(described(most))) == 1
+    with pytest.raises(fl.DataError, match="line 2"):
+        len(fl.yolo(described(most + 1)))
+
+
+def test_the_limit_on_instances(tmp_path, monkeypatch):
+    tree(tmp_path, yolo_files(line="1 0 0 1 0 1 1\n" * 2))
+    monkeypatch.setattr("feedline.sources._annotated.MAX_RECORD_BYTES", 2 * 40 * 80)
+    assert len(list(fl.yolo(tmp_path, "val"))) == 1
+    monkeypatch.setattr("feedline.sources._annotated.MAX_RECORD_BYTES", 2 * 40 * 80 - 1)
+    with pytest.raises(fl.DataError, match="would pass the limit"):
+        list(fl.yolo(tmp_path, "val"))

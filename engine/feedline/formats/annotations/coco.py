@@ -6,6 +6,7 @@ import json
 import re
 import reprlib
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any, BinaryIO, NamedTuple
 
 from feedline.errors import DataError
@@ -28,8 +29,9 @@ class Category(NamedTuple):
 def is_coco(start: bytes, end: bytes) -> bool:
     """From both ends of a file, whose middle may be hundreds of megabytes."""
     marks = (b'"images"', b'"annotations"', b'"categories"', b'"category_id"', b'"file_name"', b'"coco_url"')
+    start, end = start.replace(b"\0", b""), end.replace(b"\0", b"")  # so that UTF-16 is refused by name
     seen = [mark in start or mark in end for mark in marks]
-    return start.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] == b"{" and sum(seen[:4]) + any(seen[4:]) >= 3
+    return start.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] != b"[" and sum(seen[:4]) + any(seen[4:]) >= 3
 
 
 def read_coco(
@@ -179,10 +181,10 @@ def _box_around(entry: dict[str, Any]) -> Sequence[float]:
 
 
 def _points(points: Any) -> list[float]:
-    if not (
-        isinstance(points, list)
-        and len(points) % 3 == 0
-        and all(isinstance(n, int | float) and abs(n) < _LARGEST_COORDINATE for n in points)
-    ):
-        raise ValueError(f"has the keypoints {reprlib.repr(points)}, which are not x, y, visibility in turn")
-    return points
+    with suppress(TypeError, ValueError, OverflowError):
+        if isinstance(points, list) and len(points) % 3 == 0:
+            if not all(isinstance(n, int | float) for n in points):  # whole numbers take less memory
+                points = list(map(float, points))
+            if all(abs(n) < _LARGEST_COORDINATE for n in points):
+                return list(points)
+    raise ValueError(f"has the keypoints {reprlib.repr(points)}, which are not x, y, visibility in turn")

@@ -13,6 +13,7 @@ from feedline.formats.annotations.objects import LineError, Thing
 
 _SLACK = 0.01
 """How far rounding may take a fraction outside 0 to 1."""
+_HAIR = 1e-3
 _MOST_CLASSES = 100_000
 _MOST_POINTS = 10_000
 _SPLIT_KEY = re.compile(r"train|val|valid|validation|test|minival")
@@ -34,7 +35,7 @@ class Description:
 
 
 def is_description(content: bytes) -> bool:
-    keys = set(re.findall(rb"""(?m)(?:^|[{,]|\xef\xbb\xbf) ?["']?(\w+)["']? *:""", content))
+    keys = set(re.findall(rb"""(?m)(?:^|[{,\r]|\xef\xbb\xbf) ?["']?(\w+)["']? *:""", content))
     # The file of a model has nc too.
     return bool(keys & {b"names", b"nc"}) and not keys & {b"backbone", b"head"}
 
@@ -151,8 +152,17 @@ def _thing(numbers: list[float], classes: int, points: tuple[int, int] | None) -
     x, y, width, height = _fractions(places[:4])
     if width < 0 or height < 0:
         raise ValueError("the box has a negative width or height")
-    box = (x - width / 2, y - height / 2, x + width / 2, y + height / 2)
-    return Thing(box, int(label), keypoints=_keypoints(places[4:], points[1]) if points else None)
+    left, top, right, bottom = map(_snapped, (x - width / 2, y - height / 2, x + width / 2, y + height / 2))
+    return Thing(
+        (left, top, right, bottom),
+        int(label),
+        keypoints=_keypoints(places[4:], points[1]) if points else None,
+    )
+
+
+def _snapped(side: float) -> float:
+    """A centre and a size that were each rounded put a box at the edge a hair outside its image."""
+    return min(max(side, 0.0), 1.0) if -_HAIR < side < 1 + _HAIR else side
 
 
 def _wrong_count(count: int, points: tuple[int, int] | None) -> str:
