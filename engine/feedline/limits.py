@@ -4,7 +4,7 @@ MAX_IMAGE_PIXELS = 2**28
 MAX_RECORD_BYTES = 2**30
 MAX_LINE_CHARACTERS = 2**26
 """One line of a text or JSON Lines file, or one row of a CSV file."""
-MAX_DESCRIPTION_BYTES = 2**21
+MAX_DESCRIPTION_BYTES = 2**20
 """A YOLO set's data.yaml."""
 MAX_DOCUMENT_BYTES = 2**26
 MAX_DOCUMENT_NODES = 10_000
