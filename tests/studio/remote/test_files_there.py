@@ -12,6 +12,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QFileDialog
 
 from feedline.document.files.loading import read_document
+from feedline.document.files.saving import write_document
 from feedline.document.model import edits
 from feedline_studio import examples, settings
 from feedline_studio.files.autosave import claim_orphans
@@ -21,6 +22,7 @@ from feedline_studio.resources import asset
 from support.canvas import LEFT
 from support.hosts import connect
 from support.previews import classification, drawn, photo_folder, source_of
+from support.web_server import WebServer
 
 WATCHED, TOUCHED = [], []
 
@@ -28,6 +30,8 @@ WATCHED, TOUCHED = [], []
 def note_access(event, arguments):
     if WATCHED and event in ("open", "os.scandir", "os.listdir") and WATCHED[0] in str(arguments[0]):
         TOUCHED.append(arguments[0])
+    if WATCHED and event == "socket.connect" and isinstance(arguments[1], tuple):
+        TOUCHED.append(arguments[1])
 
 
 @pytest.fixture(scope="module")
@@ -178,13 +182,61 @@ def test_a_sound_of_the_host_is_played_here_exactly(user, quick_engines, home, m
 
 
 def test_a_function_in_a_file_of_the_host_runs_only_there(user, quick_engines, home, numbers, watch):
+    (home / "next.py").write_text("def where(x):\n    return -1\n")
     (home / "steps.py").write_text("import os\n\ndef where(x):\n    return os.getpid()\n")
     touched = watch()
     connect(user)
     user.begin(drawn(numbers, ("Python", {"file": str(home / "steps.py"), "function": "where"})), "python")
     user.until(lambda: user.session.status("python").sample_text and user.window.bridge.idle)
     assert int(user.session.status("python").sample_text.split()[0]) != os.getpid()
+    user.click(user.row("function").field.expand_button)
+    user.until(lambda: "getpid" in user.window.inspector.code_dock.editor.toPlainText())
+    (home / "next.py").replace(home / "steps.py")
+    user.until(lambda: user.session.status("python").sample_text == "-1\n-1")
     assert touched() == []
+
+
+def test_a_recipe_is_pasted_after_a_source_of_the_host(user, quick_engines, home, watch):
+    photos = photo_folder(home / "photos", per_class=1)
+    touched = watch()
+    connect(user)
+    user.begin(drawn(source_of("image_folder", photos), "output"), "image_folder")
+    user.until(lambda: user.session.status("image_folder").schema)
+    QApplication.clipboard().setText(
+        "transforms.Compose([transforms.RandomResizedCrop(9), transforms.ToTensor()])"
+    )
+    user.window.canvas.setFocus()
+    user.press("Ctrl+V")
+    user.settle()
+    assert (user.session.status("output").schema["image"].shape, touched()) == ((3, 9, 9), [])
+
+
+def test_a_url_is_read_and_written_by_the_host_once_the_user_agrees(
+    user, quick_engines, home, tmp_path, monkeypatch, watch
+):
+    monkeypatch.setenv("FEEDLINE_CACHE", str(home / "cache"))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.chdir(tmp_path)
+    (web := tmp_path / "web").mkdir()
+    (web / "a.csv").write_text("n\n1\n2\n")
+    with WebServer(web) as server:
+        write_document(drawn(("csv", {"paths": f"{server.url}/a.csv"}), "output"), home / "a.feedline")
+        touched = watch()
+        connect(user)
+        assert user.window.files.open(home / "a.feedline")
+        for title in PANELS:
+            user.window.show_panel(title)
+            user.settle()
+        assert not server.requests
+        user.click(user.window.trust_banner.buttons["Allow and read"])
+        user.until(lambda: user.session.status("csv").sample_text == "1\n2")
+
+        user.window.write_data()
+        dialog = QApplication.activeModalWidget()
+        dialog.file.setText(f"{server.url}/b.parquet")
+        user.click(dialog.write_button)
+        user.until(lambda: user.window.status.message.text().startswith("Wrote 2 rows"))
+    assert touched() == [] and (web / "b.parquet").exists()
 
 
 def test_an_example_is_the_hosts_own_copy(user, quick_engines):
