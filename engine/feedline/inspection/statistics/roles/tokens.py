@@ -57,8 +57,12 @@ class TokensSummary(Values, role="tokens"):
 
     def measures(self, first: Array) -> Iterator[Measure]:
         if holds_labels(self.name, self.spec):
-            yield Measure("learnt tokens", "({x} != -100).sum()")
-        yield from of_values(first, (), ("length in tokens", PADDING_WASTE))
+            yield Measure("learnt tokens", "({x} != -100).sum()", ("learnt",))
+        yield from of_values(
+            first,
+            ("commonest tokens", "commonest learnt tokens"),
+            ("truncated", "length in tokens", PADDING_WASTE),
+        )
 
     def cards(self) -> Iterator[Card]:
         if holds_labels(self.name, self.spec):
