@@ -69,4 +69,4 @@ class FirstReplaced(FileRequest[Path | str | None]):
         taken = [file for file in shard_paths(self.path, self.shards) if file.exists()]
         with suppress(OSError):  # the folder may not be there yet
             taken += earlier_shards(self.path, self.shards)
-        return next((str(file) if file.is_remote else Path(file) for file in taken), None)
+        return next((str(file) if file.is_remote else Path(str(file)) for file in taken), None)
