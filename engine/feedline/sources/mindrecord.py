@@ -75,7 +75,9 @@ class MindRecord(FileSource, kind="mindrecord"):
 
     @classmethod
     def recognize(cls, path: Path) -> dict[str, Any] | None:
-        return super().recognize(path.with_suffix("") if path.suffix == ".db" else path)
+        return super().recognize(
+            path.with_suffix("") if isinstance(path, Path) and path.suffix == ".db" else path
+        )
 
     def open(self) -> IndexedReader:
         given = named(self.paths)
