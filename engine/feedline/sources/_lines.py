@@ -33,6 +33,7 @@ class LineReader(ShardReader):
     partitions: Partitions | None = None
     blank_advice = "Fill that line, or take it out of all the files."
     return_advice = "Take it out of the file."
+    _files_sampled = 0
     _gaps: Gaps | None = None
     """They are noted once a zip, which pairs rows by their position, has asked for them."""
 
@@ -55,6 +56,7 @@ class LineReader(ShardReader):
 
     def all_blocks(self) -> Generator[tuple[int, Block], None, None]:
         for number, path in enumerate(self._files):
+            self._files_sampled = max(self._files_sampled, number + 1)
             with path.open(unpack=True) as file:
                 yield from ((number, block) for block in self.blocks(number, file, Extent()))
 

@@ -6,10 +6,12 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import astuple, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, Literal
+from typing import TYPE_CHECKING, Any, BinaryIO, Literal
+
+import numpy as np
 
 from feedline.data import TEXT, Schema
 from feedline.errors import DataError, PlanError
@@ -17,6 +19,7 @@ from feedline.formats.tables.lines import Block, Extent, check_encoding, line_bl
 from feedline.notices import notify
 from feedline.ops import PathLike, param
 from feedline.plan.source import Columns, StreamReader
+from feedline.sources._learned import learned
 from feedline.sources._lines import ENCODING_HELP, LineReader, with_faults
 from feedline.sources._partitions import Partitions
 from feedline.sources._shards import packed, plain_suffix
@@ -27,7 +30,6 @@ if TYPE_CHECKING:
     from feedline.formats.tables.cells import CellType
     from feedline.formats.tables.csv_layout import Head, Layout
 
-_HEAD_BYTES = 2**14
 _SAMPLE_ROWS = 1000
 _SAMPLE_CHARACTERS = 2**21
 # With three digits after it, a comma may as well mark thousands.
@@ -122,24 +124,43 @@ def _is_mark(text: str) -> bool:
 
 class _Reader(LineReader):
     def __init__(self, source: Csv) -> None:
-        from feedline.formats.tables.cells import CellType, infer_dtype
+        from feedline.formats.tables.csv_layout import Layout
+        from feedline.formats.tables.delimited import Dialect
 
         super().__init__(shards := source.shards())
         self._source = source
         settings = (source.delimiter, source.column_names, source.skip_lines, source.quote, source.tidy)
         self.row_rule = repr((*settings, source.encoding))
         self._layouts: dict[int, tuple[Layout, dict[str, int]]] = {}
-        self._types: dict[str, CellType] = {}
-        sample = self._sample()
-        decimal = source.decimal or _decimal_mark(sample, self._layouts[0][0], source)
-        for name, texts in sample.items():
-            base = CellType(
-                name, TEXT, missing=tuple(source.missing), decimal=decimal, thousands=source.thousands or ""
-            )
-            self._types[name] = source.cell_type(base, partial(infer_dtype, texts * source.infer_types, base))
-        self.notices += _slips(sample, self._types) if source.infer_types else []
+        layout, decimal, dtypes, slips = learned(source, self._files, self._learn)
+        file, dialect, line, header, text = layout
+        self._layouts[0] = self._with_positions(Layout(file, Dialect(*dialect), line, tuple(header), text))
+        self._types = {
+            name: source.cell_type(self._as_text(name, decimal), partial(np.dtype, dtype))
+            for name, dtype in dtypes.items()
+        }
+        self.notices += slips
         self.partitions = Partitions(source, shards, self._types)
         self.schema = Schema({n: column_spec(c) for n, c in self._types.items()} | self.partitions.specs)
+
+    def _as_text(self, name: str, decimal: str) -> CellType:
+        from feedline.formats.tables.cells import CellType
+
+        missing, thousands = tuple(self._source.missing), self._source.thousands or ""
+        return CellType(name, TEXT, missing=missing, decimal=decimal, thousands=thousands)
+
+    def _learn(self) -> tuple[Any, int]:
+        from feedline.formats.tables.cells import infer_dtype
+
+        source, sample, layout = self._source, self._sample(), self._layouts[0][0]
+        decimal = source.decimal or _decimal_mark(sample, layout, source)
+        dtypes = {
+            name: infer_dtype(texts, self._as_text(name, decimal))
+            for name, texts in sample.items()
+            if source.infer_types and source.declared(name) is None
+        }
+        names = {name: dtypes.get(name, TEXT).str for name in sample}
+        return (astuple(layout), decimal, names, list(_slips(sample, dtypes))), self._files_sampled
 
     def _sample(self) -> dict[str, list[str]]:
         """The cells of the first good rows."""
@@ -175,23 +196,23 @@ class _Reader(LineReader):
         source, path = self._source, self._files[number]
         lines = source.head(file, path, extent)
         if number not in self._layouts:
-            if extent.offset or extent.stop is not None:
-                with path.open(stop=_HEAD_BYTES, unpack=True) as start:
-                    layout = self._layout(source.head(start, path, Extent()))
-            else:
-                layout = self._layout(lines)
-            self._layouts[number] = self._with_positions(layout)
+            is_whole = not extent.offset and extent.stop is None
+            self._layouts[number] = self._with_positions(self._layout(path, lines if is_whole else None))
         to_the_end = extent.stop is None or extent.stop >= path.size()
         return self._layouts[number][0].blocks(lines.for_the_last_time(), to_the_end)
 
-    def _layout(self, lines: Head) -> Layout:
-        """A file that starts with the first file's header is laid out like it."""
-        if 0 in self._layouts and (block := next(iter(lines), None)):
-            first = self._layouts[0][0]
-            is_alike = block.texts[0].rstrip("\r\n") == first.header_text.rstrip("\r\n")
-            if is_alike and first.first_line == 2 and len(first.header) > 1 and all(first.header):
-                return replace(first, file=lines.file)
-        return self._source.find_layout(lines)
+    def _layout(self, path: Location, lines: Head | None) -> Layout:
+        """A file that starts with the first file's header is laid out like it. `lines` are the whole file."""
+        first = self._layouts[0][0] if self._layouts else None
+        if first and first.first_line == 2 and len(first.header) > 1 and all(first.header):
+            header = first.header_text.rstrip("\r\n")
+            if lines is None:
+                start = path.read_bytes(0, len(header.encode()) + 4).decode(self._source.encoding, "replace")
+            else:
+                start = next((block.texts[0] for block in lines), "")
+            if start.startswith((header + "\n", header + "\r")):
+                return replace(first, file=str(path))
+        return self._source.layout(path) if lines is None else self._source.find_layout(lines)
 
     def first_line(self, number: int) -> int | None:
         return self._layouts[number][0].first_line
@@ -211,17 +232,17 @@ class _Reader(LineReader):
         }
 
 
-def _slips(sample: dict[str, list[str]], types: dict[str, CellType]) -> Iterator[str]:
+def _slips(sample: dict[str, list[str]], dtypes: dict[str, np.dtype[Any]]) -> Iterator[str]:
     from feedline.formats.tables.cells import stray_word, twin_codes
 
-    for name in (name for name, cells in types.items() if not cells.declared):
+    for name, dtype in dtypes.items():
         as_text = f"types={{{name!r}: 'str'}}"
-        if types[name].dtype == TEXT and (word := stray_word(sample[name])) is not None:
+        if dtype == TEXT and (word := stray_word(sample[name])) is not None:
             yield (
                 f"The column {name!r} is text only because of a few cells such as {word[:40]!r}. If they "
                 f"mean no value, list them in missing; otherwise set its type, as in {as_text}."
             )
-        elif types[name].dtype.kind == "f" and (twins := twin_codes(sample[name])):
+        elif dtype.kind == "f" and (twins := twin_codes(sample[name])):
             yield (
                 f"In the column {name!r}, {twins[0]} and {twins[1]} become one number. If they are codes, "
                 f"set {as_text}; otherwise declare it as 'float64'."

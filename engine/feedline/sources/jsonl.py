@@ -14,9 +14,10 @@ from feedline.formats.tables.json_array import array_blocks, is_array
 from feedline.formats.tables.lines import Block, Extent, check_encoding, line_blocks, without_blank_lines
 from feedline.ops import PathLike, param
 from feedline.plan.source import Columns, StreamReader
+from feedline.sources._learned import learned
 from feedline.sources._lines import ENCODING_HELP, LineReader, with_faults
 from feedline.sources._partitions import Partitions
-from feedline.sources._shards import packed, plain_suffix
+from feedline.sources._shards import MOST_PASSED, Shards, packed, plain_suffix
 from feedline.sources._table import TableSource, column_spec
 from feedline.storage import Location
 
@@ -81,19 +82,38 @@ class _Reader(LineReader):
     def __init__(self, source: JsonLines) -> None:
         import pyarrow as pa
 
-        from feedline.formats.tables import json_lines
         from feedline.formats.tables.arrow_columns import leaves
         from feedline.formats.tables.cells import CellType
 
         super().__init__(shards := source.shards())
         self._encoding = self.row_rule = source.encoding
         self._arrays: set[int] = set()
+        types, forms, others = learned(source, self._files, partial(self._learn, source, shards))
+        self._kind, self._known = pa.ipc.read_schema(pa.py_buffer(bytes.fromhex(types))).types
+        """`_known` also has the keys that were passed over, so that pyarrow can tell a block with others."""
+        self._leaves, self._types, specs = {}, {}, []
+        for leaf, form in zip(leaves(self._kind, whole=source.whole), forms, strict=True):
+            leaf = self._leaves[leaf.name] = leaf.whole() if form == "nested" else leaf
+            infer = partial(getattr, leaf, "dtype")
+            cells = self._types[leaf.name] = source.cell_type(CellType(leaf.name, TEXT), infer, leaf)
+            specs.append((leaf.name, column_spec(cells, leaf.dims).replace(ragged=form == "ragged")))
+        self.partitions = Partitions(source, shards, self._leaves)
+        self.schema = _chosen(Schema([*specs, *self.partitions.specs.items()]), source.columns)
+        self._is_plain, self._names_others = not source.whole, not source.columns
+        if self._names_others:
+            self.pass_over("key", others, str(self._files[0]), _ADVICE, late=False)
+
+    def _learn(self, source: JsonLines, shards: Shards) -> tuple[Any, int]:
+        import pyarrow as pa
+
+        from feedline.formats.tables import json_lines
+        from feedline.formats.tables.arrow_columns import leaves
+
         stored = {"f": pa.float64(), "i": pa.int64(), "u": pa.int64(), "b": pa.bool_(), "U": pa.string()}
         declared = dict.fromkeys([*source.types, *source.fill, *source.class_names, *source.columns])
         declared |= {n: stored[dtype.kind] for n in source.types if (dtype := source.declared(n)) is not None}
-        declared |= dict.fromkeys(source.class_names, pa.string()) | dict.fromkeys(
-            source.whole, json_lines.WHOLE
-        )
+        declared |= dict.fromkeys(source.class_names, pa.string())
+        declared |= dict.fromkeys(source.whole, json_lines.WHOLE)
         sample, first = self._sample(), str(self._files[0])
         try:
             self._kind = json_lines.infer_type(sample, declared)
@@ -103,21 +123,12 @@ class _Reader(LineReader):
         for name in declared:
             if name not in in_folders and not _has(self._kind, name):
                 self._add_late(name, declared, is_known=name in source.fill and name in source.types)
-        if not (found := list(leaves(self._kind, whole=source.whole))):
+        if not (forms := [_form(sample, leaf) for leaf in leaves(self._kind, whole=source.whole)]):
             raise DataError("its first objects hold no values. Check the file.", place=first)
-        self._leaves, self._types, specs = {}, {}, []
-        for leaf in found:
-            form = _form(sample, leaf)
-            leaf = self._leaves[leaf.name] = leaf.whole() if form == "nested" else leaf
-            infer = partial(getattr, leaf, "dtype")
-            cells = self._types[leaf.name] = source.cell_type(CellType(leaf.name, TEXT), infer, leaf)
-            specs.append((leaf.name, column_spec(cells, leaf.dims).replace(ragged=form == "ragged")))
-        self.partitions = Partitions(source, shards, self._leaves)
-        self.schema = _chosen(Schema([*specs, *self.partitions.specs.items()]), source.columns)
-        self._is_plain = not source.whole
-        self._known: pa.StructType | None = None if source.columns else self._kind
-        """`_kind` and the keys that were passed over, so that pyarrow can tell when a block has others."""
-        self._name_other_keys(sample, first, late=False)
+        self._known = self._kind
+        others = self._other_keys(sample)[:MOST_PASSED]
+        types = pa.schema({"kind": self._kind, "known": self._known}).serialize().to_pybytes().hex()
+        return (types, forms, others), self._files_sampled
 
     def _sample(self) -> list[dict[str, Any]]:
         from feedline.formats.tables.json_lines import objects
@@ -156,14 +167,14 @@ class _Reader(LineReader):
         if is_known:
             self._kind = pa.struct([*self._kind, (name, declared[name])])
 
-    def _name_other_keys(self, rows: list[dict[str, Any]], file: str, late: bool = True) -> None:
+    def _other_keys(self, rows: list[dict[str, Any]]) -> list[str]:
         from feedline.formats.tables import json_lines
 
-        if self._known is not None and (names := list(json_lines.other_keys(rows, self._kind))):
-            self.pass_over("key", names, file, _ADVICE, late)
-            if len(self.ignored) + len(names) < _MOST_WATCHED:  # each costs pyarrow a column
-                with suppress(DataError):
-                    self._known = json_lines.merged(self._known, json_lines.infer_type(rows, {}, rare=True))
+        names = list(json_lines.other_keys(rows, self._kind))
+        if names and len(self.ignored) + len(names) < _MOST_WATCHED:  # each costs pyarrow a column
+            with suppress(DataError):
+                self._known = json_lines.merged(self._known, json_lines.infer_type(rows, {}, rare=True))
+        return names
 
     def blocks(self, number: int, file: BinaryIO, extent: Extent) -> Iterator[Block]:
         place = str(self._files[number])
@@ -181,12 +192,13 @@ class _Reader(LineReader):
 
         # Every key is parsed, so that the columns asked for cannot decide which parser is used.
         table, rows = None, []
-        if self._is_plain and self._known is not None:
+        if self._is_plain and self._names_others:
             table = json_lines.parse_at_once(block, self._known, other_keys="error")
         if table is None:
             table = json_lines.parse_at_once(block, self._kind) if self._is_plain else None
-            if self._known is not None:
-                self._name_other_keys(rows := json_lines.objects(block), block.file)
+            if self._names_others:
+                rows = json_lines.objects(block)
+                self.pass_over("key", self._other_keys(rows), block.file, _ADVICE)
         found: Columns = {}
         for name in columns:
             leaf, cells, spec = self._leaves[name], self._types[name], self.schema[name]

@@ -54,7 +54,7 @@ def test_remote_rows_are_the_local_ones_though_replies_are_cut(server, kind):
     assert kind == "mindrecord" or check_blocks(remote.plan.reader, most=3) > 4
 
 
-@pytest.mark.parametrize("kind", [kind for kind in WRITERS if kind != "mindrecord"])
+@pytest.mark.parametrize("kind", WRITERS)
 def test_a_server_that_keeps_failing_is_no_bad_row(server, kind):
     WRITERS[kind](server.root / f"a.{kind}", texts(300, 1000))
     ds = getattr(fl, kind)(f"{server.url}/a.{kind}").with_options(on_error="skip")
@@ -78,3 +78,16 @@ def test_of_many_parquet_files_only_the_first_are_opened_for_the_first_row(serve
     assert len({path for _, path, _ in server.requests}) < 10
     with pytest.warns(fl.DataWarning, match=r"column 'late' in .*69\.pq"):
         assert [row["n"].item() for row in ds] == list(range(70))
+
+
+@pytest.mark.parametrize("kind", ["csv", "jsonl"])
+def test_the_first_rows_are_fetched_for_their_types_only_once(server, kind):
+    for n in range(3):
+        WRITERS[kind](server.root / f"{n}.{kind}", texts(10, seed=n))
+    source, url = getattr(fl, kind), f"{server.url}/{{0..2}}.{kind}"
+    schema, sent = source(url).schema, server.sent
+    assert (source(url).schema, server.sent) == (schema, sent)
+    assert_same_rows(source(url), source(server.root))
+    assert source(url, types={"x": "json"}).schema["x"].role is None
+    (server.root / f"2.{kind}").write_text("x,n\nx,0.5\n" if kind == "csv" else '{"x": "a", "n": 1}\n' * 99)
+    assert source(url).schema == source(server.root).schema != schema
