@@ -15,6 +15,7 @@ from PySide6.QtWidgets import (
 
 from feedline.errors import FeedlineError
 from feedline_studio import plain, theme
+from feedline_studio.activity import StorageActivity
 from feedline_studio.editing.session import Session
 from feedline_studio.preview.bridge import Bridge
 from feedline_studio.preview.runner import Runner
@@ -43,7 +44,8 @@ class StatusBar(QStatusBar):
         self.rate = plain.label()
         self.rate.setContentsMargins(0, 0, 6, 0)
         self.addWidget(self.message, 1)
-        for widget in (self.preview, self.skipped, self.progress, self.rate):
+        self.activity = StorageActivity(session, bridge)
+        for widget in (self.activity, self.preview, self.skipped, self.progress, self.rate):
             self.addPermanentWidget(widget)
         self._expiry = QTimer(self, singleShot=True, interval=_MESSAGE_MS)
         self._slow = QTimer(self, singleShot=True, interval=_SLOW_PREVIEW_MS)

@@ -5,7 +5,6 @@ import re
 import socket
 import sys
 import threading
-import time
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -27,13 +26,14 @@ class WebServer(ThreadingHTTPServer):
         self.sent = self.bodies = 0
         self.requests, self.statuses = [], []
         """The latter are the answers to the next requests."""
-        self.lock = threading.Lock()
+        self.lock, self.wake = threading.Lock(), threading.Event()
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
         return self
 
     def __exit__(self, *error):
+        self.wake.set()
         self.shutdown()
         self.server_close()
 
@@ -58,7 +58,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         server = self.server
-        time.sleep(server.delay)
+        server.wake.wait(server.delay)
         with server.lock:
             server.requests.append((self.command, self.path, dict(self.headers)))
             status = server.statuses.pop(0) if server.statuses else None

@@ -10,6 +10,7 @@ from feedline.ops import PathLike, param
 from feedline.ops.dice import key_of
 from feedline.plan.node import ENDLESS, Node, PassesColumnsOn, walk
 from feedline.plan.row_maps import Repeated, RowMap
+from feedline.storage.urls import refuse_url
 
 
 class Repeat(PassesColumnsOn, kind="repeat"):
@@ -69,6 +70,9 @@ class Cache(Node, kind="cache"):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **{"memory": {}, **kwargs})
+
+    def validate(self) -> None:
+        refuse_url(self.directory, "a cache's folder")
 
     def __getstate__(self) -> dict[str, Any]:
         return {**super().__getstate__(), "memory": {}}

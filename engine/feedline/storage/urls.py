@@ -53,6 +53,12 @@ def unsigned(address: str) -> str:
     return without_secrets(address) + "?" * bool(kept) + "&".join(kept)
 
 
+def refuse_url(path: object, what: str) -> None:
+    if is_url(path):
+        reason = f"{what} must be on this machine, not at a URL. Give a local path."
+        raise PlanError(reason, place=without_secrets(str(path)))
+
+
 def checked(url: str) -> Url:
     protocol, host, path, _ = split(url)
     if protocol not in PROTOCOLS or (protocol not in ("http", "https") and "::" in host + path):

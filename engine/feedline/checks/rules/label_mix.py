@@ -79,7 +79,10 @@ def _in_blocks(
         return None
     window = max(shuffle.buffer_size or 0, _LEAST_WINDOW)
     blocks = BlockShuffle(window, stream=shuffle.stream).over(shuffle.input)
-    fix = Fix("Use block_shuffle", fixes.replacing(shuffle.origin, "block_shuffle", window=window))
+    fix = Fix(
+        "Use block_shuffle",
+        fixes.replacing(shuffle.origin, "block_shuffle", window=window, stream=shuffle.stream),
+    )
     own, seen = reader.labels(shuffle, column), reader.labels(blocks, column)
     size = _batch_size(after, len(own.values))
     if len(seen.values) < size:  # its index takes longer to build than a check may

@@ -16,6 +16,7 @@ from feedline.document.model.values import map_strings
 from feedline.errors import DocumentError
 from feedline.limits import MAX_DOCUMENT_BYTES
 from feedline.passes.pipeline import Pipeline
+from feedline.storage.urls import refuse_url
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ def pipeline_of(document: Document, *, output: str | None = None, trust: bool = 
 
 def read_document(path: str | os.PathLike[str]) -> Document:
     """A .feedline file, or MindSpore's JSON as an ordinary document."""
+    refuse_url(path, "a pipeline's file")
     try:
         with Path(path).open("rb") as file:
             data = file.read(

@@ -15,6 +15,7 @@ from feedline.document.model.graph import Document
 from feedline.errors import DocumentError
 from feedline.passes.pipeline import Pipeline
 from feedline.storage.atomic import atomic_path, write_atomically
+from feedline.storage.urls import refuse_url
 
 
 def document_bytes(document: Document, path: str | os.PathLike[str] | None = None) -> bytes:
@@ -34,6 +35,7 @@ def write_document(document: Document, path: str | os.PathLike[str]) -> None:
 
 def save_pipeline(pipeline: Pipeline, path: str | os.PathLike[str]) -> None:
     """Data that is only in memory goes into the folder NAME.data beside the file."""
+    refuse_url(path, "a pipeline's file")
     folder = Path(path).absolute().with_suffix(".data")
     pending: list[tuple[Path, Callable[[IO[bytes]], object]]] = []
 

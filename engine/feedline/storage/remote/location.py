@@ -191,18 +191,17 @@ class RemoteLocation(Location):
         return False
 
     def _open(self, start: int, stop: int | None) -> BinaryIO:
-        copy = LOCAL_COPY.get()
-        raw = (
-            CopiedFile(self, start, stop, copy)
-            if copy and all(self._stat())
-            else RangedFile(self, start, stop)
-        )
+        copy, size = LOCAL_COPY.get(), self.known_size
+        if may_be_tiny := (not start if size is None else size in POINTER_BYTES):
+            stop = stop and max(stop, POINTER_BYTES.stop)
+        is_copied, first = copy and all(self._stat()), 0 if may_be_tiny else start
+        raw = CopiedFile(self, first, stop, copy) if copy and is_copied else RangedFile(self, first, stop)
         file = io.BufferedReader(raw, _BUFFER)
         try:
-            if not start and (self.known_size is None or self.known_size in POINTER_BYTES):
-                head = file.peek()
-                if self.known_size in POINTER_BYTES:
-                    refuse_stand_in(head, str(self))
+            if may_be_tiny and file.peek() and (self.known_size or 0) in POINTER_BYTES:
+                refuse_stand_in(content := file.read(), str(self))
+                file.close()
+                (file := io.BufferedReader(io.BytesIO(content))).seek(start)  # type: ignore[assignment,arg-type]
         except BaseException:
             file.close()
             raise
