@@ -16,7 +16,9 @@ from feedline.document.model.graph import output_name
 from feedline.errors import PlanError
 from feedline.inspection.audit import auditing
 from feedline.inspection.audit.listing import TITLES, with_fault
+from feedline.layouts import only_layout
 from feedline.passes.pipeline import Pipeline
+from feedline.storage import Location
 
 _LISTED = 10
 
@@ -24,11 +26,13 @@ _LISTED = 10
 def pipelines(
     data: str, output: str | None, settings: Sequence[str] | None, workers: int | None, trust: bool
 ) -> dict[str, Pipeline]:
-    """Those of a document's Outputs, or the one that reads a folder or file of data."""
+    """Those of a document's Outputs, or of each split in a folder or file of data."""
     if not data.lower().endswith(".feedline"):
         if output or settings:
             raise PlanError("--output and --set are for a .feedline file.", node="audit")
-        return {data: feedline.open(data).with_options(**{"workers": workers} if workers else {})._pipeline}
+        options = {"workers": workers} if workers else {}
+        splits = only_layout(Location(data)).splits
+        return {name: feedline.open(data, name or None).with_options(**options)._pipeline for name in splits}
     document = opened(Path(data), settings, None, workers)
     outputs = document.outputs if output is None and document.outputs else [choose_output(document, output)]
     build = Builder(trust).build(document, only=[each.id for each in outputs])
@@ -60,12 +64,9 @@ def audit(
     else:
         for fault, each in faults.items():
             say(f"{TITLES[fault]}: {len(each):,}")
-            say(
-                *(
-                    f"    {row.path}  {row.error or row.remark(fault)}".replace("\n", "\\n")
-                    for row in each[:_LISTED]
-                )
-            )
+            for row in each[:_LISTED]:
+                remark = " · ".join(filter(None, (row.error, row.side))) if row.error else row.remark(fault)
+                say(f"    {row.path}  {remark}".replace("\n", "\\n"))
             if rest := each[_LISTED:]:
                 say(f"    and {len(rest):,} more")
         say(*found.remarks, f"{len(rows):,} of {counted(len(found.table), 'row')} flagged.")

@@ -28,6 +28,7 @@ class Exclude(Selection, kind="exclude"):
     paths: Sequence[str] = param(
         'Each as in the column "path", or in full. Where rows have no path, write "row 12", from 0.',
         initial=(),
+        editor="multiline",
     )
 
     @property

@@ -210,3 +210,11 @@ def test_text_in_a_report_stays_text(tmp_path):
     fl.arrays({"text": np.array(["</blockquote><img src=x>"] * 2)}).audit(report=tmp_path / "a.html")
     page = Page(tmp_path / "a.html")
     assert "</blockquote><img src=x>" in page.text and "img" not in dict(page.tags)
+
+
+def test_the_command_takes_a_folders_splits_as_its_sides(tmp_path):
+    files = {"train/a/0.jpg": 0, "train/a/1.jpg": 1, "val/a/2.jpg": 0}
+    write(tmp_path, {name: jpeg(scene(seed)) for name, seed in files.items()})
+    result = json.loads(CliRunner().invoke(app, ["audit", str(tmp_path), "--json"]).stdout)
+    assert (result["rows"], result["counts"]) == (3, {"duplicate": 2, "crosses_split": 2})
+    assert [row["side"] for row in result["flagged"]] == ["train", "val"]

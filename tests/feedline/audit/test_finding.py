@@ -52,12 +52,13 @@ def every_kind():
                 "tokens": rng.integers(0, 9, number % 7 + 1),
                 "file": np.frombuffer(jpeg(scene(number, side, 24)), np.uint8),
                 "image": rng.integers(0, 9 + 6 * number, (side, 20, 3)).astype(np.uint8),
+                "audio": (rng.normal(0, 0.02 * number, 400 + number) * (number % 5 > 0)).astype(np.float32),
                 "mask": rng.integers(0, 1 + number % 4, (side, 20)).astype(np.uint8),
                 "boxes": np.hstack([corners, corners + rng.uniform(1, 8, (count, 2))]).astype(np.float32),
             }
         )
     roles = {"class": "label", "soft": "label", "file": "encoded_image"}
-    roles |= {name: name for name in ("tokens", "image", "mask", "boxes")}
+    roles |= {name: name for name in ("tokens", "image", "mask", "boxes", "audio")}
     return fl.generator(rows).with_roles(roles)
 
 
@@ -67,6 +68,8 @@ def test_every_plot_finds_the_rows_that_its_filter_keeps():
     measures = blocks.Measuring(probe).measures
     queries = [Query(search="STRASSE"), Query(search="'); IMPORT")]
     for card in cards(Scan(ds._pipeline, Cancel()).in_order()[0]):
+        if card.topic == "sample rates":  # a decoded column has one
+            continue
         field = Field(card.column, card.measure)
         assert field in measures, card.topic
         queries += [Query((Condition(field, "", (key,)),)) for key in card.keys]

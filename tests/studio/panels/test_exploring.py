@@ -169,6 +169,15 @@ def test_paths_are_searched_and_what_is_found_is_excluded(user, tmp_path):
     assert sorted(user.params("exclude")["paths"]) == [f"bee/00{k}.jpg" for k in range(3)]
 
 
+def test_a_name_that_is_deleted_from_the_list_brings_its_row_back(user, table):
+    user.begin(drawn(table, ("exclude", {"paths": ["row 0", "row 1"]})), "exclude")
+    editor = user.row("paths").field.editor
+    assert editor.toPlainText() == "row 0\nrow 1"
+    user.type_into(editor, "row 1\n", enter=False)
+    user.until(lambda: user.session.status("exclude").size == 299)
+    assert user.params("exclude")["paths"] == ["row 1"]
+
+
 def test_two_nodes_are_compared_in_samples_and_in_stats(user, table):
     document = edits.set_param(drawn(table, "take", "output"), "take", "count", 2)
     stats = shown(user, "Stats", document)

@@ -65,9 +65,10 @@ class Flagged:
         return " · ".join(self.remarks(fault))
 
     def remarks(self, fault: str) -> list[str]:
-        if fault in OF_GROUPS:
-            return list(filter(None, (f"group {self.group}", "copy" * self.is_copy, self.side)))
-        return [self._score(fault)[1]]
+        words = (
+            (f"group {self.group}", "copy" * self.is_copy) if fault in OF_GROUPS else self._score(fault)[1:]
+        )
+        return list(filter(None, (*words, self.side)))
 
     def _score(self, fault: str) -> tuple[float, str]:
         name = _SCORED_BY.get(fault, "")

@@ -27,7 +27,7 @@ from feedline.roles import role_of
 KEPT_BYTES = 2**27
 """Past it measures are not kept, so each question reads the rows again."""
 _FIRST_ROWS = (4, 64, 512)
-_NO_VALUE = (FeedlineError, ValueError, TypeError, IndexError, ZeroDivisionError)
+_NO_VALUE = (FeedlineError, ValueError, TypeError, IndexError, ArithmeticError, RuntimeError)
 
 
 @dataclass(frozen=True)

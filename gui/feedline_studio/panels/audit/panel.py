@@ -21,7 +21,7 @@ from PySide6.QtWidgets import (
 from feedline._wording import counted
 from feedline.errors import FeedlineError
 from feedline.inspection.audit.listing import OF_GROUPS, TITLES, Flagged, with_fault
-from feedline.inspection.views.rendering import Field
+from feedline.inspection.views.rendering import Field, file_name
 from feedline.service.request import EngineError
 from feedline.service.requests.audit import Audited, AuditReport, FlaggedTiles, RunAudit
 from feedline.service.tiles import PAGE, Tile
@@ -200,9 +200,10 @@ class AuditPanel(ReportPanel):
 
     def _cell(self, row: Flagged, tile: Tile) -> Cell:
         label = [Field("label", row.label, "label")] * bool(row.label)
-        sample = replace(tile.sample, fields=(*tile.sample.fields, *label))
+        pictures = tuple(replace(each, notes=()) for each in tile.sample.pictures)
+        sample = replace(tile.sample, pictures=pictures, fields=(*tile.sample.fields, *label))
         details = () if row.error else tuple(row.remarks(self.fault))
-        return replace(Cell.of(tile), sample=sample, details=details)
+        return replace(Cell.of(tile), sample=sample, heading=file_name(row.path), details=details)
 
     def _describe(self) -> None:
         is_current = self.audited is not None and not self.scanning
