@@ -12,6 +12,7 @@ os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
 
 import albumentations as A
 import cv2
+import psutil
 import timm.data
 import torch
 from torchvision import transforms as T
@@ -66,16 +67,27 @@ def in_feedline(folder, steps, workers):
     return rows.batch(BATCH).with_options(workers=workers).to_dataloader()
 
 
+def cpu_seconds():
+    own = psutil.Process()
+    return sum(sum(each.cpu_times()[:2]) for each in [own, *own.children()])
+
+
 def seconds_of_an_epoch(loader):
-    start = time.perf_counter()
+    """On the clock, and of all processes' CPU."""
+    start, used = time.perf_counter(), cpu_seconds()
     for _ in loader:
         pass
-    return time.perf_counter() - start
+    return time.perf_counter() - start, cpu_seconds() - used
+
+
+def described(first, *rest, count):
+    wall, cpu = map(median, zip(*rest, strict=True))
+    return f"{count / wall:,.0f} ({cpu / count * 1000:.1f} ms; {first[0]:.1f} s)"
 
 
 def main(folder, workers=2, epochs=3):
     count = len(ImageFolder(folder))
-    print(f"Images a second, median of {epochs} epochs after the first, whose seconds are in brackets.\n")
+    print(f"Images a second, median of {epochs} epochs (CPU for an image; the first epoch).\n")
     print("| Recipe | DataLoader | `map(recipe)` | `from_recipe` |\n| --- | --- | --- | --- |")
     for name, recipe in recipes():
         loaders = [
@@ -84,7 +96,7 @@ def main(folder, workers=2, epochs=3):
             in_feedline(folder, fl.from_recipe(recipe, keep_foreign=True), workers),
         ]
         rounds = [list(map(seconds_of_an_epoch, loaders)) for _ in range(epochs + 1)]
-        cells = [f"{count / median(rest):,.0f} ({first:.1f})" for first, *rest in zip(*rounds, strict=True)]
+        cells = [described(*each, count=count) for each in zip(*rounds, strict=True)]
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 

@@ -3,6 +3,7 @@
 from PySide6.QtWidgets import QApplication
 
 from feedline.document.model import edits
+from feedline_studio.panels.code import ExportDialog
 from support.editor import photo_pipeline
 
 RECIPE = """
@@ -88,7 +89,20 @@ def test_several_recipes_get_frames_and_pasted_code_waits_for_trust(user, tmp_pa
         user, f"{RECIPE}val = transforms.Compose([{own}])\ntest = transforms.Compose([transforms.Resize(n)])"
     )
     assert [frame.title for frame in user.session.document.frames.values()] == ["train", "val"]
+    assert "Lambda" in [node.title for node in user.session.document.nodes.values()]
     assert "stay foreign: Lambda" in said and "test: Not pasted" in said and "value of n" in said
     user.settle()
     assert not user.session.trusted and not (tmp_path / "ran").exists()
     assert "holds no nodes" in paste(user, "Dear all,")
+
+
+def test_the_export_dialog_offers_the_trainers_that_fit_the_target(user):
+    user.begin(photo_pipeline("batch", "output"))
+    user.window.export()
+    view = user.window.findChild(ExportDialog).view
+    view.trainer.setCurrentIndex(view.trainer.findData("lightning"))
+    view.trainer.activated.emit(view.trainer.currentIndex())
+    user.until(lambda: "lightning.Trainer(" in view.script)
+    view.target.setCurrentIndex(view.target.findData("mindspore"))
+    assert [view.trainer.itemData(k) for k in range(view.trainer.count())] == [None, "mindspore"]
+    view.window().reject()

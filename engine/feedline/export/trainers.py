@@ -128,7 +128,8 @@ def trainer_lines(document: Document, outputs: Sequence[DocNode], target: str, n
         raise DocumentError(f"there is no trainer {name!r} for the target {target}. Choose from: {fitting}.")
     trainer = TRAINERS[name]
     train = min(outputs, key=lambda each: ("train" not in output_name(each).lower(), _validates(each)))
-    validation = next((each for each in outputs if each is not train and _validates(each)), None)
+    others = [each for each in outputs if each is not train and _validates(each)]
+    validation = min(others, key=lambda each: not _VALIDATION.match(output_name(each)), default=None)
     template = trainer.lines[target]
     if trainer.of_rows and not _is_batched(document, train):
         template = trainer.of_rows
@@ -149,7 +150,7 @@ def trainer_lines(document: Document, outputs: Sequence[DocNode], target: str, n
 
 
 def _validates(output: DocNode) -> bool:
-    return _VALIDATION.match(output_name(output)) is not None
+    return output.params.get("purpose") == "eval" or _VALIDATION.match(output_name(output)) is not None
 
 
 def _is_batched(document: Document, output: DocNode) -> bool:

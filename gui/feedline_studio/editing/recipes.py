@@ -61,13 +61,14 @@ def pasted(document: Document, text: str, corner: Point, after: After) -> Pasted
             continue
         is_wired = after.node is not None and len(recipes) == 1
         last = (after.node or "", after.port) if is_wired else None
-        steps = [to_json(each) for each in recipe.transforms]
+        steps = [{**to_json(each), "title": getattr(each, "step_names", "")} for each in recipe.transforms]
         chain: list[str] = []
         for step in [{"type": "Decode", "params": {}}] * (is_wired and after.needs_decode) + steps:
             node = new_node(document, step["type"], (x + STEP * len(chain), y))
             # A new node's own first values would stand in for the recipe's defaults.
             stream = {key: value for key, value in node.params.items() if key == "stream"}
-            document = edits.add(document, node.replace(params={**stream, **step["params"]}))
+            node = node.replace(params={**stream, **step["params"]}, title=step.get("title", ""))
+            document = edits.add(document, node)
             document = wiring.attach(document, node.id, *last) if last else document
             document = after.place(document, node.id) if is_wired else document
             last = node.id, None

@@ -151,6 +151,14 @@ PHOTOS = ("image_folder", {"path": str(export_cases.DATA / "photos")})
     ("steps", "named"),
     [
         ([PHOTOS, ("exclude", {"paths": ["a.jpg"]})], r"\(exclude\): it has no such op"),
+        ([("csv", {"paths": str(export_cases.DATA / "weather.csv")}), "block_shuffle"], "block_shuffle"),
+        (
+            [("generator", {"source": "lambda: [[1]]"}), ("pack", {"columns": ["data"]})],
+            r"\(pack\): it has no",
+        ),
+        ([("coco", {"annotations": str(export_cases.DATA / "poses.json"), "keypoints": True})], "keypoints"),
+        ([("yolo", {"path": str(export_cases.DATA / "yolo")})], r"\(yolo\): it has no"),
+        ([PHOTOS, ("Python", {"function": "lambda image: {'a': image}"})], "not a dict"),
         ([PHOTOS, "Decode", "mosaic"], r"\(mosaic\): it has no such op"),
         ([PHOTOS, "Decode", "Foreign"], r"\(foreign\): it has no such op"),
         ([PHOTOS, "Decode", ("CenterCrop", {"rounding": "torchvision"})], "rounding='torchvision'"),

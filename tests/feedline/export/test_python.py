@@ -186,3 +186,9 @@ def test_far_away_data_goes_by_its_absolute_path(tmp_path):
         names = {}
         exec(text, names)
         assert two_epochs(names["build"]()) == two_epochs(dataset_of(document))
+
+
+def test_a_url_stays_a_url(tmp_path):
+    url = "http://127.0.0.1:1/a.csv"
+    text = export(chain(("csv", {"paths": url}), "output"), "python", tmp_path / "a.py")
+    assert f'"{url}"' in text and "HERE" not in text

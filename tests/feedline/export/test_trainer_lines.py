@@ -51,6 +51,11 @@ def test_every_trainer_s_script_passes_ruff_and_finds_training_and_validation(tm
         assert done.returncode == 0, done.stdout
 
 
+def test_the_command_adds_the_lines():
+    arguments = ["export", EXAMPLES / "classification.feedline", "--trainer", "keras"]
+    assert b"model.fit(" in subprocess.check_output([sys.executable, "-m", "feedline", *arguments])
+
+
 def test_a_trainer_that_does_not_fit_is_refused(tmp_path):
     document = chain(numbers(tmp_path), "output")
     with pytest.raises(DocumentError, match="Add a Batch node"):

@@ -134,5 +134,9 @@ class Foreign(UserCode):
     def _callers(self) -> dict[tuple[str | None, ...], Any]:
         return {}
 
+    @property
+    def step_names(self) -> str:
+        return ", ".join(each.name for each in self.part.leaves())
+
     def __repr__(self) -> str:
-        return f"{self.kind}({', '.join(each.name for each in self.part.leaves())})"
+        return f"{self.kind}({self.step_names})"
