@@ -31,7 +31,7 @@ from feedline_studio.panels.inspector.fields import (
     small_button,
 )
 from feedline_studio.panels.inspector.paths import PathField
-from feedline_studio.panels.inspector.text import CodeField, LinesField
+from feedline_studio.panels.inspector.text import CodeField, LinesField, ListField
 
 _DTYPES = (
     *("float32", "float16", "float64", "int8", "int16", "int32", "int64"),
@@ -61,7 +61,7 @@ def field_for(param: Param, context: Context, value: Any = UNSET) -> Field:
     if param.editor == "dtype" and not lists:
         return ChoiceField(param, _DTYPES)
     if param.editor == "multiline":
-        return LinesField(param)
+        return ListField(param) if lists else LinesField(param)
     if members == [bool] and not notation.is_optional(param):
         return SwitchField(param)
     if all(choices := [_choices(each) for each in members]):

@@ -59,6 +59,20 @@ class LinesField(Field):
         return False
 
 
+class ListField(LinesField):
+    """An item on each line, for a list that may be long."""
+
+    def __init__(self, param: Param) -> None:
+        super().__init__(param)
+        self.editor.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
+
+    def display(self, value: Any) -> None:
+        super().display("\n".join(map(str, value)) if isinstance(value, list) else "")
+
+    def hold(self, value: Any, until_finished: bool = False) -> None:
+        super().hold([line for line in value.split("\n") if line.strip()], until_finished)
+
+
 class CodeField(LinesField):
     editor: CodeEditor
 
