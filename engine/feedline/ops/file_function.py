@@ -6,7 +6,6 @@ import ast
 import sys
 import threading
 from collections.abc import Callable
-from functools import reduce
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -51,9 +50,9 @@ class FileFunction:
                 # A document's code is marked as such, so that the editor can show the line at fault.
                 is_stored = not isinstance(self._given, str)
                 module = _run(self._file, f"{STORED_CODE}{self._file}>" if is_stored else str(self._file))
-                found: Any = reduce(
-                    lambda owner, name: getattr(owner, name, None), self.__name__.split("."), module
-                )
+                found: Any = module
+                for name in self.__name__.split("."):
+                    found = getattr(found, name, None)
                 if not callable(found):
                     raise PlanError(f"{self._file.name} has no function {self.__name__}. Check the name.")
                 self._function = found

@@ -43,7 +43,7 @@ def call_with_row(
     function: Callable[..., Any], values: Sequence[Any], rng: Any = None, text: TextArguments | None = None
 ) -> Any:
     """Call a user's function on copies, which it is free to change."""
-    arguments = [to_public(value).copy() for value in values]
+    arguments: list[Any] = [to_public(value).copy() for value in values]
     text = text or TextArguments.of(loaded(function))
     for position, value in enumerate(arguments):
         if text.has(position) and value.dtype is not None and (value.dtype.kind == "U" or not value.nbytes):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 from feedline._wording import counted
 from feedline.document.model import edits
@@ -15,6 +16,7 @@ from feedline.errors import FeedlineError
 from feedline_studio.editing import wiring
 
 _MARGIN, _TITLE = 20, 30
+_DECODE: dict[str, Any] = {"type": "Decode", "params": {}}
 
 
 @dataclass
@@ -63,7 +65,7 @@ def pasted(document: Document, text: str, corner: Point, after: After) -> Pasted
         last = (after.node or "", after.port) if is_wired else None
         steps = [{**to_json(each), "title": getattr(each, "step_names", "")} for each in recipe.transforms]
         chain: list[str] = []
-        for step in [{"type": "Decode", "params": {}}] * (is_wired and after.needs_decode) + steps:
+        for step in [_DECODE] * (is_wired and after.needs_decode) + steps:
             node = new_node(document, step["type"], (x + STEP * len(chain), y))
             # A new node's own first values would stand in for the recipe's defaults.
             stream = {key: value for key, value in node.params.items() if key == "stream"}

@@ -62,7 +62,9 @@ def to_json(value: Any, param: Param | None = None) -> Any:
     if isinstance(value, Path | np.dtype):
         return str(value)
     if isinstance(value, list | tuple | range):
-        return [to_json(as_transform(item) if is_foreign(item) else item) for item in value]
+        return [
+            to_json(as_transform(item) if callable(item) and is_foreign(item) else item) for item in value
+        ]
     if isinstance(value, Mapping) and all(isinstance(key, str | int) for key in value):
         return {str(key): to_json(item) for key, item in value.items()}
     if isinstance(value, Vocabulary):

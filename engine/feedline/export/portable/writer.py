@@ -136,7 +136,7 @@ class Writer(ABC):
         """No plan reaches this Output. Missing data is an error of its own; a trained tokenizer is a lack."""
         problem = self._build.problem_at(output.id)
         assert problem is not None
-        if at_fault in self._unknown:
+        if at_fault in self._unknown or (self._unknown and problem.kind != "deferred"):
             return
         if problem.kind != "deferred":
             raise problem.error

@@ -386,7 +386,8 @@ class _Reader:
     def _call(self, node: ast.Call) -> Any:
         function = self._value(node.func)
         path = function.path if isinstance(function, _Dotted) else ""
-        args, kwargs = self._items(node.args), {}
+        args = self._items(node.args)
+        kwargs: dict[str, Any] = {}
         for each in node.keywords:
             value = self._value(each.value)
             kwargs |= {each.arg: value} if each.arg else value if isinstance(value, dict) else {"**": value}

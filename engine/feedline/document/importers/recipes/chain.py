@@ -37,7 +37,7 @@ class Chain:
     def to_tensor(self) -> None:
         self.owes_chw, self.is_tensor = self.owes_chw or not self.is_tensor, True
 
-    def scale(self, dtype: str = "float32") -> list[Transform]:
+    def scale(self, dtype: Any = "float32") -> list[Transform]:
         require(dtype == "float32" or self.owes_chw, f"dtype={dtype}")
         made = [] if self.is_scaled else [ToTensor(dtype) if self.owes_chw else Rescale(1 / 255, 0.0)]
         self.owes_chw, self.is_scaled = self.owes_chw and not made, True
