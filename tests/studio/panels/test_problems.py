@@ -100,7 +100,9 @@ def test_the_rows_that_a_run_skipped_are_listed_with_file_and_reason(user, tmp_p
     assert user.session.current == "decode"
 
 
-def test_what_an_op_says_of_its_rows_shows_on_its_node_until_it_is_mended(user, tmp_path, request):
+def test_what_an_op_says_of_its_rows_shows_on_its_node_until_it_is_mended(
+    user, tmp_path, request, same_process
+):
     request.addfinalizer(lambda: DECLARED.pop("TestGrumble"))
 
     class Grumble(Transform, kind="TestGrumble"):

@@ -65,10 +65,10 @@ def test_values_that_do_not_go_together_are_explained_in_place(user):
 
 
 def test_an_emptied_field_goes_back_to_its_default(user):
-    user.begin(edits.set_param(chain("output"), "output", "memory_mb", 64), "output")
-    user.set("memory_mb", "")
-    assert "memory_mb" not in user.params("output")
-    assert user.row("memory_mb").field.edit.text() == "512"
+    user.begin(edits.set_param(chain("output"), "output", "seed", 64), "output")
+    user.set("seed", "")
+    assert "seed" not in user.params("output")
+    assert user.row("seed").field.edit.text() == "0"
 
 
 def test_a_parameter_that_this_version_does_not_know_can_be_removed(user):
