@@ -205,7 +205,8 @@ class Feed(QObject):
         return [self._batches.get(number, unseen) for number in range(count)]
 
     def _cells(self) -> dict[Address, Cell]:
-        self._outdated = {at: self._outdated[at] for at in self.grid.in_view() if at in self._outdated}
+        awaited = (at for at in self.grid.in_view() if (at[0], at[1] // PAGE) not in self._pages)
+        self._outdated = {at: self._outdated[at] for at in awaited if at in self._outdated}
         fresh = (
             (((group, number * PAGE + offset), cell) for offset, cell in enumerate(page))
             for (group, number), page in self._pages.items()
