@@ -4,7 +4,7 @@ import sys
 from itertools import combinations
 
 import numpy as np
-from PySide6.QtCore import QPointF
+from PySide6.QtCore import QPointF, Qt
 from PySide6.QtWidgets import QApplication
 
 from feedline.document.files.saving import write_document
@@ -27,7 +27,7 @@ def overlaps(canvas):
     return [(a, b) for a, b in combinations(boxes, 2) if boxes[a].intersects(boxes[b])]
 
 
-def test_from_a_dropped_yolo_folder_to_a_script_with_mosaic_in_five_actions(user, tmp_path, monkeypatch):
+def test_from_a_dropped_yolo_folder_to_a_script_with_mosaic_in_six_actions(user, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     window, session = user.window, user.session
     folder = shutil.copytree(asset("examples/data/yolo"), tmp_path / "views")
@@ -41,11 +41,12 @@ def test_from_a_dropped_yolo_folder_to_a_script_with_mosaic_in_five_actions(user
     user.until(lambda: session.document.outputs)
     user.click(window.toolbar.export_button)
     dialog = QApplication.activeModalWidget()
+    user.qtbot.keyClick(dialog.view.trainer, Qt.Key.Key_Down)
     user.until(dialog.export_button.isEnabled)
     user.click(dialog.export_button)
 
     script = (tmp_path / "pipeline.py").read_text()
-    assert ".mosaic(" in script and '"val"' in script
+    assert ".mosaic(" in script and '"val"' in script and "to_dataloader" in script
     subprocess.run([sys.executable, "-c", RUN_SCRIPT], cwd=tmp_path, check=True)
     (previewed,) = job_for(window.bridge).probe(window.bridge.target(session.output)).entries(0, 1)
     with np.load(tmp_path / "batch.npz") as exported:

@@ -99,7 +99,8 @@ class ClassFolders(Source, internal=True):
         if self.metadata is not None:
             from feedline.sources._metadata import Table
 
-            spec = Table(self, Location(self.metadata)).specs.get("label")
+            table = Table(self, Location(self.metadata))
+            spec = table.specs.get(table.label)
             return list((spec and spec.class_names) or ())
         return list(map(_composed, visible_folders(Location(self.path)))) if self.labels else []
 

@@ -6,6 +6,7 @@ import posixpath
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -34,13 +35,23 @@ def table_for(folder: Location) -> Location | None:
     return None
 
 
+def _advised(reason: str) -> str:
+    """The table's own source advises options that a folder does not have."""
+    advice = " For such options, read the table with its own source, and then its files with ReadFile."
+    return reason + advice * bool(re.search(r"\b[Ss]et \w|\w=", reason))
+
+
 def _reader(file: Location, **options: Any) -> StreamReader:
     from feedline.sources.csv import Csv
     from feedline.sources.jsonl import JsonLines
     from feedline.sources.parquet import Parquet
 
     kind = next((each for each in (Csv, Parquet) if each.is_named_so(file.name)), JsonLines)
-    reader = kind(as_param(file), **options).open()
+    try:
+        reader = kind(as_param(file), **options).open()
+    except DataError as error:
+        error.reason = _advised(error.reason)
+        raise
     assert isinstance(reader, StreamReader)
     return reader
 
@@ -60,20 +71,24 @@ class Table:
         options: dict[str, Any] = {
             "types": {name: "str" for name in self._further if not schema[name].is_text}
         }
-        has_words = source.labels and "label" in schema and schema["label"].is_text
+        self.label = label = named(schema, "label") or "label"
+        has_words = source.labels and label in schema and schema[label].is_text
         if source.classes and (isinstance(source.classes, Mapping) or not has_words):
             raise PlanError(
                 'with metadata, classes must list the words of its column "label". Correct or remove it.'
             )
         if source.classes:
-            options["class_names"] = {"label": source.classes}
+            options["class_names"] = {label: source.classes}
         elif has_words:
-            options["types"]["label"] = "class"
+            options["types"][label] = "class"
         self._reader = reader = _reader(file, **options)
         self._cells: dict[str, list[Any]] = {name: [] for name in reader.schema}
         for run in reader.scan(list(reader.schema), False):
             for name, column in (run() if callable(run) else run).items():
-                self._cells[name] += cells(column)
+                self._cells[name] += (
+                    replace(cell, reason=_advised(cell.reason)) if isinstance(cell, Failure) else cell
+                    for cell in cells(column)
+                )
         self._names = [self._path_in(cell, row) for row, cell in enumerate(self._cells.pop(key))]
         del self._further[key]
         self.ignored, self.notices = list(reader.ignored), list(reader.notices)

@@ -122,3 +122,16 @@ def test_a_selection_that_began_after_decode_gets_one():
     selection = edits.extract(RECIPES["cifar"], ["resize", "random_crop"])
     document = attached(selection, "image_folder", path=str(DATA / "photos"))
     assert document.upstream("random_crop") == ["resize", "decode", "image_folder"]
+
+
+def test_boxes_in_another_format_end_as_the_recipe_s():
+    document = Document()
+    for kind, params in (
+        ("yolo", {"path": str(DATA / "yolo"), "split": "val"}),
+        ("ConvertBoxes", {"target": "xywh"}),
+    ):
+        document = edits.add(document, new_node(document, kind, **params))
+    document = edits.insert_after(document, "convert_boxes", "yolo")
+    rows = Rows(Builder().build(document).plan_at("convert_boxes").schema)
+    document = attach(document, RECIPES["yolo"], ("convert_boxes", OUT), rows)[0]
+    assert output(document, "train").schema["boxes"].box_format == "cxcywh_fraction"

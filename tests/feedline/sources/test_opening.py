@@ -38,7 +38,8 @@ def sound(file):
 
 def coco(*names):
     images = [{"id": n, "file_name": name} for n, name in enumerate(names)]
-    return json.dumps({"images": images, "annotations": [], "categories": [{"id": 1, "name": "cat"}]})
+    things = [{"image_id": 0, "category_id": 1, "bbox": [1, 2, 3, 4]}] * bool(names)
+    return json.dumps({"images": images, "annotations": things, "categories": [{"id": 1, "name": "cat"}]})
 
 
 def each(files):
@@ -199,7 +200,7 @@ def test_patterns_files_and_what_is_not_there(tmp_path):
 
 
 def test_a_table_gives_the_rows_their_order_columns_and_classes(tmp_path):
-    table = "File_Name;label;score;mask_file_name\n"
+    table = "File_Name;Label;score;mask_file_name\n"
     table += "sub\\b.png;dog;2;m/1.png\n./a.png;cat;1;m/1.png\n007;dog;3;m/1.png\n"
     files = {
         "a.png": None,
@@ -210,7 +211,7 @@ def test_a_table_gives_the_rows_their_order_columns_and_classes(tmp_path):
     }
     dataset = fl.open(tree(tmp_path, files), paths=True)
     rows = list(dataset.map(v.Decode(), ["image", "mask"]))
-    assert [(row["path"], row["label"], row["score"], row["mask"].shape) for row in rows] == [
+    assert [(row["path"], row["Label"], row["score"], row["mask"].shape) for row in rows] == [
         ("sub/b.png", 1, 2, (40, 80)), ("a.png", 0, 1, (40, 80)), ("007.png", 1, 3, (40, 80)),
     ]  # fmt: skip
     assert dataset.class_names == ["cat", "dog"] and not dataset.ignored
@@ -239,6 +240,7 @@ def test_files_and_rows_that_lack_each_other_are_named(tmp_path):
     ("table", "words"),
     [
         ("name,x\na.png,1\n", 'no column "file_name"'),
+        ("file_name\ncafé.png\n".encode("cp1252"), "encoding.*ReadFile"),
         ("file_name,x\na.png,1\n,2\n", "metadata.csv, (line|row) .*file_name"),
     ],
 )
@@ -267,7 +269,7 @@ def test_a_git_lfs_pointer_is_named(tmp_path, layout, name):
     ("layout", "name", "old", "new"),
     [
         (*ANNOTATED[0], "1 0.5", "0 0.4"), (*ANNOTATED[1], "train: images/train", "train: images/val  "),
-        ("voc", "val/2.xml", "cat", "ant"), (*ANNOTATED[3], "0.png", "1.png"), (*ANNOTATED[4], ",a", ",z"),
+        ("voc", "val/2.xml", "cat", "ant"), (*ANNOTATED[3], "[1, 2,", "[5, 6,"), (*ANNOTATED[4], ",a", ",z"),
     ],
 )  # fmt: skip
 def test_annotations_rewritten_after_the_build_do_not_poison_a_cache(tmp_path, layout, name, old, new):

@@ -23,7 +23,7 @@ from feedline.roles.annotations import annotation_columns
 
 NEEDS = "recipe_needs"
 """The key in a file that lists the roles which its branches need."""
-_DECODE, _ONE_HOT = "Decode", "OneHot"
+_DECODE, _ONE_HOT, _CONVERT = "Decode", "OneHot", "ConvertBoxes"
 _SHARES = [0.9, 0.1]
 _STREAM_BUFFER = 10_000
 End = tuple[str, str]
@@ -126,6 +126,8 @@ def _fitted(recipe: Document, rows: Rows) -> Document:
     specs = list(rows.schema.values())
     image = next((spec for spec in specs if role_of(spec).is_image), None)
     names = next((spec.class_names for spec in specs if role_of(spec).is_label), None)
+    written = next((spec.box_format for spec in specs if spec.box_format), None)
+    kind_of = {key: node.type for key, node in recipe.nodes.items()}.get
     for node in list(recipe.nodes.values()):
         if node.type == _DECODE and image and not role_of(image).is_image_file:
             if image.channels == "L" or image.layout == "HW":  # Decode would have given three channels
@@ -139,6 +141,8 @@ def _fitted(recipe: Document, rows: Rows) -> Document:
         elif node.type == _ONE_HOT:
             asked = {"num_classes": "the data does not tell how many classes it has. Set num_classes."}
             recipe = edits.update(edits.set_param(recipe, node.id, "num_classes"), node.id, lost=asked)
+        elif node.type == _CONVERT and written and _CONVERT not in map(kind_of, recipe.upstream(node.id)):
+            recipe = edits.set_param(recipe, node.id, "source", written)
         elif node.type == Shuffle.kind and rows.is_stream and node.params.get("buffer_size") is None:
             recipe = edits.set_param(recipe, node.id, "buffer_size", _STREAM_BUFFER)
     return recipe
