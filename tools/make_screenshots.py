@@ -1,6 +1,7 @@
 """Write the pictures in docs/images from the real window. It needs no display."""
 
 import os
+import shutil
 import tempfile
 import time
 from pathlib import Path
@@ -11,6 +12,7 @@ from PIL import Image
 from PySide6.QtWidgets import QApplication
 
 from feedline.document.model import edits
+from feedline.inspection.finding.query import Condition, Field
 from feedline_studio import theme
 from feedline_studio.resources import asset
 from feedline_studio.window import Window
@@ -59,6 +61,30 @@ def stats(window):
     show(window, "classification", "random_horizontal_flip", "Stats")
 
 
+def filters(window):
+    panel = show(window, "classification", "decode", "Stats")
+    panel.browsing.narrow(panel.target, Condition(Field("label", "value"), "label: house", (1,)))
+    panel.browsing.narrow(
+        panel.target, Condition(Field("image", "brightness"), "image brightness: 96 to 160", (), 96, 160)
+    )
+    window.show_panel("Samples")
+
+
+def audit(window):
+    folder = Path(os.environ["FEEDLINE_CACHE"], "photos")
+    shutil.copytree(asset("examples/data/photos"), folder)
+    for name in ("balloon/balloon_01", "house/house_02", "sailboat/sailboat_03"):
+        Image.open(folder / f"{name}.jpg").reduce(2).save(folder / f"{name}_small.jpg")
+    (folder / "tree" / "tree_04.jpg").write_bytes(b"")
+    panel = show(window, "classification", "output", "Audit")
+    window.session.apply(
+        "Edit", edits.set_param(window.session.document, "image_folder", "path", str(folder))
+    )
+    panel.start_button.click()
+    settle(window)
+    panel.faults.setCurrentItem(panel.faults.topLevelItem(1))
+
+
 def trace(window):
     show(window, "detection", "random_horizontal_flip", size=(1280, 860)).bar.trace.click()
 
@@ -93,9 +119,21 @@ def save(window, name):
 if __name__ == "__main__":
     FOLDER.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as home:
-        os.environ["FEEDLINE_STUDIO_HOME"] = home
+        os.environ["FEEDLINE_STUDIO_HOME"] = os.environ["FEEDLINE_CACHE"] = home
         app = QApplication([])
-        for arrange in (editor, first_nodes, stats, trace, passes, problems, text, chat, sound):
+        for arrange in (
+            editor,
+            first_nodes,
+            stats,
+            filters,
+            audit,
+            trace,
+            passes,
+            problems,
+            text,
+            chat,
+            sound,
+        ):
             window = Window()
             window.show()
             arrange(window)

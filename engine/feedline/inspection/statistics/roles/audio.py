@@ -16,7 +16,8 @@ from feedline.inspection.statistics.counters import Distribution
 from feedline.inspection.statistics.measures import Measure
 from feedline.inspection.statistics.summaries import Summary
 
-_PEAK = "peak level"
+_PEAK, _SILENCE = "peak level", f"% of each sound below {SILENT_DB} dB"
+_HELPERS = "from feedline.inspection.sounds import clipped, silent_share"
 
 
 class SoundSummary(Summary, role="audio"):
@@ -51,24 +52,36 @@ class SoundSummary(Summary, role="audio"):
         yield Measure("duration", f"{{x}}.shape[-1] / {rate or 1}", (duration,))
         if first.dtype.kind == "f":
             yield Measure("peak", "np.abs({x}).max(initial=0)", (_PEAK,))
+            yield Measure(
+                "% silence",
+                f"100 * silent_share(np.atleast_2d({{x}}), {rate})",
+                (_SILENCE,),
+                imports=_HELPERS,
+            )
+            yield Measure("clipping", "bool(clipped({x}).any())", ("clipping",), imports=_HELPERS)
 
     def cards(self) -> Iterator[Card]:
         if not (rows := self.durations.count):
             return
         yield histogram(self.name, f"duration in {self.unit}", self.durations)
-        yield balance(self.name, "sample rates", self.classes, TensorSpec(), "kind")
-        silence = histogram(self.name, f"% of each sound below {SILENT_DB} dB", self.silence)
+        yield replace(balance(self.name, "sample rates", self.classes, TensorSpec(), "kind"), keys=())
+        silence = histogram(self.name, _SILENCE, self.silence)
         yield replace(silence, caption=f"{self.silence.mean:.1f}% silence · {self.silent:,} wholly silent")
-        yield share(self.name, "clipping", ("intact", "clipped"), self.clipping, rows, "sounds clip")
+        clipping = share(self.name, "clipping", ("intact", "clipped"), self.clipping, rows, "sounds clip")
+        yield replace(clipping, keys=(0, 1))
         yield histogram(self.name, _PEAK, self.values)
 
 
 class FileSummary(SoundSummary, role="encoded_audio"):
     def measures(self, first: Array) -> Iterator[Measure]:
-        opened = partial(Measure, opening="soundfile.read(io.BytesIO({x}))", imports="import io, soundfile")
+        opened = partial(
+            Measure, opening="soundfile.read(io.BytesIO({x}))", imports=f"import io, soundfile\n{_HELPERS}"
+        )
         yield opened("duration", "len({x}[0]) / {x}[1]", ("duration in seconds",))
         yield opened("peak", "np.abs({x}[0]).max(initial=0)", (_PEAK,))
-        yield opened("sample rate", "{x}[1]")
+        yield opened("sample rate", "{x}[1]", ("sample rates",))
+        yield opened("% silence", "100 * silent_share(np.atleast_2d({x}[0].T), {x}[1])", (_SILENCE,))
+        yield opened("clipping", "bool(clipped({x}[0].T).any())", ("clipping",))
 
 
 class SpectrogramSummary(Summary, role="spectrogram"):
@@ -87,6 +100,11 @@ class SpectrogramSummary(Summary, role="spectrogram"):
     @property
     def _frame_seconds(self) -> float:
         return float(self.spec.detail("hop", 0) / self.spec.sample_rate) if self.spec.sample_rate else 0
+
+    def measures(self, first: Array) -> Iterator[Measure]:
+        yield Measure("mean", "{x}.mean(dtype=float)", ("values", "values in dB"))
+        duration = f"{{x}}.shape[{self._time_axis}] * {self._frame_seconds or 1}"
+        yield Measure("duration", duration, ("duration in seconds", "duration in frames"))
 
     def cards(self) -> Iterator[Card]:
         yield histogram(self.name, "values" + " in dB" * (self.spec.detail("unit") == "dB"), self.values)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 
 from feedline.data import Array
 from feedline.inspection.statistics.cards import Card, histogram
+from feedline.inspection.statistics.measures import Measure
 from feedline.inspection.statistics.summaries import Summary
 
 
@@ -13,6 +14,9 @@ class SegmentsSummary(Summary, role="segments"):
     def add(self, value: Array, row: Mapping[str, Array]) -> None:
         if value.dtype.kind in "iu":
             self.values.add(value.max(initial=0, keepdims=True))
+
+    def measures(self, first: Array) -> Iterator[Measure]:
+        yield Measure("documents", "{x}.max(initial=0)", ("documents in a row",))
 
     def cards(self) -> Iterator[Card]:
         yield histogram(self.name, "documents in a row", self.values)
