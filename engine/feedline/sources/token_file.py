@@ -16,6 +16,7 @@ from feedline.ops import PathLike, param
 from feedline.plan.source import Columns, IndexedReader, Source
 from feedline.storage import Location
 from feedline.storage.finding import expand
+from feedline.storage.waiting import at_once
 
 _HEADERS = {
     b"\x93NUM": "it is a .npy file, whose header is no tokens. Write the array with tofile(), or set offset.",
@@ -95,10 +96,15 @@ class _Reader(IndexedReader):
         places = self._offset + (indices - self._starts[files]) * self._stride * rows.itemsize
         row_bytes = self._length * rows.itemsize
         apart = np.flatnonzero((np.diff(places) != row_bytes) | (np.diff(files) != 0)) + 1
-        for start, stop in pairwise([0, *apart.tolist(), len(indices)] if len(indices) else []):
+
+        def fill(run: tuple[int, int]) -> None:
+            start, stop = run
             at, file = int(places[start]), self._files[files[start]]
             content = file.read_bytes(at, at + (stop - start) * row_bytes)
             rows[start:stop] = np.frombuffer(content, self._dtype).reshape(-1, self._length)
+
+        runs = list(pairwise([0, *apart.tolist(), len(indices)] if len(indices) else []))
+        _ = at_once(fill, runs) if self._files[0].is_remote else list(map(fill, runs))
         return dict.fromkeys(columns, self._checked(rows))
 
     def _checked(self, rows: Array) -> Column:
