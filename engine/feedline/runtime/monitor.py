@@ -64,7 +64,7 @@ class Monitor:
             stats.rows += rows
             if waited := min(getattr(self._nested, "waited", 0.0), max(seconds, 0.0)):
                 stats.storage_seconds += waited
-                self._nested.waited = 0.0
+                self._nested.waited -= waited
 
     def add_wait(self, seconds: float) -> None:
         """It counts for the op whose time this thread adds next."""

@@ -29,7 +29,11 @@ def expand(paths: Paths, suffixes: tuple[str, ...] = ()) -> list[Location]:
         is_plain = path.is_remote and "." in path.name and not _is_pattern(path)
         return [path] if is_plain and len(given) > _CHECKED_URLS else _expand_one(path, suffixes)
 
-    return [file.pinned() for found in at_once(files_at, given, "Looking for files") for file in found]
+    return [
+        file.pinned()
+        for found in at_once(files_at, given, "Looking for files", _CHECKED_URLS)
+        for file in found
+    ]
 
 
 def named(paths: Paths) -> list[Location]:

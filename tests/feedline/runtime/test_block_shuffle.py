@@ -52,7 +52,7 @@ def test_any_layout_gives_each_row_once_and_says_truly_what_it_holds():
 
 
 def test_the_order_is_pinned(rows):
-    assert ids(rows.block_shuffle(100).take(8)) == [127, 311, 153, 807, 672, 964, 140, 409]
+    assert ids(rows.block_shuffle(100).take(8)) == [1, 685, 1043, 289, 565, 488, 520, 139]
     assert ids(fl.arrays({"id": range(1000)}).block_shuffle(100).take(5)) == [200, 161, 682, 57, 342]
 
 

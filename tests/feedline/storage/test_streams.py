@@ -8,6 +8,7 @@ from itertools import islice
 import pytest
 
 import feedline as fl
+from feedline.runtime.blocks.building import build_index
 from feedline.storage.folders import cache_folder
 from support.rows import assert_same_rows, column, frozen
 from support.shards import FORMATS, read_shards, write_shards
@@ -62,11 +63,9 @@ def test_a_late_resume_and_each_of_four_ranks_fetch_little(server, kind):
         head, state = state_after(build(), len(whole) * 9 // 10)
         tail, share = fetched(server, lambda: resumed(build(), state))  # noqa: B023
         assert head + tail == whole
-        print(kind, "resume", share)
         assert share < 0.3
     for rank in range(4) if "." in kind else [3]:
         _, share = fetched(server, lambda: shuffled().shard(4, rank).batch(100))  # noqa: B023
-        print(kind, "rank", share)
         assert share < 0.4
 
 
@@ -117,8 +116,6 @@ def test_the_first_rows_of_a_long_list_take_few_requests(server):
 
 
 def test_a_published_index_spares_the_scan_until_a_file_is_replaced(server):
-    from feedline.runtime.blocks.building import build_index
-
     write_shards(server.root, "jsonl", **NARROW)
     local = read_shards(server.root, "jsonl")
     (published,) = build_index(local.plan, publish=True).published

@@ -6,12 +6,17 @@ import runpy
 import shutil
 from itertools import pairwise
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import feedline as fl
 from feedline.cli import main
 from feedline.document.files.loading import read_document
 from feedline.export import export
+from feedline.inspection.preview.lineage import lineage
+from feedline.inspection.preview.sampling import Probe
 from feedline.inspection.profiling.profile import profile
 from feedline.runtime.partition.row_ranges import RowRanges
 from feedline.storage.folders import cache_folder
@@ -76,9 +81,35 @@ def test_the_checker_offers_block_shuffle_and_shows_both_orders(tmp_path):
         assert any(line.startswith(f"{name}, batch 0: {most} ") for line in finding.details)
 
 
-def test_a_profile_tells_waiting_for_storage_from_work(server):
+def test_the_checker_sees_classes_beyond_the_rows_that_it_scans(tmp_path):
+    for label in range(8):
+        pq.write_table(pa.table({"label": np.full(210_000, label, np.int8)}), tmp_path / f"{label}.parquet")
+    (finding,) = fl.parquet(tmp_path).shuffle(1000).batch(32).check()
+    assert finding.fix.title == "Use block_shuffle"
+
+
+def test_the_files_that_rows_name_can_lie_below_a_url(server):
+    (server.root / "a b").write_bytes(b"xy")
+    names = fl.arrays({"path": ["a b", "missing"]}).with_options(on_error="skip")
+    assert column(names.map(fl.transforms.ReadFile(server.url)), "path") == [[120, 121]]
+
+
+def test_a_trace_names_the_file_and_line_of_a_shuffled_row(server):
+    write_shards(server.root, "jsonl", files=4, rows=40, uneven=False)
+    ds = read_shards(server.url, "jsonl", 4).rename("id", "n").block_shuffle(32)
+    probe = Probe(ds._pipeline)
+    with probe.evaluator() as evaluator:
+        hops = lineage(evaluator, probe.plan, probe.iteration, 9, 0)
+        place = evaluator.context.place(hops[0].row.tags[0])
+    file, row = divmod(column(ds, "n")[9], 40)
+    assert place == f"{server.url}/s-{file:03}.jsonl, line {row + 1}"
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_a_profile_tells_waiting_for_storage_from_work(server, shuffled):
     write_shards(server.root, "jsonl", files=2, rows=20)
-    ds = read_shards(server.url, "jsonl", 2).batch(8)
+    ds = read_shards(server.url, "jsonl", 2)
+    ds = (ds.block_shuffle(8) if shuffled else ds).batch(8)
     list(ds)
     server.delay = 0.4
     found = profile(ds._pipeline)

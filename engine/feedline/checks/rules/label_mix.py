@@ -131,6 +131,10 @@ def _poor_mix(
     """A sentence and some real batches, if a node's rows mix much worse than a full shuffle of `pool`."""
     seen = reader.labels(node, column)
     whole = seen.values if seen.complete else reader.spread_labels(pool, column)
+    if not seen.complete and not has_random_access(pool) and can_block_shuffle(pool):
+        # The first rows of a long stream may all be of one class.
+        everywhere = reader.labels(BlockShuffle(_USUAL_WINDOW, stream=0).over(pool), column).values
+        whole = everywhere if len(everywhere) else whole
     size = _batch_size(after, len(seen.values))
     if size < 2 or len(whole) < size or not are_classes(len(np.unique(whole)), len(whole)):
         return None

@@ -27,6 +27,7 @@ from feedline.plan import (
     walk,
 )
 from feedline.plan.batching import Batching, PaddedBatch
+from feedline.plan.block_shuffle import BlockShuffle
 from feedline.plan.mapping import FunctionNode
 from feedline.roles import role_of
 from feedline.runtime.monitor import NodeStats
@@ -183,7 +184,7 @@ class Advisor:
         shuffles = [each for each in part if isinstance(each.op, Shuffle)]
         later = self._downstream(site)
         if not all(_is_steady(each) for each in part if each not in shuffles) or any(
-            isinstance(each.op, Cache) for each in (*part, *later)
+            isinstance(each.op, Cache | BlockShuffle) for each in (*part, *later)
         ):
             return
         last = site

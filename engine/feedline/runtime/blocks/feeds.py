@@ -13,7 +13,7 @@ from feedline.notices import RUNNING_NODE
 from feedline.plan import Source
 from feedline.plan.blocks import RowRun
 from feedline.runtime.scheduling.pool import Task, WorkerPool
-from feedline.storage.waiting import POLL_SECONDS, READ_AHEAD, STOP_WANTED, WAITED
+from feedline.storage.waiting import POLL_SECONDS, READ_AHEAD, STOP_WANTED, THREAD_NAME, WAITED
 
 _JOIN_SECONDS = 0.3
 
@@ -68,7 +68,7 @@ class Feed:
         with self._changed:
             if not (self._is_running or self._has_ended) and self._held < self.quota:
                 self._is_running = True
-                self._readers.pool.submit(Task(self._fill))
+                self._readers.pool.submit(Task(self._fill_aside))
 
     def take(self) -> Item | None:
         with self._changed:
@@ -113,6 +113,10 @@ class Feed:
 
     def _add_wait(self, seconds: float) -> None:
         self._waited += seconds
+
+    def _fill_aside(self) -> None:
+        threading.current_thread().name = THREAD_NAME  # nobody waits for it, so it may make calls that hang
+        self._fill()
 
     def _fill(self) -> None:
         readers, stop_wanted = self._readers, STOP_WANTED.get()

@@ -19,7 +19,7 @@ _LANES = (8, 24, 48, 96, 192, 384, 512, 1536)
 _MOST_STRANDS_IN_A_LANE = 8
 _USUAL_STRANDS, _MOST_OPEN_FILES = 96, 512
 LEAST_HELD_BYTES = 2**23
-_SMALL_BLOCK, _LARGE_BLOCK = 2**16, 2**20
+_SMALL_BLOCK, _LARGE_BLOCK = 2**18, 2**20
 _MOST_BLOCKS_OF_INDICES = 2**18
 
 
@@ -45,10 +45,13 @@ def layout_of_files(
     starts = np.append(rows.start, marks[(marks > rows.start) & (marks < rows.stop)])
     smallest = len(rows) * row_bytes / len(starts)
     held = max(window * row_bytes, LEAST_HELD_BYTES)
-    affordable = int(held / min(max(smallest, _SMALL_BLOCK), _LARGE_BLOCK))
+    affordable = int(min(held, len(rows) * row_bytes / 4) / min(max(smallest, _SMALL_BLOCK), _LARGE_BLOCK))
     most = min(max(affordable, _USUAL_STRANDS), _LANES[-1] if smallest <= _LARGE_BLOCK else _MOST_OPEN_FILES)
     lanes, strands = _lanes_and_strands(len(starts), most, window, lanes)
-    size = min(len(rows) / (4 * lanes * strands), min(held / (lanes * strands), _LARGE_BLOCK) / row_bytes)
+    count = lanes * strands
+    # A few strands can each keep a file open and read it bit by bit. Many must read a block in one go.
+    block_bytes = _LARGE_BLOCK if count <= _MOST_OPEN_FILES // 2 else min(held / count, _LARGE_BLOCK)
+    size = min(len(rows) / (2 * count), block_bytes / row_bytes)
     kept = np.diff(starts // max(int(size), 1), prepend=-1) > 0
     kept[np.searchsorted(starts, files[(files > rows.start) & (files < rows.stop)])] = True
     return Layout(np.append(starts[kept], rows.stop), lanes, strands, window)

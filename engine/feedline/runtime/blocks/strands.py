@@ -53,10 +53,10 @@ class Blocks:
         """The rows at these positions. `parse` takes a run and its first row."""
         layout, is_remote, stretches = order.layout, self._catalog.is_remote, order.stretches(positions)
         self._warn_of_waste(layout, positions.step, context)
-        size = max(
-            layout.window * self._row_bytes / (layout.lanes * layout.strands),
-            min(LEAST_HELD_BYTES, context.memory // 8) / len(stretches),
-        )
+        window = layout.window * self._row_bytes
+        # Short runs cost more to parse, so a small window gets some room beyond its own size.
+        room = min(max(LEAST_HELD_BYTES, min(4 * window, 4 * LEAST_HELD_BYTES)), context.memory // 8)
+        size = max(window / (layout.lanes * layout.strands), room / len(stretches))
         run_bytes = int(min(max(size, _SMALLEST_RUN), _LARGEST_RUN))
         threads = _REMOTE_THREADS if is_remote else _LOCAL_THREADS
         with Readers(self._source, threads, context.check_stop) as readers:

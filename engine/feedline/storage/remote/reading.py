@@ -108,11 +108,12 @@ class RangedFile(io.RawIOBase):
 
     def _ask(self, count: int, has_jumped: bool) -> Reply | None:
         location, start = self._location, self._position
-        stop = start + max(count, self._request, READ_AHEAD.get())
+        size = max(count, self._request, READ_AHEAD.get())
+        stop = start + size
         if self._wanted_until is not None and start < self._wanted_until:
             stop = self._wanted_until
-        size = max(count, self._request)
-        self._request = min(size * (4 if size < _WORTH_SKIPPING // 4 else 2), _LARGEST_REQUEST)
+        growth = 4 if READ_AHEAD.get() or size < _WORTH_SKIPPING // 4 else 2
+        self._request = min(size * growth, _LARGEST_REQUEST)
         if not (location.ignores_ranges and has_jumped and start):
             self._reply = reply = retried(
                 partial(location.service.get, location.address, start, stop), str(location)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import lru_cache
 from html import unescape
 from pathlib import Path
 from typing import Any, ClassVar
@@ -18,7 +19,7 @@ from feedline.storage.waiting import PROGRESS, at_once
 
 _TIMEOUTS = (10, 30)
 """Seconds to connect, and without a byte."""
-_CONNECTIONS = 128
+_CONNECTIONS, _KEPT_REQUESTS = 128, 2048
 _LINK = re.compile(r"""<a\s[^<>]{0,2000}?href\s*=\s*(?:"([^"<>]*)"|'([^'<>]*)')""", re.IGNORECASE)
 _RANGE = re.compile(r"bytes (?:(\d+)-(\d+)|\*)/(\d+|\*)")
 _LARGEST_PAGE = 2**28
@@ -35,6 +36,7 @@ class Web(Service):
         self._session = requests.Session()
         for start in ("http://", "https://"):
             self._session.mount(start, requests.adapters.HTTPAdapter(pool_maxsize=_CONNECTIONS))
+        self._prepared = lru_cache(_KEPT_REQUESTS)(self._prepare)
         self._settings: dict[tuple[str, str], Any] = {}
         self._answered: set[tuple[str, str]] = set()
 
@@ -46,17 +48,21 @@ class Web(Service):
         found: str = response.headers.get("ETag") or response.headers.get("Last-Modified", "")
         return found.removeprefix("W/").strip('"')
 
+    def _prepare(self, method: str, url: str) -> Any:
+        """It takes as long as sending does, mostly to look into ~/.netrc."""
+        return self._session.prepare_request(
+            self._requests.Request(method, url, {"Accept-Encoding": "identity"})
+        )
+
     def send(self, method: str, url: str, headers: Mapping[str, str], body: Any = None) -> Any:
         host = split(url)[:2]
         try:
             if host not in self._settings:  # proxies and certificates, which are slow to look up
                 self._settings[host] = self._session.merge_environment_settings(url, {}, True, None, None)
-            request = self._requests.Request(
-                method, url, {"Accept-Encoding": "identity", **headers}, data=body
-            )
-            if "Authorization" in headers:
-                request.auth = lambda prepared: prepared  # or ~/.netrc would replace it
-            prepared = self._session.prepare_request(request)
+            prepared = self._prepared(method, url).copy()
+            prepared.headers.update(headers)
+            if body is not None:
+                prepared.prepare_body(body, None)
             response = self._session.send(prepared, timeout=_TIMEOUTS, **self._settings[host])
         except self._requests.exceptions.SSLError as error:
             if "CERTIFICATE_VERIFY_FAILED" not in str(error):
