@@ -1,6 +1,6 @@
 """How quickly a click on a bar fills the grid, and how late the event loop runs during scans.
 
-python tests/benchmarks/exploring.py [--rows 100000]
+python tests/benchmarks/exploring.py [--rows 100000] [--only text]
 
 It makes a folder of small JPEGs and a JSON Lines file, and prints JSON. Times are in milliseconds.
 """
@@ -67,17 +67,22 @@ def watched(window, button):
     return {"seconds": round(ticks[-1] - ticks[0], 1), "event_loop_delay": summary(delays)}
 
 
+def cpu_ms():
+    """Of the editor and its engine. Unlike the clock, it tells something on a busy machine."""
+    return 1000 * sum(sum(each.cpu_times()[:2]) for each in (psutil.Process(), *psutil.Process().children()))
+
+
 def click(window, bar):
     """From the click until every tile in view is painted. No bar is clicked twice."""
     grid, board = window.show_panel("Samples").grid, window.show_panel("Stats").board
     wait_until(lambda: window.bridge.idle)
     card, box = next(each for each in zip(board.cards, board.boxes, strict=True) if each[0].column == "label")
-    old, start = list(grid.cells.values()), time.perf_counter()
+    old, cpu, start = list(grid.cells.values()), cpu_ms(), time.perf_counter()
     stale = set(map(id, old))
     QTest.mouseClick(board.viewport(), Qt.MouseButton.LeftButton, pos=bar_lines(card, box)[bar].center())
     wait_until(lambda: all(at in grid.cells and id(grid.cells[at]) not in stale for at in grid.in_view()))
     grid.viewport().repaint()
-    return since(start)
+    return since(start), cpu_ms() - cpu
 
 
 def explore(window, document):
@@ -85,7 +90,8 @@ def explore(window, document):
     stats = window.show_panel("Stats")
     wait_until(lambda: window.bridge.idle)
     results = {"all_rows": watched(window, stats.all_button), "scope": stats.scope.text()}
-    results["click"] = summary([click(window, bar) for bar in reversed(range(CLASSES))])
+    times = np.array([click(window, bar) for bar in reversed(range(CLASSES))])
+    results |= {"click": summary(times[:, 0]), "click_cpu": summary(times[:, 1])}
     results["found"] = window.show_panel("Samples").finder.status.text()
     audit = window.show_panel("Audit")
     return results | {"audit": watched(window, audit.start_button), "flagged": audit.remark.text()}
@@ -94,11 +100,17 @@ def explore(window, document):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rows", type=int, default=100_000, help="more than the 20,000 of a sample")
-    rows = parser.parse_args().rows
+    parser.add_argument("--only", choices=["text", "images"])
+    arguments = parser.parse_args()
     share_one_heap()
     with tempfile.TemporaryDirectory() as folder:
         os.environ["FEEDLINE_STUDIO_HOME"] = os.environ["FEEDLINE_CACHE"] = folder
-        documents = {"text": lines(Path(folder, "a.jsonl"), rows), "images": photos(Path(folder, "p"), rows)}
+        makers = {"text": (lines, "a.jsonl"), "images": (photos, "photos")}
+        documents = {
+            name: make(Path(folder, file), arguments.rows)
+            for name, (make, file) in makers.items()
+            if arguments.only in (None, name)
+        }
         app, window = QApplication(["feedline"]), Window(Address())
         window.resize(1600, 1000)
         window.show()

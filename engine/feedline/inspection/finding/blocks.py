@@ -16,6 +16,7 @@ from feedline.data.chunk import SOURCE
 from feedline.data.columns import cells
 from feedline.errors import FeedlineError
 from feedline.inspection.finding.query import Field
+from feedline.inspection.preview.picking import read_ahead
 from feedline.inspection.preview.sampling import Probe
 from feedline.inspection.reading import RowStream, SourceOf
 from feedline.inspection.statistics.measures import Measure, compiled
@@ -120,6 +121,7 @@ class Measuring:
         """Call it once all rows have passed."""
         if not (blocks := self._blocks):
             return
+        read_ahead(self.probe)
         cache, key, columns = self.probe.cache, self.probe.key, dict[str, dict[Field, Taken]]()
         for field in blocks[0].taken:
             columns.setdefault(field.column, {})[field] = Taken.joined([b.taken[field] for b in blocks])

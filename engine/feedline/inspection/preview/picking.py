@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 import numpy as np
 
 from feedline.data import Array, Chunk
 from feedline.data.chunk import SOURCE
+from feedline.errors import DataError
 from feedline.inspection.preview.evaluator import Evaluator, without_members
 from feedline.inspection.preview.lineage import member_tags
 from feedline.inspection.preview.sampling import Member, Probe, values_of
 from feedline.inspection.preview.spreading import is_indices
 from feedline.plan import ENDLESS, Node, Source
 from feedline.plan.row_maps import Kept
+
+_AHEAD_BYTES = 2**26
 
 
 def picked(probe: Probe, positions: Sequence[int], identities: Sequence[int] = ()) -> list[Member]:
@@ -50,6 +54,16 @@ def tags_at(
             (unknown if each is None or index >= len(each) else each[index], evaluator.context.source_of)
             for each, index in tags
         ]
+
+
+def read_ahead(probe: Probe) -> None:
+    """Cache a small stream's rows, or each pick would read it from its start."""
+    base, held = _base(probe.plan, past_filters=False)[0], 0
+    if not is_indices(_base(probe.plan, past_filters=True)[0]):
+        with suppress(DataError), probe.evaluator() as evaluator:
+            for chunk in evaluator.pieces(base, probe.iteration, 0, 0):
+                if (held := held + chunk.nbytes) > _AHEAD_BYTES:
+                    break
 
 
 def _chosen(
