@@ -82,6 +82,25 @@ def ray_data_gets_the_rows_in_order(ray, address):
                     assert np.asarray(a).tolist() == b.tolist(), (name, a, b)
 
 
+def tasks_seek_in_remote_shards(ray, address):
+    sys.path.insert(0, str(Path(__file__).parents[2]))
+    from support.shards import read_shards, write_shards
+    from support.web_server import WebServer
+
+    write_shards(folder := Path("shards").absolute(), "txt", files=8, rows=800, width=2000)
+    size = sum(file.stat().st_size for file in folder.iterdir())
+    with WebServer(folder) as server:
+        ds = (
+            read_shards(server.url, "txt", 8)
+            .block_shuffle(32)
+            .map(lambda text: int(str(text).split(",")[0]))
+            .batch(50)
+        )
+        expected, before = [batch["text"].tolist() for batch in ds], server.sent
+        assert [batch["text"].tolist() for batch in ds.to_ray().take_all()] == expected
+        assert server.sent - before < 1.5 * size, (server.sent - before) / size
+
+
 def ray_train_workers_get_disjoint_rows(ray, address):
     from ray import train
     from ray.train.torch import TorchTrainer
@@ -115,6 +134,7 @@ def main():
         a_killed_worker_changes_no_byte_and_a_rerun_writes_only_what_is_missing,
         refusals_and_bad_rows_arrive_as_sentences,
         ray_data_gets_the_rows_in_order,
+        tasks_seek_in_remote_shards,
         ray_train_workers_get_disjoint_rows,
     ):
         try:

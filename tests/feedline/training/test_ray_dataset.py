@@ -53,6 +53,7 @@ def passed():
         "a_killed_worker_changes_no_byte_and_a_rerun_writes_only_what_is_missing",
         "refusals_and_bad_rows_arrive_as_sentences",
         "ray_data_gets_the_rows_in_order",
+        "tasks_seek_in_remote_shards",
         "ray_train_workers_get_disjoint_rows",
     ],
 )
