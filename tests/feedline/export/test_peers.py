@@ -48,12 +48,15 @@ TOLERANCES = {
     },
 }
 """The largest and the mean difference, where rows are not the same."""
+NEITHER = ("example chat", "example mosaic", "example sound")
 REFUSED = {
     "mindspore": {
+        *NEITHER,
         *("Grayscale", "boxes", "turned boxes", "flat_map", "example detection", "example mistakes"),
         *("random RandomErasing", "random RandomGrayscale", "random RandAugment", "random mix"),
     },
     "torch": {
+        *NEITHER,
         *("mindrecord", "tfrecord", "regex", "Resize area", "PadToSize", "Perspective", "ConvertColor"),
         *("random RandomSharpness", "random RandomPosterize", "random RandomSolarize", "random CutOut"),
         *("example records", "example mistakes"),
