@@ -21,6 +21,7 @@ from feedline.ops import param
 from feedline.passes.pipeline import Pipeline
 from feedline.plan import Cache, Node, Source, walk
 from feedline.plan.batching import Batching
+from feedline.plan.blocks import BlockReader
 from feedline.plan.options import Options
 from feedline.plan.row_maps import Chosen, SideBySide
 from feedline.plan.source import Indices, Unread
@@ -228,10 +229,10 @@ class Evaluator:
 
     def _cursor_at(self, node: Node, start: int) -> Cursor | None:
         """Where arithmetic tells how to begin at a row. Each supplied input's cursor is a position in it."""
-        if not start or isinstance(node, Source):
+        if start and isinstance(node, Indices | Source):
+            return [start] if isinstance(node, Indices) or isinstance(node.reader, BlockReader) else None
+        if not start:
             return None
-        if isinstance(node, Indices):
-            return [start]
         if self._drops_rows(node):
             return None
         sizes = [
