@@ -15,7 +15,6 @@ from feedline.plan import Source
 from feedline.roles import role_of
 from feedline.sources._annotated import AnnotatedReader
 from feedline.sources.csv import Csv
-from feedline.storage import Location
 
 _UTF8 = "utf-8-sig"
 
