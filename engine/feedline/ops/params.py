@@ -47,7 +47,7 @@ class Param:
             result = _convert(value, self.annotation)
         except _Mismatch:
             raise PlanError(
-                f"{self.name} must be {describe(self.annotation)}, not {reprlib.repr(value)}."
+                f"{self.name} must be {describe(self.annotation)}, not {_Brief().repr(value)}."
             ) from None
         if self.minimum is not None or self.maximum is not None:
             self._check_range(result)
@@ -124,6 +124,11 @@ _WORDS = {
     NoneType: "None",
     Any: "any value",
 }
+
+
+class _Brief(reprlib.Repr):
+    def repr_str(self, value: str, level: int) -> str:
+        return super().repr_str(urls.without_secrets(value), level)
 
 
 class _Mismatch(Exception):

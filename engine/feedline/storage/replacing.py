@@ -27,7 +27,7 @@ class Replacement:
         if folder.is_remote:
             self.scratch = Path(self._stack.enter_context(tempfile.TemporaryDirectory(prefix="feedline-")))
         else:
-            self.scratch = Path(folder)
+            self.scratch = Path(folder.address)
             self.scratch.mkdir(parents=True, exist_ok=True)
             remove_leftovers(self.scratch)
 
@@ -64,11 +64,11 @@ class Replacement:
 
     def _temporary(self, target: Location) -> Path:
         return self._stack.enter_context(
-            temporary_beside(self.scratch / "part" if target.is_remote else target)
+            temporary_beside(self.scratch / "part" if target.is_remote else target.address)
         )
 
     def _step(self, target: Location, temporary: Path) -> Callable[[], object]:
         if target.is_remote:
             return partial(target.upload, temporary)  # type: ignore[attr-defined]
         sync(temporary)
-        return lambda: temporary.exists() and put_in_place(temporary, target)  # type: ignore[func-returns-value]
+        return lambda: temporary.exists() and put_in_place(temporary, target.address)  # type: ignore[func-returns-value]

@@ -145,7 +145,7 @@ def write_rows(
 def shard_paths(path: PathLike | Location, shards: int = 1) -> list[Location]:
     """The files that get the rows, named as each format's own tools name them."""
     target = Location(path)
-    target = target if target.is_remote else Location(Path(target).expanduser().absolute())
+    target = target if target.is_remote else Location(Path(target.address).expanduser().absolute())
     suffix = _suffix(target)
     if not isinstance(shards, Integral) or not 1 <= shards <= MAX_SHARDS:
         raise PlanError(

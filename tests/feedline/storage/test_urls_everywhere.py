@@ -19,6 +19,8 @@ from feedline.inspection.preview.lineage import lineage
 from feedline.inspection.preview.sampling import Probe
 from feedline.inspection.profiling.profile import profile
 from feedline.runtime.partition.row_ranges import RowRanges
+from feedline.storage import patterns
+from feedline.storage.finding import named
 from feedline.storage.folders import cache_folder
 from support.rows import assert_same_rows, column
 from support.shards import read_shards, write_shards
@@ -66,6 +68,26 @@ def test_what_must_be_on_this_machine_says_so(server, tmp_path, monkeypatch):
         with pytest.raises(fl.FeedlineError, match="not at a URL"):
             call(f"{server.url}/p.feedline")
     assert not list(tmp_path.iterdir())
+
+
+def test_no_message_shows_a_query(server):
+    write_shards(server.root, "jsonl", files=1, rows=5)
+    with (server.root / "s-000.jsonl").open("a") as file:
+        file.write("{\n")
+    ds = (
+        fl.jsonl(url := f"{server.url}/s-000.jsonl?sig=SECRET").block_shuffle(4).with_options(on_error="skip")
+    )
+    with pytest.raises(fl.PlanError) as caught:
+        fl.jsonl([url, 3])
+    assert len(list(ds)) < len(ds)
+    assert "SECRET" not in f"{ds.explain()} {ds.skipped} {ds.check()} {ds._repr_html_()} {caught.value}"
+
+
+def test_a_pattern_may_stand_for_a_million_files(monkeypatch):
+    with pytest.raises(fl.PlanError, match="more than 1,000,000 files"):
+        named("/nowhere/{0..1000000}")
+    monkeypatch.setattr(patterns, "MOST_FILES", 100)
+    assert len(named("/nowhere/{1..100}")) == 100
 
 
 def test_the_checker_offers_block_shuffle_and_shows_both_orders(tmp_path):

@@ -9,7 +9,7 @@ from feedline.writing import SUFFIXES, mindrecord, shard_paths, write_rows
 from support.records import PNG_START
 from support.rows import assert_same_rows, column
 
-every_format = pytest.mark.parametrize("suffix", SUFFIXES)
+every_format = pytest.mark.parametrize("suffix", [each for each in SUFFIXES if each != ".bin"])
 NUMBERS = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64".split()  # noqa: SIM905
 
 

@@ -201,7 +201,7 @@ class RemoteLocation(Location):
             if may_be_tiny and file.peek() and (self.known_size or 0) in POINTER_BYTES:
                 refuse_stand_in(content := file.read(), str(self))
                 file.close()
-                (file := io.BufferedReader(io.BytesIO(content))).seek(start)  # type: ignore[assignment,arg-type]
+                (file := io.BufferedReader(io.BytesIO(content))).seek(start)  # type: ignore[arg-type]
         except BaseException:
             file.close()
             raise
