@@ -34,7 +34,7 @@ from feedline.plan.samplers import (
 if TYPE_CHECKING:
     from feedline import audio, text, transforms, vision  # noqa: F401
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _MODULES = ("audio", "roles", "text", "transforms", "views", "vision")
 _SOURCES = (

@@ -31,11 +31,11 @@ def signature(thing):
 
 
 def surface():
-    for module in (fl, fl.vision, fl.text, fl.transforms):
+    for module in (fl, fl.vision, fl.text, fl.audio, fl.transforms):
         for name in sorted(module.__all__):
             thing = getattr(module, name)
             yield f"{module.__name__}.{name}{'' if thing is fl.Dataset else signature(thing)}"
-    for module in (feedline.ops, feedline.passes, feedline.plan):
+    for module in (feedline.ops, feedline.passes, feedline.plan, fl.roles, fl.views):
         yield from (f"{module.__name__}.{name}" for name in sorted(module.__all__))
     for owner in (*WITH_METHODS, Run, Epoch):
         names = sorted(name for name in vars(owner) if not name.startswith("_"))
@@ -47,7 +47,7 @@ def surface():
 
 def stored_names():
     """What only files and commands name: node types with their parameters and ports, and checker rules."""
-    shown = {*fl.__all__, *fl.vision.__all__, *fl.text.__all__, *fl.transforms.__all__}
+    shown = {*fl.__all__, *fl.vision.__all__, *fl.text.__all__, *fl.audio.__all__, *fl.transforms.__all__}
     for kind, described in sorted(node_types().items()):
         if kind not in shown and described.op.__module__.startswith("feedline."):
             params = (p.name if p.required else f"{p.name}={p.default!r}" for p in described.params)

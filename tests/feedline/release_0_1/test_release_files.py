@@ -1,6 +1,5 @@
 """Documents, resume states and a disk cache that release 0.1 wrote."""
 
-import hashlib
 import json
 import shutil
 from functools import cache
@@ -12,7 +11,7 @@ import pytest
 import feedline as fl
 from feedline import text
 from feedline import vision as v
-from support.rows import frozen
+from support.released import digest, interrupted
 
 FIXTURES = Path(__file__).with_name("fixtures")
 RECORDED = FIXTURES / "files.json"
@@ -92,23 +91,6 @@ def cached(folder, seed):
     ds = ds.shuffle().map(v.RandomCrop(3), "image").cache(folder)
     # These draws show whether the kept rows still have their identities.
     return ds.shuffle(3).map(v.RandomCrop(2), "image").with_options(seed=seed)
-
-
-def digest(run):
-    """The count of rows in each epoch, and a digest of their bytes."""
-    epochs = [[frozen(row) for row in epoch] for epoch in run]
-    return f"{[len(rows) for rows in epochs]} {hashlib.sha256(repr(epochs).encode()).hexdigest()[:12]}"
-
-
-def interrupted(ds):
-    """A state from the middle of the second of three epochs, and what an unbroken run gave after it."""
-    rows = len(list(next(ds.epochs(1, start=1))))
-    with ds.epochs(3) as run:
-        list(next(run))
-        epoch = next(run)
-        for _ in range(max(rows // 2, 1)):
-            next(epoch)
-        return {"state": run.state_dict(), "rest": digest([list(epoch), list(next(run))])}
 
 
 def record():
