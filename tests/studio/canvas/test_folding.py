@@ -44,11 +44,11 @@ def test_a_fold_is_one_node_with_the_same_wires_and_opens_again(folded):
 def test_a_line_selects_its_node_and_the_title_all_of_them(folded):
     folded.click(folded.on("to_tensor") + QPointF(0, 50))
     assert folded.session.selection == ("resize",)
-    folded.key("Delete")
+    folded.canvas.commands.delete.trigger()
     assert folding.folds(folded.document) == {"to_tensor": ["decode", "to_tensor"]}
     folded.drag(folded.on("to_tensor"), folded.on("to_tensor") + QPointF(0, 200))
     assert {folded.document.nodes[key].position for key in ("decode", "to_tensor")} == {(280, 200)}
-    folded.key("Delete")
+    folded.canvas.commands.delete.trigger()
     assert folded.links == {("image_folder", "batch")}
 
 
