@@ -8,12 +8,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, cast
 
+from feedline._wording import some
 from feedline.errors import DataError, FeedlineError, PlanError
 from feedline.ops.params import UNSET
 from feedline.plan.source import Source
 from feedline.registry import all_ops
 from feedline.sources._class_folders import ClassFolders
-from feedline.sources._listing import named, some, split_folders, visible_folders
+from feedline.sources._listing import named, split_folders, visible_folders
 from feedline.sources._paths import as_param
 from feedline.sources._splits import chosen_split, in_order, split_of
 from feedline.sources.image_folder import ImageFolder

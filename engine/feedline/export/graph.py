@@ -10,13 +10,13 @@ from feedline.document.building.builder import Builder, chosen_columns
 from feedline.document.building.built import Build, Product
 from feedline.document.building.columns import carries_annotations
 from feedline.document.model.catalog import node_type
-from feedline.document.model.code import StoredFunction
 from feedline.document.model.edits import through_wire
 from feedline.document.model.graph import IN, OUTPUT, PASSES, DocNode, Document, Wire, reached
 from feedline.document.model.values import from_json
 from feedline.errors import DocumentError, FeedlineError
 from feedline.ops import Op, Transform
 from feedline.ops.compose import Compose, leaves
+from feedline.ops.stored_function import StoredFunction
 from feedline.plan import Map, Node, Shuffle, Zip, walk
 from feedline.plan.streams import drop_default_streams, settle_streams
 from feedline.plan.vocabulary import VocabularyBuilder

@@ -14,7 +14,6 @@ import numpy as np
 from feedline.document.building.builder import options_of, vocabulary_options
 from feedline.document.files.loading import code_of
 from feedline.document.model.catalog import part_port, ports_of
-from feedline.document.model.code import StoredFunction
 from feedline.document.model.graph import IN, OUT, OUTPUT, PASSES, DocNode, Document, output_name
 from feedline.document.model.values import ARRAYS
 from feedline.document.model.vocabularies import SentencePieceFile, VocabFile, VocabularySource
@@ -35,6 +34,7 @@ from feedline.export.syntax import (
 from feedline.ops import Op, Transform
 from feedline.ops.function import Python
 from feedline.ops.params import Param, alternatives
+from feedline.ops.stored_function import StoredFunction
 from feedline.passes import Pass
 from feedline.passes.order import default_passes, switched
 from feedline.plan import Mix, Source, Split

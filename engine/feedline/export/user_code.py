@@ -8,8 +8,8 @@ import symtable
 import textwrap
 from dataclasses import dataclass
 
-from feedline.document.model.code import parse, result_of
 from feedline.export.syntax import INDENT
+from feedline.ops.stored_function import parse, result_of
 
 
 @dataclass(frozen=True)

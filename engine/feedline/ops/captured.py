@@ -30,12 +30,17 @@ def is_from_library(value: type | FunctionType) -> bool:
     return is_library(sys.modules.get(value.__module__))
 
 
-def captured(function: FunctionType) -> list[Any]:
-    """The values that a function reads from outside itself. Those that it assigns to are its counters."""
-    codes, values = [function.__code__], dict(function.__kwdefaults__ or {})
+def instructions_of(function: FunctionType) -> list[dis.Instruction]:
+    """Also those of the functions and comprehensions in it."""
+    codes = [function.__code__]
     for code in codes:
         codes += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
-    steps = [step for code in codes for step in dis.get_instructions(code)]
+    return [step for code in codes for step in dis.get_instructions(code)]
+
+
+def captured(function: FunctionType) -> list[Any]:
+    """The values that a function reads from outside itself. Those that it assigns to are its counters."""
+    steps, values = instructions_of(function), dict(function.__kwdefaults__ or {})
     # Not `co_names`, in which `x.mean()` looks like a use of a global named `mean`.
     read = (step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME"))
     values |= {name: function.__globals__[name] for name in read if name in function.__globals__}

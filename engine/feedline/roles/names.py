@@ -7,22 +7,22 @@ import re
 from feedline.data import TensorSpec
 from feedline.roles.base import role_of
 
-_CLASSES = re.compile(r"(^|[\W_])(labels?|tags|classes|targets)($|[\W_])", re.IGNORECASE)
-_NO_COUNT = r"(?!(n|num|has)_)(.*[\W_])?"
-_POINTS = re.compile(
+# Patterns stay text until they are needed: compiling them would slow down the import.
+_CLASSES = r"(?i)(^|[\W_])(labels?|tags|classes|targets)($|[\W_])"
+_NO_COUNT = r"(?i)(?!(n|num|has)_)(.*[\W_])?"
+_POINTS = (
     _NO_COUNT + r"((key_?)?points|keypoint|landmarks?|k?pts|kpt|kps?|joints|polygons?|corners|vertices)"
-    r"(_?2d|_xy)?",
-    re.IGNORECASE,
+    r"(_?2d|_xy)?"
 )
-_BOXES = re.compile(_NO_COUNT + r"(b|bounding)?box(es)?", re.IGNORECASE)
+_BOXES = _NO_COUNT + r"(b|bounding)?box(es)?"
 
 
 def may_be_points(name: str, spec: TensorSpec) -> bool:
-    return _is_list_of_numbers(spec) and _POINTS.fullmatch(name) is not None
+    return _is_list_of_numbers(spec) and re.fullmatch(_POINTS, name) is not None
 
 
 def may_be_boxes(name: str, spec: TensorSpec) -> bool:
-    return _is_list_of_numbers(spec) and _BOXES.fullmatch(name) is not None
+    return _is_list_of_numbers(spec) and re.fullmatch(_BOXES, name) is not None
 
 
 def _is_list_of_numbers(spec: TensorSpec) -> bool:
@@ -33,7 +33,7 @@ def _is_list_of_numbers(spec: TensorSpec) -> bool:
 def holds_classes(name: str, spec: TensorSpec) -> bool:
     """Whether 0 is likely to be a class in it, so that it cannot serve as padding."""
     role = role_of(spec)
-    return role.is_label or role.is_mask or (not spec.role and _CLASSES.search(name) is not None)
+    return role.is_label or role.is_mask or (not spec.role and re.search(_CLASSES, name) is not None)
 
 
 def class_padding_warning(name: str, spec: TensorSpec, setting: str) -> str:

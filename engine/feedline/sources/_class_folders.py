@@ -12,11 +12,12 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from feedline._wording import some
 from feedline.data import Array, Schema, TensorSpec
 from feedline.errors import DataError, PlanError
 from feedline.ops import PathLike, param
 from feedline.plan.source import Columns, IndexedReader, Source
-from feedline.sources._listing import Group, Lister, files_at, left_out, places, some, visible_folders
+from feedline.sources._listing import Group, Lister, files_at, left_out, places, visible_folders
 from feedline.sources._paths import PATH_SPEC, PATHS_HELP, as_param, path_column
 from feedline.storage import Location
 

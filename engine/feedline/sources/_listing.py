@@ -6,15 +6,14 @@ import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from feedline._wording import counted
+from feedline._wording import counted, some
 from feedline.storage import Location
 
 HIDDEN = (".", "__MACOSX", "@eaDir")
-_COMPANION = re.compile(
-    r"(readme|licen[cs]e|notice|citation|changelog|copying|(md5|sha\d*)sums?|icon\r|_success)(\..*)?"
+_COMPANION = (
+    r"(?i)(readme|licen[cs]e|notice|citation|changelog|copying|(md5|sha\d*)sums?|icon\r|_success)(\..*)?"
     r"|.*\.(txt|md|rst|pdf|html?|xml|jsonl?|[ct]sv|xlsx?|ya?ml|toml|cfg|ini|db|log|cache|names|labels|data|mat|xmp|aae"
-    r"|py|ipynb|sh|md5|sha\d*|feedline)|.*:zone\.identifier",
-    re.IGNORECASE,
+    r"|py|ipynb|sh|md5|sha\d*|feedline)|.*:zone\.identifier"
 )
 """Files that describe a set, and are not missed among its rows."""
 _SPLIT = re.compile(
@@ -96,7 +95,7 @@ class Lister:
 
     def notices(self, noun: str) -> list[str]:
         """About the files that may be rows in a format that is not read."""
-        missed = [path for path in self.foreign if not _COMPANION.fullmatch(path.rpartition("/")[2])]
+        missed = [path for path in self.foreign if not re.fullmatch(_COMPANION, path.rpartition("/")[2])]
         reason = f"not named like {noun}s that can be read"
         return left_out(self.root, missed, "file", reason, "Convert or rename what belongs to the data.")
 
@@ -109,10 +108,6 @@ def left_out(root: Location, paths: Sequence[str], noun: str, reason: str, advic
     return [
         f"In {root}, {counted(len(paths), noun)} {are} left out, {reason}: {some(sorted(paths))}. {advice}"
     ]
-
-
-def some(names: Sequence[str], most: int = 4) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def split_folders(folders: Collection[str]) -> list[str]:

@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from feedline._wording import some
 from feedline.data import Array, Column, Failure, TensorSpec
 from feedline.data.columns import cells
 from feedline.errors import DataError, PlanError
 from feedline.plan.source import Columns, StreamReader
-from feedline.sources._listing import files_at, named, some, split_folders, stem, visible_folders
+from feedline.sources._listing import files_at, named, split_folders, stem, visible_folders
 from feedline.sources._paths import as_param
 from feedline.storage import Location
 

@@ -11,6 +11,7 @@ from itertools import groupby, islice, takewhile
 from pathlib import Path, PurePosixPath
 from typing import Any, ClassVar
 
+from feedline._wording import some
 from feedline.errors import DataError, FeedlineError
 from feedline.notices import notify
 from feedline.ops import param
@@ -45,11 +46,6 @@ def plain_suffix(file: Location) -> str:
     return PurePosixPath(file.stem if file.compression else file.name).suffix.lower()
 
 
-def listed(names: Sequence[str], most: int = 5) -> str:
-    rest = len(names) - most
-    return ", ".join(names[:most]) + (f" and {rest:,} more" if rest > 0 else "")
-
-
 @dataclass
 class Shards:
     files: list[Location] = field(default_factory=list)
@@ -81,10 +77,9 @@ class ShardReader(BlockReader):
         if not new:
             return
         self.ignored += [f"{place}, {noun} {name}" for name in new]
-        plural = len(new) > 1
+        plural, shown = len(new) > 1, some(list(map(repr, new)), 5)
         sentence = (
-            f"The {noun}{'s' * plural} {listed(list(map(repr, new)))} in {place} {'are' if plural else 'is'} "
-            f"left out. {advice}"
+            f"The {noun}{'s' * plural} {shown} in {place} {'are' if plural else 'is'} left out. {advice}"
         )
         if len(self.notices) < _MOST_NOTICES:
             self.notices.append(sentence)
@@ -176,7 +171,7 @@ class FileSource(Source, internal=True):
             self._keep_split(found, self.split)
         elif merged:
             found.notices.append(
-                f"The files of the splits {listed(merged)} are read as one set. Choose one with "
+                f"The files of the splits {some(merged, 5)} are read as one set. Choose one with "
                 f"split={merged[0]!r}, or set split='all' if that is meant."
             )
         return found
@@ -223,7 +218,7 @@ class FileSource(Source, internal=True):
         missed += [each for each in below[:_FOLDERS_LOOKED_INTO] if cls._has_its_files(each)]
         missed += below[_FOLDERS_LOOKED_INTO:]
         if missed:
-            names = listed(["/".join(_below(folder, each)) for each in missed])
+            names = some(["/".join(_below(folder, each)) for each in missed], 5)
             found.notices.append(
                 f"In {folder}, these are not read: {names}. To read other files, or to say that these are "
                 "not wanted, give a pattern or a list in place of the folder."
@@ -288,7 +283,7 @@ def _check_one_set(folder: Location, files: Sequence[Location]) -> None:
             sets.setdefault(split, set()).add(_splits.set_of(parts))
     if names := next((sorted(names) for names in sets.values() if len(names) > 1), None):
         raise DataError(
-            f"it holds several sets, each with splits of its own: {listed(names, 10)}. Choose one of these "
+            f"it holds several sets, each with splits of its own: {some(names, 10)}. Choose one of these "
             "folders, or give a pattern or a list to read several.",
             place=str(folder),
         )

@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 
 import feedline as fl
+from feedline.capturing import source_of
 from feedline.document.files.loading import code_of
 from feedline.document.files.saving import write_document
-from feedline.document.model.capture import source_of
-from feedline.document.model.code import StoredFunction, failing_line
 from feedline.export import export
 from feedline.ops.function import takes_rng
+from feedline.ops.stored_function import StoredFunction, failing_line
 from support.documents import chain, numbers
 from support.rows import column
 
@@ -65,6 +65,10 @@ def test_a_function_is_saved_as_text_that_gives_the_same(function):
 def test_a_library_function_is_saved_as_an_import_and_an_own_one_as_written():
     assert source_of(math.sqrt) == "from math import sqrt\n"
     assert source_of(factorial).startswith("def factorial(n):\n    # Recursive")
+
+
+def test_a_function_of_feedline_is_saved_as_an_import_also_from_a_checkout():
+    assert source_of(takes_rng) == "from feedline.ops.signatures import takes_rng\n"
 
 
 def test_a_function_that_cannot_be_saved_is_refused_by_its_node_before_anything_is_written(tmp_path):

@@ -10,6 +10,7 @@ import tracemalloc
 import numpy as np
 import psutil
 import pytest
+from PIL import Image
 
 import feedline as fl
 from feedline import vision as v
@@ -74,6 +75,26 @@ def test_a_script_that_reads_one_batch_exits_quietly_without_qt():
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=60)
     assert (done.returncode, done.stdout, done.stderr) == (0, "[]\n", "")
+
+
+def test_a_first_batch_of_images_imports_nothing_for_caches_blocks_or_writing(tmp_path):
+    (tmp_path / "cat").mkdir()
+    Image.new("RGB", (9, 9)).save(tmp_path / "cat" / "0.jpg")
+    script = (
+        "import sys, feedline as fl\n"
+        "next(iter(fl.image_folder(sys.argv[1]).shuffle().map(fl.vision.Decode()).batch(1)))\n"
+        "print(*sys.modules)\n"
+    )
+    command = [sys.executable, "-c", script, tmp_path]
+    loaded = subprocess.run(command, capture_output=True, text=True, timeout=60, check=True).stdout.split()
+    unneeded = (
+        "runtime.blocks",
+        "runtime.resume.fingerprint",
+        "storage.atomic",
+        "storage.remote",
+        "document",
+    )
+    assert [name for name in unneeded if f"feedline.{name}" in loaded] == []
 
 
 @pytest.mark.parametrize(

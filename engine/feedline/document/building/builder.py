@@ -19,7 +19,6 @@ from feedline.document.model.catalog import (
     part_port,
     ports_of,
 )
-from feedline.document.model.code import StoredFunction
 from feedline.document.model.graph import IN, OUT, OUTPUT, PASSES, DocNode, Document, Wire
 from feedline.document.model.hosts import hosts_of
 from feedline.document.model.values import make_op
@@ -27,6 +26,7 @@ from feedline.document.model.vocabularies import VocabularySource
 from feedline.errors import DataError, DocumentError, FeedlineError, PlanError
 from feedline.ops import Op, Transform
 from feedline.ops.stopping import STOP_WANTED
+from feedline.ops.stored_function import StoredFunction
 from feedline.passes import Pass
 from feedline.passes.pipeline import Pipeline
 from feedline.plan import DeviceQueue, Map, Node, Source, Split, Step, walk

@@ -9,10 +9,10 @@ from typing import IO, Any, TypeAlias
 
 import numpy as np
 
+from feedline.capturing import source_of_rows
 from feedline.data import Array, TensorList
 from feedline.data.columns import to_public
 from feedline.document.importers.document_builder import DocumentBuilder, End
-from feedline.document.model.capture import source_of_rows
 from feedline.document.model.catalog import part_port
 from feedline.document.model.graph import OUTPUT, PASSES, Document
 from feedline.document.model.values import ARRAYS, declared_kind, to_json

@@ -14,7 +14,7 @@ from typing import Any, get_args, get_origin
 
 import numpy as np
 
-from feedline.document.model.capture import source_of
+from feedline.capturing import source_of
 from feedline.errors import DocumentError, PlanError
 from feedline.ops import Op
 from feedline.ops.function import as_transform, is_foreign

@@ -15,7 +15,6 @@ from feedline.data import Schema
 from feedline.document.building.builder import Builder, options_of
 from feedline.document.building.built import Product
 from feedline.document.files.loading import code_of
-from feedline.document.model.code import StoredFunction
 from feedline.document.model.graph import OUT, DocNode, Document, output_name
 from feedline.document.model.vocabularies import VocabularySource
 from feedline.errors import DocumentError
@@ -28,6 +27,7 @@ from feedline.export.script import Script
 from feedline.export.syntax import INDENT, Code, call, lines, literal, prefixed
 from feedline.ops.function import Python
 from feedline.ops.signatures import is_text, takes_rng
+from feedline.ops.stored_function import StoredFunction
 from feedline.passes import Pass
 from feedline.plan import ENDLESS, BuildVocab, Cache, Map, Node, Source, Split, Step, walk
 from feedline.plan.combining import Combining

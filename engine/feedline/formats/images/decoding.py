@@ -201,7 +201,7 @@ def _numbers(loaded: Loaded) -> Array:
     else:
         numbers = np.asarray(image)
         if image.mode == "1":
-            return (numbers != loaded.is_inverted).astype(np.uint8)  # white is the object
+            return np.asarray(numbers != loaded.is_inverted, np.uint8)  # white is the object
         # Pillow stretches values of other widths to fill 8 or 16 bits.
         filled = (
             255 if image.mode in ("L", "RGB") else top if loaded.page or image.mode[0] != "I" else _TOP_16

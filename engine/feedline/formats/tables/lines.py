@@ -35,7 +35,7 @@ class Piece(NamedTuple):
 
     def offsets(self) -> Array:
         lines = io.StringIO(self.text, self.newline).readlines()
-        return self.offset + np.cumsum([0, *(_size(line, self.encoding) for line in lines[:-1])])
+        return np.cumsum([self.offset, *(_size(line, self.encoding) for line in lines[:-1])])
 
 
 @dataclass

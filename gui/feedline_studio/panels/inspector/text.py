@@ -7,9 +7,9 @@ from typing import Any
 from PySide6.QtCore import QEvent, QObject
 from PySide6.QtWidgets import QBoxLayout, QPlainTextEdit
 
-from feedline.document.model.code import parse
 from feedline.errors import FeedlineError
 from feedline.ops.params import UNSET, Param
+from feedline.ops.stored_function import parse
 from feedline_studio import plain, theme
 from feedline_studio.code_editor import CodeEditor
 from feedline_studio.keys import WindowKeys

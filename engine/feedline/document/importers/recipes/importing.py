@@ -12,11 +12,11 @@ from typing import Any
 from feedline.document.importers.recipes import albumentations_rules, torchvision_rules
 from feedline.document.importers.recipes.chain import Chain, NoCounterpart, require, sometimes
 from feedline.document.importers.recipes.excerpts import code_for
-from feedline.document.model.code import StoredFunction
 from feedline.errors import DataWarning, PlanError
 from feedline.ops import Transform
 from feedline.ops.compose import Compose
 from feedline.ops.function import is_foreign
+from feedline.ops.stored_function import StoredFunction
 from feedline.transforms.foreign.parsing import Found, Written, read_text, unknowns_in
 from feedline.transforms.foreign.parts import ALBUMENTATIONS, MAKE_TENSORS, TIMM, V1, V2, Part, part_of
 from feedline.transforms.foreign.transform import Foreign
