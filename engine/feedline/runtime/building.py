@@ -21,6 +21,14 @@ from feedline.runtime.context import Context
 from feedline.runtime.operators import mapping
 from feedline.runtime.operators.base import OPERATORS, Operator
 
+_ON_FIRST_USE = {
+    "block_shuffle": "block_shuffling",
+    "cache": "cache",
+    "device_queue": "device",
+    "exclude": "excluding",
+}
+"""By a node's kind, the modules of operators whose imports would delay every pipeline's first batch."""
+
 
 def build_operator(node: nodes.Node, context: Context, depth: int = 0) -> Operator[nodes.Node]:
     """A node reached by two paths gets an operator for each."""
@@ -58,6 +66,8 @@ def operator_class(node: nodes.Node) -> type[Operator[Any]]:
     if node.does_nothing:
         return mapping.Unchanged
     _declare_operators()
+    if node.kind in _ON_FIRST_USE:
+        import_module(f"{operators.__name__}.{_ON_FIRST_USE[node.kind]}")
     for base in type(node).__mro__:
         for operator in OPERATORS.get(base, ()):
             if operator.suits(node):
@@ -69,5 +79,6 @@ def operator_class(node: nodes.Node) -> type[Operator[Any]]:
 
 @cache
 def _declare_operators() -> None:
-    for module in pkgutil.iter_modules(operators.__path__, f"{operators.__name__}."):
-        import_module(module.name)
+    for module in pkgutil.iter_modules(operators.__path__):
+        if module.name not in _ON_FIRST_USE.values():
+            import_module(f"{operators.__name__}.{module.name}")
