@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from feedline.data import Array, Failure
-from feedline.storage.atomic import atomic_path
 from feedline.storage.faults import POINTER_BYTES, FileChangedError, refuse_stand_in
 from feedline.storage.location import Listing, Location
 from feedline.storage.versions import file_version, version_of
@@ -115,6 +114,8 @@ class LocalLocation(Location):
 
     def writing(self) -> AbstractContextManager[Path]:
         self._path.parent.mkdir(parents=True, exist_ok=True)
+        from feedline.storage.atomic import atomic_path  # slow to import, and most runs only read
+
         return atomic_path(self._path)
 
     def unlink(self) -> None:

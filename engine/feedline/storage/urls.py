@@ -8,12 +8,12 @@ from feedline.errors import PlanError
 
 PROTOCOLS = ("http", "https", "s3", "gs", "hf")
 """The only ones allowed. Some of fsspec's others, and its chains such as `zip::s3://`, run code or write."""
-_URL = re.compile(r"(?:[a-z]\w+::)*[a-z][a-z0-9+.-]+://", re.IGNORECASE)
-_IN_TEXT = re.compile(r"(https?://)(?:[^\s/]*@)?([^\s?'\"]*)(?:\?[^\s'\"]*)?", re.IGNORECASE)
-_SIGNING = re.compile(
-    r"(x-(amz|goog)-[^=]*|[^=]*(signature|token|accesskeyid|accessid)|sig|expires|policy|key-pair-id"
-    r"|s[etpvr]|spr|sk[a-z]+)=",
-    re.IGNORECASE,
+# Patterns stay text until they are needed: compiling them would slow down the import.
+_URL = r"(?i)(?:[a-z]\w+::)*[a-z][a-z0-9+.-]+://"
+_IN_TEXT = r"(?i)(https?://)(?:[^\s/]*@)?([^\s?'\"]*)(?:\?[^\s'\"]*)?"
+_SIGNING = (
+    r"(?i)(x-(amz|goog)-[^=]*|[^=]*(signature|token|accesskeyid|accessid)|sig|expires|policy|key-pair-id"
+    r"|s[etpvr]|spr|sk[a-z]+)="
 )
 
 
@@ -24,7 +24,7 @@ class Url(str):
 
 
 def is_url(value: object) -> bool:
-    return isinstance(value, str) and "://" in value and _URL.match(value) is not None
+    return isinstance(value, str) and "://" in value and re.match(_URL, value) is not None
 
 
 def split(url: str) -> tuple[str, str, str, str]:
@@ -42,14 +42,14 @@ def without_secrets(text: str) -> str:
     if is_url(text):
         protocol, host, path, _ = split(text)
         return f"{protocol}://{host.rpartition('@')[2]}{'/' * bool(path)}{path}"
-    return _IN_TEXT.sub(r"\1\2", text)
+    return re.sub(_IN_TEXT, r"\1\2", text)
 
 
 def unsigned(address: str) -> str:
     """What tells a file from others however often its URL is signed anew. It is for digests, not messages."""
     if not is_url(address):
         return address
-    kept = [part for part in split(address)[3].split("&") if part and not _SIGNING.match(part)]
+    kept = [part for part in split(address)[3].split("&") if part and not re.match(_SIGNING, part)]
     return without_secrets(address) + "?" * bool(kept) + "&".join(kept)
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject
 
+from feedline._wording import some
 from feedline.document.files.loading import code_of
 from feedline.document.model.catalog import new_node, node_type, title_of
 from feedline.document.model.graph import DocNode, Document
@@ -116,10 +117,6 @@ class Trust(QObject):
             self._approved |= self._scan(self._session.document)
 
 
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")
-
-
 def _shown(host: str) -> str:
     """A long name loses its middle, since its end says whose it is."""
     short = host if len(host) <= 70 else f"{host[:20]}…{host[-49:]}"
@@ -138,8 +135,8 @@ class TrustBanner(Banner):
             self.hide()
             return
         nodes, hosts = self._trust.waiting()
-        named = _some([title_of(self._session.document.nodes[key])[:40] for key in nodes])
-        places = _some([_shown(host) for host in hosts])
+        named = some([title_of(self._session.document.nodes[key])[:40] for key in nodes], 3)
+        places = some([_shown(host) for host in hosts], 3)
         if hosts and not nodes:
             self.say(
                 f"This pipeline reads data from {places}, with any credentials that you have there. "

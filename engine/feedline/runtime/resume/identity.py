@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import ast
-import dis
 import hashlib
 import sys
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from types import CodeType, FunctionType
+from types import FunctionType
 from typing import Any
 
 import numpy as np
 
 from feedline.errors import DataWarning, FeedlineError, StateError
 from feedline.ops import Op
-from feedline.ops.captured import captured, held_by, is_from_library
+from feedline.ops.captured import captured, held_by, instructions_of, is_from_library
 from feedline.ops.function import as_transform, is_foreign
 from feedline.passes.pipeline import Pipeline
 from feedline.plan import Node, Source, walk
@@ -191,7 +190,7 @@ def _pieces(file: Location, most: int) -> Iterator[bytes]:
 
 def _source_code(functions: list[Any]) -> str:
     """Of the functions as a document would hold them. Empty if one cannot be saved."""
-    from feedline.document.model.capture import source_of, source_of_rows
+    from feedline.capturing import source_of, source_of_rows
 
     try:
         texts = [source_of(each) if callable(each) else source_of_rows(each) for each in functions]
@@ -226,12 +225,8 @@ def _tables(functions: list[Any]) -> str:
 
 def _only_reads(function: FunctionType) -> bool:
     """Otherwise what it refers to may be a count or a cache of its own, which differs from run to run."""
-    codes = [function.__code__]
-    for code in codes:
-        codes += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
-    steps = (step for code in codes for step in dis.get_instructions(code))
     return not any(
         step.opname in ("STORE_SUBSCR", "STORE_SLICE", "DELETE_SUBSCR")
         or (step.opname in ("LOAD_ATTR", "LOAD_METHOD") and step.argval in _CHANGING)
-        for step in steps
+        for step in instructions_of(function)
     )
