@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
 
 from PySide6.QtCore import QPointF
 
@@ -13,13 +12,11 @@ from feedline.document.model import edits
 from feedline.document.model.catalog import new_node, node_type, title_of
 from feedline.document.model.graph import IN, Document, Point, Wire
 from feedline.ops import Transform
-from feedline.roles import role_of
 from feedline.service.requests.recognition import Recognized
 from feedline_studio.canvas import placing
 from feedline_studio.canvas.camera import Camera
 from feedline_studio.canvas.face import HEADER, WIDTH
 from feedline_studio.editing import wiring
-from feedline_studio.editing.recipes import After, pasted
 from feedline_studio.editing.wiring import End
 
 
@@ -68,20 +65,6 @@ def sources(camera: Camera, found: Sequence[Recognized], point: Point) -> None:
         document = edits.add(document, node)
         ids.append(node.id)
     commit(camera, f"Add {found[0].path.name if len(ids) == 1 else f'{len(ids)} sources'}", document, ids)
-
-
-def recipe(camera: Camera, text: str, point: QPointF) -> None:
-    """After the selected node, if there is one."""
-    session = camera.session
-    anchor = session.current if session.current in session.selection else None
-    specs = (session.status(anchor or "").schema or {}).values()
-    decode = any(role_of(spec).is_file for spec in specs)
-    corner = placing.free_spot(camera.graph, session.document, _corner(point))
-    after = After(anchor, session.current_port, decode, partial(placing.beside_its_neighbour, camera.graph))
-    made = pasted(session.document, text, corner, after)
-    if made.nodes:
-        commit(camera, "Paste a recipe", made.document, [*made.frames, *made.nodes])
-    session.message.emit(made.message or "The clipboard holds no nodes, and no transforms as Python code.")
 
 
 def _added(camera: Camera, document: Document, node_id: str) -> str:

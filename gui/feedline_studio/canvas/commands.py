@@ -151,7 +151,7 @@ class Commands(QObject):
         try:
             fragment = parse_document(data.text().encode(errors="replace"))
         except FeedlineError:
-            adding.recipe(self._canvas, data.text(), point)
+            self._canvas.recipes.paste(data.text(), point)
             return
         spots = [
             item.position

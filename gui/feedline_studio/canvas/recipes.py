@@ -1,12 +1,14 @@
-"""Offering recipes for the selected node, and saving a selection as one."""
+"""Offering and pasting recipes for the selected node, and saving a selection as one."""
 
 from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from PySide6.QtCore import QPointF
 from PySide6.QtWidgets import QInputDialog
 
 from feedline.document.building.recipes import Rows, attach, missing_roles
@@ -14,12 +16,15 @@ from feedline.document.files.loading import read_document
 from feedline.document.files.saving import write_document
 from feedline.document.model import edits
 from feedline.document.model.catalog import NodeType, Port, PortType, ports_of
-from feedline.document.model.graph import IN, Document
+from feedline.document.model.excluding import before_excludes, past_excludes
+from feedline.document.model.graph import IN, OUT, Document
 from feedline.errors import FeedlineError
+from feedline.roles import role_of
 from feedline.service.request import Snapshot, sentence
 from feedline.service.requests.recipes import DescribeRows
 from feedline_studio import settings
-from feedline_studio.canvas import adding
+from feedline_studio.canvas import adding, placing
+from feedline_studio.editing.recipes import After, as_branches, pasted, recipes_of
 from feedline_studio.files.disk import confirm_replacing
 from feedline_studio.resources import asset
 
@@ -75,9 +80,12 @@ class Recipes:
         return [recipe.entry for recipe in self._offered.values()]
 
     def _end(self) -> tuple[str, str] | None:
+        """Where the selected node's rows leave, without those that are excluded."""
         session = self._session
         if session.current is None or session.current not in session.selection:
             return None
+        if (cleaned := past_excludes(session.document, session.current)) != session.current:
+            return cleaned, OUT
         ports = [
             p.name for p in ports_of(session.document, session.current).outputs if p.type is PortType.DATASET
         ]
@@ -94,28 +102,49 @@ class Recipes:
             self._session.message.emit("Select the source that the recipe is for.")
 
     def add(self, kind: str) -> None:
-        session, recipe, end = self._session, self._offered[kind], self._end()
-        if end is None:
+        if end := self._end():
+            self._attach(self._offered[kind].document, self._offered[kind].title, end)
+
+    def paste(self, text: str, point: QPointF) -> None:
+        """Source text, such as a torchvision Compose. It goes after the selected node, if there is one."""
+        session, graph, found, end = self._session, self._canvas.graph, recipes_of(text), self._end()
+        if end and not session.document.outputs_of(end[0]) and (pair := as_branches(found)):
+            self._attach(pair.document, "pasted recipe", end, pair.message)
             return
+        anchor = end[0] if end else session.current if session.current in session.selection else None
+        decode = any(role_of(spec).is_file for spec in (session.status(anchor or "").schema or {}).values())
+        after = After(anchor, session.current_port, decode, partial(placing.beside_its_neighbour, graph))
+        corner = placing.free_spot(graph, session.document, placing.snapped(point))
+        made = pasted(session.document, found, corner, after)
+        if made.nodes:
+            adding.commit(self._canvas, "Paste a recipe", made.document, [*made.frames, *made.nodes])
+        session.message.emit(
+            made.message or "The clipboard holds no nodes, and no transforms as Python code."
+        )
+
+    def _attach(self, recipe: Document, title: str, end: tuple[str, str], remark: str = "") -> None:
+        session = self._session
         node = session.document.nodes[end[0]]
 
         def refuse(error: FeedlineError) -> None:
-            session.message.emit(f"The {recipe.title} was not added: {sentence(error)}")
+            session.message.emit(f"The {title} was not added: {sentence(error)}")
 
         def finish(rows: Rows) -> None:
             now = session.document.nodes.get(node.id)
             if now is None or now.params != node.params:
-                session.message.emit(f"The {recipe.title} was not added, since its node has changed.")
+                session.message.emit(f"The {title} was not added, since its node has changed.")
                 return
             try:
-                document, ids = attach(session.document, recipe.document, end, rows)
+                document, ids = attach(session.document, recipe, end, rows)
             except FeedlineError as error:
                 refuse(error)
                 return
-            adding.commit(self._canvas, f"Add {recipe.title}", document, ids)
+            adding.commit(self._canvas, f"Add {title}", document, ids)
             if shown := [output.id for output in session.document.outputs if output.id in ids][:1]:
                 session.select(shown)
-                self._canvas.frame_area(self._canvas.graph.room([node.id, *ids]))
+                self._canvas.frame_area(self._canvas.graph.room([before_excludes(document, node.id), *ids]))
+            if remark:
+                session.message.emit(remark)
 
         snapshot = Snapshot(session.document, session.trusted)
         session.requests.submit("recipe", snapshot, DescribeRows(*end), finish, None, refuse)

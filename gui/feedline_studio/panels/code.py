@@ -55,6 +55,7 @@ class ScriptView(QWidget):
         super().__init__()
         self._session, self._bridge = session, bridge
         self._culprit = ""
+        self._shown_trainer: str | None = None
         self.script = ""
         self.target, self.output = QComboBox(), QComboBox()
         self.output.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
@@ -131,6 +132,9 @@ class ScriptView(QWidget):
         self.script = script
         self._problem_box.hide()
         self.editor.show_text(script)
+        if self.trainer.currentData() != self._shown_trainer:  # its lines are the last, and out of sight
+            self._shown_trainer = self.trainer.currentData()
+            self.editor.go_to_line(self.editor.blockCount())
         self.ready_changed.emit(True)
 
     def _refuse(self, error: FeedlineError) -> None:

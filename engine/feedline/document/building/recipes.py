@@ -13,6 +13,7 @@ from feedline.data import Schema
 from feedline.document.building.stable_splits import split_by_path
 from feedline.document.model import edits
 from feedline.document.model.catalog import PortType, new_node, node_type, part_port, title_of
+from feedline.document.model.excluding import before_excludes, past_excludes
 from feedline.document.model.graph import IN, OUT, DocNode, Document, Point, Wire
 from feedline.document.model.placing import GAP, NODE_WIDTH, STEP, USUAL_HEIGHT, free_place
 from feedline.errors import PlanError
@@ -174,11 +175,12 @@ def _divided(
     if source.type == Split.kind and end[1] == part_port(0):
         return document, end, (source.id, part_port(1))
     if rows.validation is not None:
+        source = document.nodes[before_excludes(document, source.id)]
         twins = (n for n in document.nodes.values() if (n.type, n.params) == (source.type, rows.validation))
         node = next(twins, None) or new_node(document, source.type, free_place(document, place)).replace(
             params=rows.validation, title=f"{title_of(source)}, validation"
         )
-        return edits.add(document, node), end, (node.id, OUT)
+        return edits.add(document, node), end, (past_excludes(document, node.id), OUT)
     settings = {name: shares[name] for name in ("fractions", "seed") if name in shares}
     node = new_node(document, Split.kind, free_place(document, place), **settings)
     document = edits.connect(edits.add(document, node), Wire(*end, node.id, IN))

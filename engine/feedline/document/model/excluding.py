@@ -27,6 +27,22 @@ def with_excluded(document: Document, source: str, paths: Sequence[str]) -> Docu
     return document
 
 
+def past_excludes(document: Document, node_id: str) -> str:
+    """Where a node's rows leave once they are cleaned: the Exclude that takes them all, or else the node."""
+    seen = {node_id}
+    while len(wires := document.wires_out_of(node_id)) == 1 and wires[0].source_port == OUT:
+        if document.nodes[wires[0].target].type != EXCLUDE or wires[0].target in seen:
+            break
+        seen.add(node_id := wires[0].target)
+    return node_id
+
+
+def before_excludes(document: Document, node_id: str) -> str:
+    """The node whose rows an Exclude cleans. Any other node is its own."""
+    chain = (node_id, *document.upstream(node_id))
+    return next((key for key in chain if document.nodes[key].type != EXCLUDE), node_id)
+
+
 def _places(document: Document, source: str) -> Iterator[tuple[str, str, list[Wire]]]:
     """Right after the source, but never before a Zip, where the rows would lose their partners."""
     ahead = [source, *document.downstream(source)]

@@ -23,7 +23,7 @@ from feedline.inspection.cancel import Cancel
 from feedline.inspection.preview.cache import ResultCache
 from feedline.inspection.preview.picking import picked
 from feedline.inspection.reading import RowStream
-from feedline.inspection.views.rendering import Sample, class_name
+from feedline.inspection.views.rendering import Sample, class_name, file_name
 from feedline.passes.pipeline import Pipeline
 from feedline.plan import Node, Project
 from feedline.plan.excluding import row_name, sources_of
@@ -165,7 +165,10 @@ def _table(rows: Mapping[str, Array], is_image: bool, sides: Sequence[str], canc
     }
     size = records["width"].astype(np.int64) * records["height"] if is_image else records["characters"]
     # Of two copies of one size, the smaller file has lost more, such as its colours.
-    best_first = np.lexsort((-records["bytes"] if is_image else -size, -size, marks[:, 3:].sum(axis=1)))
+    weight = records["bytes"] if is_image else size
+    # Of equal files, the copy is the one whose name has grown, as "a (1).jpg" has.
+    name_length = np.array([len(file_name(path)) if is_image else 0 for path in rows["path"]], np.int64)
+    best_first = np.lexsort((name_length, -weight, -size, marks[:, 3:].sum(axis=1)))
     return pa.table(
         {
             "path": _texts(rows["path"]),

@@ -26,6 +26,12 @@ def class_colour(number: int) -> Colour:
     return round(rgb[0] * 255), round(rgb[1] * 255), round(rgb[2] * 255)
 
 
+def ink_on(colour: Colour) -> Colour:
+    """Black or white, whichever has more contrast with it."""
+    light = sum(share * (value / 255) ** 2.2 for share, value in zip((0.21, 0.72, 0.07), colour, strict=True))
+    return (0, 0, 0) if light > 0.18 else (255, 255, 255)
+
+
 _FIRST_COLOUR = class_colour(0)
 
 
@@ -71,7 +77,7 @@ class Pen(Protocol):
     def dot(self, centre: Point, radius: float, colour: Colour, filled: bool) -> None: ...
 
     def tag(self, corner: Point, text: str, colour: Colour) -> None:
-        """Black text on a rectangle of the colour, as large as `tag_size` says."""
+        """Text on a rectangle of the colour, in `ink_on` that and as large as `tag_size` says."""
 
     def tag_size(self, text: str) -> Point: ...
 

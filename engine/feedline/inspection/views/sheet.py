@@ -12,7 +12,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from feedline.errors import DataError
 from feedline.inspection.preview.sampling import Probe
-from feedline.inspection.views.overlay import Colour, Point, draw_legend, draw_shapes
+from feedline.inspection.views.overlay import Colour, Point, draw_legend, draw_shapes, ink_on
 from feedline.inspection.views.pictures import Picture
 from feedline.inspection.views.rendering import Sample, file_name, legend_of
 from feedline.passes.pipeline import Pipeline
@@ -68,7 +68,7 @@ class _Pen:
     def tag(self, corner: Point, text: str, colour: Colour) -> None:
         (x, y), (width, height) = corner, self.tag_size(text)
         self._draw.rectangle((x, y, x + width, y + height), colour)
-        self._draw.text((x + 2, y), text, "black", _font(10))
+        self._draw.text((x + 2, y), text, ink_on(colour), _font(10))
 
     def tag_size(self, text: str) -> Point:
         return self._draw.textlength(text, _font(10)) + 4, 12

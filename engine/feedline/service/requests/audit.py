@@ -6,6 +6,7 @@ import time
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+from feedline.document.model.excluding import past_excludes
 from feedline.document.model.graph import output_name
 from feedline.errors import FeedlineError
 from feedline.inspection.audit.listing import Flagged
@@ -37,7 +38,8 @@ def _audit(job: Job) -> Audit:
         build, document, due = job.build(), job.document, 0.0
         ready = [key for key in document.nodes if not build.problem_at(key) and gives_rows(build, key)]
         ends = {node.id: output_name(node) for node in document.outputs if node.id in ready}
-        ends = ends or {key: key for key in ready if not document.wires_into(key)}
+        sources = {key: past_excludes(document, key) for key in ready if not document.wires_into(key)}
+        ends = ends or {cleaned if cleaned in ready else key: key for key, cleaned in sources.items()}
         if not ends:
             raise FeedlineError("There is no data to audit. Drop a folder or a file on the canvas.")
 

@@ -10,7 +10,7 @@ from PySide6.QtGui import QDesktopServices, QGuiApplication
 from PySide6.QtWidgets import QMenu
 
 from feedline._wording import counted
-from feedline.document.model.excluding import with_excluded
+from feedline.document.model.excluding import past_excludes, with_excluded
 from feedline_studio.editing.session import Session
 
 
@@ -22,6 +22,8 @@ def exclude(session: Session, names: Mapping[str, Sequence[str]]) -> None:
         document = with_excluded(document, source, paths)
     rows = counted(sum(map(len, names.values())), "row")
     session.apply(f"Exclude {rows}", document)
+    if session.current in names:  # the rows would stay in sight, and the next node go in ahead of the Exclude
+        session.select([past_excludes(document, session.current)])
     later = (document.nodes[key] for source in names for key in document.downstream(source))
     redrawn = any(node.type == "split" and not (node.params.get("by") or node.bypassed) for node in later)
     warning = " The Split is drawn anew: set its By to keep each row on its side." * redrawn

@@ -80,7 +80,7 @@ class _Pen:
     def tag(self, corner: Point, text: str, colour: Colour) -> None:
         box = QRectF(QPointF(*corner), QSizeF(*self.tag_size(text)))
         self._painter.fillRect(box, QColor(*colour))
-        self._painter.setPen(Qt.GlobalColor.black)
+        self._painter.setPen(QColor(*overlay.ink_on(colour)))
         self._painter.drawText(box, Qt.AlignmentFlag.AlignCenter, text)
 
     def tag_size(self, text: str) -> Point:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from heapq import nlargest
 
@@ -279,7 +280,20 @@ def _draw_badge(painter: QPainter, slot: QRect, text: str) -> None:
 
 def _draw_wrapped(painter: QPainter, rect: QRect, text: str, colour: QColor) -> None:
     painter.setPen(colour)
-    painter.drawText(rect.adjusted(PAD, PAD, -PAD, -PAD), Qt.TextFlag.TextWordWrap, text[:600])
+    room = rect.adjusted(PAD, PAD, -PAD, -PAD)
+    painter.drawText(room, Qt.TextFlag.TextWordWrap, shortened_to(room, text[:600], painter.fontMetrics()))
+
+
+def shortened_to(room: QRect, text: str, metrics: QFontMetrics) -> str:
+    """It ends in "…" on the last line that fits whole."""
+
+    def overflows(part: str) -> bool:
+        return metrics.boundingRect(room, Qt.TextFlag.TextWordWrap, part).height() > room.height()
+
+    if not overflows(text):
+        return text
+    too_long = bisect_left(range(len(text)), True, key=lambda count: overflows(text[:count] + "…"))
+    return text[: max(too_long - 1, 0)].rstrip() + "…"
 
 
 def _top(rect: QRect, height: int) -> QRect:
