@@ -16,13 +16,13 @@ from feedline.export import export
 from feedline.export.trainers import TRAINERS
 from support.documents import chain, numbers
 from support.export_cases import EXAMPLES
+from support.manual import fragment
 from support.peers import run_peer
 
 ROWS = fl.arrays({"x": np.arange(12, dtype=np.float32)[:, None], "labels": np.arange(12, dtype=np.int32) % 2})
 ROWS = ROWS.with_roles(labels="label").shuffle()
 BATCHES = ROWS.batch(4)
 EXPECTED = [batch["x"].ravel().tolist() for epoch in BATCHES.epochs(3) for batch in epoch]
-DOCS = Path(__file__).parents[3] / "docs/training.md"
 
 
 def written(ds, folder, trainer, target="python"):
@@ -139,10 +139,6 @@ def jax(monkeypatch, tmp_path):
     return pytest.importorskip("jax")
 
 
-def fragment(title):
-    return re.search(rf"^### {title}\n.*?^```py\n(.*?)^```", DOCS.read_text("utf-8"), re.M | re.S)[1]
-
-
 PICTURES = BATCHES.rename({"x": "image", "labels": "label"})
 
 
@@ -158,7 +154,7 @@ def test_keras_sees_each_epoch_in_turn_from_the_script_and_from_the_docs(jax, tm
     model = Model([keras.Input((1,)), keras.layers.Dense(2, activation="softmax")])
     model.compile("sgd", "sparse_categorical_crossentropy", run_eagerly=True)
     fit_of(written(BATCHES, tmp_path, "keras"))(model, "x", "labels", 3)
-    exec(fragment("Keras"), {"ds": PICTURES, "model": model})
+    exec(fragment("training.md", "Keras"), {"ds": PICTURES, "model": model})
     assert seen == EXPECTED * 2
 
 
@@ -172,5 +168,5 @@ def test_the_jax_fragment_of_the_docs_compiles_once_and_sees_each_epoch(jax):
         return jax.numpy.roll(params, -1, axis=0).at[-1].set(images.ravel())
 
     names = {"ds": PICTURES, "train_step": train_step, "params": jax.numpy.zeros((9, 4))}
-    exec(fragment("JAX"), names)
+    exec(fragment("training.md", "JAX"), names)
     assert names["params"].tolist() == EXPECTED and len(traced) == 1

@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import traceback
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -33,7 +34,8 @@ def numbers():
 def troubled(x, rng):
     import os
     import signal
-    from pathlib import Path
+    from functools import partial
+from pathlib import Path
 
     # Only once a shard is finished, so that the worker dies while writing rather than while counting.
     folder = Path(os.environ["HOME"])
@@ -112,12 +114,13 @@ def ray_train_workers_get_disjoint_rows(ray, address):
         seen = [x for batch in batches for x in batch["x"].tolist()]
         (folder / f"rank{train.get_context().get_world_rank()}").write_text(json.dumps(seen))
 
-    TorchTrainer(
-        loop,
-        datasets={"train": numbers().to_ray()},
-        scaling_config=train.ScalingConfig(num_workers=2, resources_per_worker={"CPU": 0.25}),
-        run_config=train.RunConfig(storage_path=str(folder / "results")),
-    ).fit()
+    sys.path.insert(0, str(Path(__file__).parents[2]))
+    from support.manual import fragment
+
+    scaling = train.ScalingConfig(num_workers=2, resources_per_worker={"CPU": 0.25})
+    trainer = partial(TorchTrainer, run_config=train.RunConfig(storage_path=str(folder / "results")))
+    names = {"TorchTrainer": trainer, "loop": loop, "rows": numbers(), "scaling": scaling}
+    exec(fragment("training.md", "Ray"), names)
     first, second = (json.loads((folder / f"rank{rank}").read_text()) for rank in range(2))
     assert len(first) == len(second)
     assert sorted(first + second) == list(range(200))

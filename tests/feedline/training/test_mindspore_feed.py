@@ -4,15 +4,16 @@ import numpy as np
 import pytest
 
 import feedline as fl
+from support.manual import fragment
 from support.peers import run_peer
 
 SCRIPT = """
 import json, sys
-import mindspore.dataset as md
+import mindspore
 import feedline as fl
 
 ds = fl.load(sys.argv[1])
-fed = md.GeneratorDataset(lambda: (tuple(row.values()) for row in ds), list(ds.schema), shuffle=False)
+exec(sys.argv[2])
 rows = fed.create_dict_iterator(num_epochs=2, output_numpy=True)
 print(json.dumps([[{name: value.tolist() for name, value in row.items()} for row in rows] for _ in range(2)]))
 """
@@ -24,4 +25,5 @@ def test_generator_dataset_gets_one_epoch_after_another(tmp_path):
     ds = fl.arrays(columns).shuffle().batch(4)
     ds.save(tmp_path / "p.feedline")
     expected = [[{name: value.tolist() for name, value in row.items()} for row in ds] for _ in range(2)]
-    assert json.loads(run_peer("mindspore", SCRIPT, tmp_path / "p.feedline").splitlines()[-1]) == expected
+    printed = run_peer("mindspore", SCRIPT, tmp_path / "p.feedline", fragment("training.md", "MindSpore"))
+    assert json.loads(printed.splitlines()[-1]) == expected
