@@ -77,7 +77,10 @@ def test_every_command_and_option_is_described():
     page = (ROOT / "docs/command-line.md").read_text("utf-8")
     commands = typer.main.get_command(app).commands
     options = [
-        each.opts for command in commands.values() for each in command.params if each.opts[0][0] == "-"
+        each.opts + each.secondary_opts
+        for command in commands.values()
+        for each in command.params
+        if each.opts[0][0] == "-"
     ]
     assert [name for name in commands if f"`feedline {name}" not in page] == []
     assert [names for names in options if not any(re.search(f"`{name}[ `]", page) for name in names)] == []

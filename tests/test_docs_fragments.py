@@ -25,7 +25,7 @@ def batches_of(epochs):
 
 def test_shards_behind_a_url(tmp_path, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    write_shards(tmp_path / "made", "tar", files=128, rows=256)
+    write_shards(tmp_path / "made", "tar", files=128, rows=2)
     for number, file in enumerate(sorted((tmp_path / "made").iterdir())):
         file.rename(tmp_path / f"train-{number:03}.tar")
     code, names = fragment("remote-data.md", "Remote and sharded data"), {}

@@ -34,8 +34,7 @@ def numbers():
 def troubled(x, rng):
     import os
     import signal
-    from functools import partial
-from pathlib import Path
+    from pathlib import Path
 
     # Only once a shard is finished, so that the worker dies while writing rather than while counting.
     folder = Path(os.environ["HOME"])

@@ -275,10 +275,8 @@ class TextField(Field):
 
 def _bounds(param: Param) -> str:
     ends = (("at least", param.minimum), ("at most", param.maximum))
-    return (
-        "".join(f", {words} {int(end) if end % 1 == 0 else end:,}" for words, end in ends if end is not None)
-        + "."
-    )
+    given = [(words, int(end) if end % 1 == 0 else end) for words, end in ends if end is not None]
+    return "".join(f", {words} {end:,}" for words, end in given) + "."
 
 
 class TupleField(Field):
