@@ -8,6 +8,7 @@ from functools import lru_cache, partial
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from feedline._wording import some
 from feedline.data import TEXT, Column, Failure, Schema, TensorSpec
 from feedline.errors import DataError, PlanError
 from feedline.ops import PathLike, param
@@ -15,7 +16,7 @@ from feedline.plan.blocks import FILE_START, Mark, RowRun, Span
 from feedline.plan.source import Columns, StreamReader
 from feedline.sources._fields import BYTE_STRING, with_evident_role
 from feedline.sources._partitions import Partitions
-from feedline.sources._shards import ShardReader, listed
+from feedline.sources._shards import ShardReader
 from feedline.sources._table import TableSource, column_spec
 from feedline.storage import Location
 from feedline.storage.waiting import at_once
@@ -89,7 +90,7 @@ class _Reader(ShardReader):
         for number, contents in self._known.items():
             if contents.absent and sum(contents.group_rows):
                 self.notices.append(
-                    f"{self._files[number]} lacks {listed(sorted(map(repr, contents.absent)))}, which other "
+                    f"{self._files[number]} lacks {some(sorted(map(repr, contents.absent)), 5)}, which other "
                     "files have. Its rows are bad unless each such column is given a fill or is left out."
                 )
                 break
