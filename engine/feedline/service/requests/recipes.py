@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from feedline.document.building.recipes import Rows
+from feedline.document.model.excluding import before_excludes
 from feedline.document.model.values import to_json
 from feedline.plan import Source, walk
 from feedline.plan.source import IndexedReader
@@ -24,6 +25,6 @@ class DescribeRows(Request[Rows]):
         sources = [node for node in walk(plan) if isinstance(node, Source)]
         is_stream = not all(isinstance(source.reader, IndexedReader) for source in sources)
         other = None
-        if isinstance(plan, Source) and plan.origin == self.node:
-            other = validation_params(type(plan), plan.arguments())
+        if len(sources) == 1 and sources[0].origin == before_excludes(job.document, self.node):
+            other = validation_params(type(sources[0]), sources[0].arguments())
         return Rows(plan.schema, is_stream, other and to_json(other))
