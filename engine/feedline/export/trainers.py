@@ -34,9 +34,15 @@ def fit(module, epochs=1, checkpoint=None, **settings):
 _TRAINER_OF_ROWS = '''\
 def fit(model, arguments, checkpoint=None, **settings):
     """Train with transformers, which batches the rows and divides them among ranks."""
+    import operator
+
     import transformers
 
-    train = {train}.to_torch(shard=False)
+    data = {train}
+    if operator.length_hint(data, -1) < 0:
+        # With no length, the Trainer needs max_steps, and resumes only within one epoch.
+        data = data.repeat()
+    train = data.to_torch(shard=False)
     validation = {rows}
     trainer = transformers.Trainer(
         model, arguments, train_dataset=train, eval_dataset=validation, **settings
@@ -47,6 +53,8 @@ def fit(model, arguments, checkpoint=None, **settings):
 _TRAINER_OF_BATCHES = '''\
 def fit(model, arguments, checkpoint=None, **settings):
     """Train with transformers, on the pipeline's own batches."""
+    import operator
+
     import transformers
 
     class Trainer(transformers.Trainer):
@@ -56,7 +64,11 @@ def fit(model, arguments, checkpoint=None, **settings):
         def get_eval_dataloader(self, eval_dataset=None):
             return self.accelerator.prepare(eval_dataset or self.eval_dataset)
 
-    train = {train}.to_dataloader()
+    data = {train}
+    if operator.length_hint(data, -1) < 0:
+        # With no length, the Trainer needs max_steps, and resumes only within one epoch.
+        data = data.repeat()
+    train = data.to_dataloader()
     validation = {loader}
     trainer = Trainer(
         model, arguments, train_dataset=train, eval_dataset=validation, **settings

@@ -26,7 +26,7 @@ class Callers:
     epoch: int | None = None
     """The trainer's epoch, where it has no way to call `set_epoch`."""
     evaluates: bool = False
-    """It is one of Lightning's validation, test or prediction loops, which may come often in an epoch."""
+    """It is a trainer's validation, test or prediction loop, which may come often in an epoch."""
     keeps_states: bool = False
     """torchdata's StatefulDataLoader, which asks each worker's iterator for its position."""
     wants_int64: bool = False
@@ -73,7 +73,8 @@ def _shown_by(variables: dict[str, Any]) -> dict[str, Any]:
     if "Accelerator" in kinds:
         return {"accelerator": owner}
     if "Trainer" in kinds and "state" in owned:
-        return {"wants_int64": True, "trainer_epoch": int(owned["state"].epoch or 0)}
+        evaluating = {"evaluates": True} if "metric_key_prefix" in variables else {}
+        return {"wants_int64": True, "trainer_epoch": int(owned["state"].epoch or 0), **evaluating}
     if "_PrefetchDataFetcher" in kinds:
         return {"fetcher": owner}
     if kinds & {"_FitLoop", "_EvaluationLoop", "_PredictionLoop"}:

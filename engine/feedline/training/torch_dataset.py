@@ -49,6 +49,8 @@ class TorchDataset(torch.utils.data.IterableDataset):  # type: ignore[misc,name-
     """
 
     _int64 = False
+    _is_evened = False
+    """Whether a loader around it makes the ranks' steps equal."""
 
     def __init__(self, pipeline: Pipeline, steps_per_epoch: int | None, shard: bool | None = None) -> None:
         if steps_per_epoch is not None:
@@ -139,9 +141,9 @@ class TorchDataset(torch.utils.data.IterableDataset):  # type: ignore[misc,name-
         info, callers = torch.utils.data.get_worker_info(), self._callers()
         workers, worker = (1, 0) if info is None else (info.num_workers, info.id)
         pipeline, steps = self._share(), self._steps_per_epoch
-        size = probing.size(pipeline) if pipeline.options.on_error == "raise" else None
+        size = self._exact_size()
         if worker == 0:
-            self._warn_of_mistakes(size, callers)
+            self._warn_of_mistakes(epoch, callers)
         if steps is not None:
             is_enough = size is not None and (size == ENDLESS or size >= steps)
             pipeline = pipeline.over((Take(steps) if is_enough else Repeat()).over(pipeline.plan))
@@ -187,9 +189,25 @@ class TorchDataset(torch.utils.data.IterableDataset):  # type: ignore[misc,name-
                 "or use to_dataloader(), which goes on to the next epoch by itself."
             )
 
-    def _warn_of_mistakes(self, size: int | None, callers: Callers) -> None:
-        if size is None and self._steps_per_epoch is None and self._ranks()[0] > 1:
-            _warn("ranks may get different numbers of steps, and then hang. Set steps_per_epoch.")
+    def _exact_size(self) -> int | None:
+        size = probing.size(self._share())
+        return size if size == ENDLESS or self._pipeline.options.on_error == "raise" else None
+
+    def _may_be_uneven(self) -> bool:
+        return self._steps_per_epoch is None and self._ranks()[0] > 1 and self._exact_size() is None
+
+    def _warn_of_mistakes(self, epoch: int, callers: Callers) -> None:
+        if not self._is_evened and self._may_be_uneven():
+            _warn(
+                "ranks may get different numbers of steps, and then hang. Set steps_per_epoch, or use "
+                "to_dataloader() on a pipeline that has no shard of its own."
+            )
+        is_trained_on = callers.wants_int64 and not callers.evaluates
+        if is_trained_on and epoch and self._steps_per_epoch is None and probing.size(self._share()) is None:
+            _warn(
+                "past the first epoch, the Trainer resumes data of unknown length at the wrong place. "
+                "End the pipeline with repeat()."
+            )
         if callers.batches and is_batched(self._pipeline.plan.schema):
             _warn(
                 "the pipeline's batches are batched again, which adds a dimension. Give the DataLoader "

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import warnings
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing
@@ -15,10 +16,12 @@ from feedline.passes.pipeline import Pipeline
 from feedline.plan import Node, Shard, walk
 from feedline.plan.batching import Batching
 from feedline.plan.node import rewrite
+from feedline.plan.samplers import DistributedSampler
 from feedline.runtime.resume.state import StateFormat
 from feedline.runtime.skips import SkippedRow
 from feedline.training import accelerated
 from feedline.training.callers import Callers, find_callers
+from feedline.training.even_steps import Tally, evened
 from feedline.training.torch_dataset import TorchDataset, whole
 
 torch = require("torch")
@@ -122,10 +125,9 @@ class Epochs(torch.utils.data.IterableDataset):  # type: ignore[misc,name-define
         callers = find_callers()
         progress = self._progress = _Progress(*self._start(callers), fetcher=callers.fetcher)
         self._pending = self._chosen = False
-        self.batches._go_to(progress.epoch, progress.delivered)
         for _ in range(callers.skips or 0):
             yield {}  # for skip_first_batches to drop, in place of batches that would have to be made
-        batches = self._made()
+        batches = self._made(progress.epoch, progress.delivered, callers)
         if self.accelerator is not None:
             batches = accelerated.prepared(batches, self.accelerator, self.batches)
         with closing(batches):
@@ -134,8 +136,20 @@ class Epochs(torch.utils.data.IterableDataset):  # type: ignore[misc,name-define
                 yield batch
         progress.ended = True
 
-    def _made(self) -> Generator[Any, None, None]:
-        yield from self._source
+    def _made(self, epoch: int, start: int, callers: Callers) -> Generator[Any, None, None]:
+        data = self.batches
+
+        def batches_from(first: int) -> Generator[Any, None, None]:
+            data._go_to(epoch, first)
+            yield from self._source
+
+        has_own_shard = any(isinstance(n, Shard | DistributedSampler) for n in walk(data._pipeline.plan))
+        data._is_evened = data._may_be_uneven() and not has_own_shard and torch.distributed.is_initialized()
+        if not data._is_evened:
+            return batches_from(start)
+        name = hashlib.sha256(repr(data._state_at(epoch, start)).encode()).hexdigest()[:16]
+        tally = Tally(torch.distributed.distributed_c10d._get_default_store(), *data._world(), name)
+        return evened(batches_from, start, tally, callers.evaluates or not torch.is_grad_enabled())
 
     def _start(self, callers: Callers) -> tuple[int, int]:
         before = self._progress
