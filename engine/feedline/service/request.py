@@ -9,9 +9,9 @@ from itertools import count
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeAlias, TypeVar, get_args, get_origin
 
 from feedline.document.model.catalog import title_of
-from feedline.document.model.code import failing_line
 from feedline.document.model.graph import Document
 from feedline.errors import FeedlineError
+from feedline.ops.stored_function import failing_line
 
 if TYPE_CHECKING:
     from feedline.service.job import Job
