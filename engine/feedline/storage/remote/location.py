@@ -26,9 +26,10 @@ from feedline.storage.remote.local_copy import CopiedFile
 from feedline.storage.remote.reading import RangedFile
 from feedline.storage.remote.service import Entries, Service, Stat, retried, service_for
 from feedline.storage.urls import checked, is_url, split, without_secrets
-from feedline.storage.waiting import LOCAL_COPY, at_once
+from feedline.storage.waiting import LOCAL_COPY, READ_AHEAD, at_once
 
-_BUFFER = 2**14
+_SMALL_BUFFER, _LARGE_BUFFER = 2**14, 2**17
+"""A larger one makes the first request larger, but hands the GIL over less often."""
 
 
 @dataclass
@@ -196,7 +197,8 @@ class RemoteLocation(Location):
             stop = stop and max(stop, POINTER_BYTES.stop)
         is_copied, first = copy and all(self._stat()), 0 if may_be_tiny else start
         raw = CopiedFile(self, first, stop, copy) if copy and is_copied else RangedFile(self, first, stop)
-        file = io.BufferedReader(raw, _BUFFER)
+        expected = READ_AHEAD.get() if stop is None else stop - first
+        file = io.BufferedReader(raw, min(max(expected, _SMALL_BUFFER), _LARGE_BUFFER))
         try:
             if may_be_tiny and file.peek() and (self.known_size or 0) in POINTER_BYTES:
                 refuse_stand_in(content := file.read(), str(self))
