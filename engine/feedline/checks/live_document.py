@@ -18,11 +18,11 @@ from feedline.document.building.builder import chosen_columns
 from feedline.document.building.built import digest
 from feedline.document.files.loading import Provenance
 from feedline.document.model.catalog import node_type, part_port
-from feedline.document.model.code import StoredFunction
 from feedline.document.model.graph import IN, OUT, OUTPUT, DocNode, Document, Wire
 from feedline.document.model.values import from_json, make_op, to_json
 from feedline.inspection.preview.cache import content_keys
 from feedline.ops import Op, Transform
+from feedline.ops.stored_function import StoredFunction
 from feedline.passes.pipeline import Pipeline
 from feedline.plan import Map, Node, Split, Step, walk
 from feedline.plan.node import rewrite

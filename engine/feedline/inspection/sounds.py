@@ -6,6 +6,7 @@ import numpy as np
 
 from feedline.data import Array, TensorSpec
 from feedline.formats.audio.decoding import decode_audio
+from feedline.roles import role_of
 from feedline.transforms.audio.waveforms import MuLawDecoding
 
 SILENT_DB = -60
@@ -23,7 +24,7 @@ def waveform_of(value: Array, spec: TensorSpec) -> tuple[Array, int | None] | No
 
     It raises a DataError for a file that cannot be decoded.
     """
-    if spec.role == "encoded_audio":
+    if role_of(spec).is_file:
         if value.dtype != np.uint8 or value.ndim != 1:
             return None
         samples, rate = decode_audio(np.ascontiguousarray(value))

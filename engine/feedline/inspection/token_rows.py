@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from feedline.data import Array, TensorSpec
+from feedline.roles import role_of
 from feedline.roles.token_labels import NOT_LEARNT
 
 _PAD_TOKENS = ("<pad>", "[PAD]")
@@ -30,7 +31,7 @@ def holds_labels(name: str, spec: TensorSpec) -> bool:
 def own_padding(spec: TensorSpec) -> Any:
     """What may fill the end of its rows though no batching padded them, or None."""
     if spec.detail("padded"):
-        return NOT_LEARNT if spec.role == "token_labels" else "" if spec.is_text else spec.pad_value or 0
+        return "" if spec.is_text else role_of(spec).pad_value(spec) or 0
     if spec.detail("separator") is not None:
         return None
     names = spec.class_names or ()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import math
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
@@ -182,13 +181,15 @@ class Split(Selection, kind="split"):
 
     def parts_by(self, values: Sequence[Any]) -> Array:
         """The part of each value of `by`. A missing one is in the first."""
+        import hashlib  # it loads OpenSSL, which most pipelines do without
+
         key = self.membership_key.to_bytes(8, "little")
         digests = {
             value: hashlib.blake2b(_spelled(value), digest_size=8, key=key).digest()
             for value in set(values) - {None}
         }
         hashes = np.frombuffer(b"".join(digests.get(value, bytes(8)) for value in values), "<u8")
-        return np.searchsorted(self.edges[1:-1], hashes / 2.0**64, side="right")
+        return np.asarray(np.searchsorted(self.edges[1:-1], hashes / 2.0**64, side="right"))
 
     @property
     def membership_key(self) -> int:

@@ -110,9 +110,13 @@ def left_out(root: Location, paths: Sequence[str], noun: str, reason: str, advic
     ]
 
 
+def is_split_name(name: str) -> bool:
+    return _SPLIT.fullmatch(name) is not None
+
+
 def split_folders(folders: Collection[str]) -> list[str]:
     """Those named like a split, if most are. One among many may be a class: a train is also a vehicle."""
-    splits = sorted(filter(_SPLIT.fullmatch, folders)) if len(folders) < 100 else []
+    splits = sorted(filter(is_split_name, folders)) if len(folders) < 100 else []
     return splits if 2 * len(splits) > len(folders) else []
 
 

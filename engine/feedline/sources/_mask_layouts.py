@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from feedline.formats.images.names import IMAGE_SUFFIXES
-from feedline.sources._listing import Lister, split_folders, stem, visible_folders
+from feedline.sources._listing import Lister, is_split_name, split_folders, stem, visible_folders
 from feedline.sources._paths import as_param
 from feedline.storage import Location
 
@@ -42,7 +42,7 @@ def _folder_pairs(root: Location) -> dict[str, tuple[Location, Location]]:
         if found := re.fullmatch(rf"(.*?)[ _-]?({_MASKS})", masks, re.IGNORECASE):
             wanted = rf"{re.escape(found[1])}([ _-]?({_IMAGES}))?"
             if images := next((name for name in folders if re.fullmatch(wanted, name, re.IGNORECASE)), None):
-                pairs.setdefault(found[1] if split_folders([found[1]]) else "", (root / images, root / masks))
+                pairs.setdefault(found[1] if is_split_name(found[1]) else "", (root / images, root / masks))
     return pairs
 
 

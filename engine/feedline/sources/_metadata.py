@@ -16,7 +16,7 @@ from feedline.data import Array, Column, Failure, TensorSpec
 from feedline.data.columns import cells
 from feedline.errors import DataError, PlanError
 from feedline.plan.source import Columns, StreamReader
-from feedline.sources._listing import files_at, named, split_folders, stem, visible_folders
+from feedline.sources._listing import files_at, is_split_name, named, split_folders, stem, visible_folders
 from feedline.sources._paths import as_param
 from feedline.storage import Location
 
@@ -29,7 +29,7 @@ _ADVICE = "The table names it. Restore it, or remove its row."
 
 def table_for(folder: Location) -> Location | None:
     """One table above the folders of the splits may serve them all."""
-    for place in [folder, *([folder.parent] if split_folders([folder.name]) else [])]:
+    for place in [folder, *([folder.parent] if is_split_name(folder.name) else [])]:
         names = (f"metadata.{ending}" for ending in ("csv", "jsonl", "tsv", "parquet"))
         if name := named(place.listing().files, *names):
             return place / name

@@ -321,7 +321,3 @@ def _parts(path: str) -> list[str]:
 
 def _below(folder: Location, file: Location) -> list[str]:
     return _parts(str(file))[len(_parts(str(folder))) :]
-
-
-def listed(names: Sequence[str]) -> str:
-    return some(names, 5)

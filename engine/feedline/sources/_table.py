@@ -104,6 +104,8 @@ class TableSource(FileSource, internal=True):
         is_json = base.name in self.whole or bool(leaf and leaf.is_whole)
         if leaf and leaf.is_binary and isinstance(fill, str):
             fill = tuple(fill.encode())
+        elif isinstance(fill, Sequence) and not isinstance(fill, str):
+            fill = tuple(fill)
         if isinstance(fill, tuple) and not (is_json or (leaf and (leaf.dims or leaf.is_binary))):
             raise PlanError(f"the column {base.name!r} holds single values, so its fill cannot be a list.")
         cells = replace(

@@ -13,7 +13,16 @@ from feedline.formats.annotations.yolo import Description, is_description, looks
 from feedline.formats.images.names import IMAGE_SUFFIXES
 from feedline.limits import MAX_DESCRIPTION_BYTES
 from feedline.sources._annotated import lines_of
-from feedline.sources._listing import Lister, named, split_folders, stem, subfolder, visible_folders, within
+from feedline.sources._listing import (
+    Lister,
+    is_split_name,
+    named,
+    split_folders,
+    stem,
+    subfolder,
+    visible_folders,
+    within,
+)
 from feedline.storage import Location
 from feedline.storage.finding import files_in
 
@@ -48,7 +57,7 @@ def yolo_set(place: Location) -> YoloSet:
     if files:
         return _described(files[0])
     found = YoloSet(place, undescribed_splits(place))
-    if split_folders([place.name]) and len(above := descriptions(place.parent)) == 1:
+    if is_split_name(place.name) and len(above := descriptions(place.parent)) == 1:
         found.files.append(above[0].pinned())
         found.description = _read(found.files[0])
     return found
@@ -125,7 +134,7 @@ def _endings(root: Location | None, written: str) -> Iterator[str]:
     elif root is not None and not root.is_remote and not path.startswith("//"):  # the last names a host
         yield path.removeprefix(root.resolve().address.replace("\\", "/") + "/")
     parts = [part for part in path.split("/") if part not in ("", ".", "..") and ":" not in part]
-    least = 2 if any(split_folders([part]) for part in parts[-2:-1]) else 1
+    least = 2 if any(is_split_name(part) for part in parts[-2:-1]) else 1
     yield from ("/".join(parts[start:]) for start in range(len(parts) - least + 1))
     if not parts:
         yield ""

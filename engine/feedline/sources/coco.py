@@ -27,7 +27,15 @@ from feedline.sources._annotated import (
     SizedSource,
 )
 from feedline.sources._lines import ENCODING_HELP
-from feedline.sources._listing import Lister, files_at, named, places, split_folders, visible_folders
+from feedline.sources._listing import (
+    Lister,
+    files_at,
+    is_split_name,
+    named,
+    places,
+    split_folders,
+    visible_folders,
+)
 from feedline.sources._paths import as_param
 from feedline.sources._splits import in_order
 from feedline.storage import Location
@@ -97,9 +105,7 @@ def _annotation_files(place: Location) -> dict[str, dict[str, Any]]:
         ]
     files.sort(key=lambda file: not file.name.startswith("instances"))
     for file in [file for file in files if file.suffix.lower() == ".json"][:_PROBED]:
-        split = next(
-            iter(filter(lambda word: split_folders([word]), re.split(r"[_.]", file.stem))), file.stem
-        )
+        split = next(iter(filter(is_split_name, re.split(r"[_.]", file.stem))), file.stem)
         if split in found or (file != place and file.name.startswith(_OTHER_TASKS)):
             continue
         with suppress(OSError):

@@ -28,7 +28,16 @@ from feedline.sources._annotated import (
     lines_of,
     splits_to_read,
 )
-from feedline.sources._listing import Lister, files_at, left_out, named, places, split_folders, stem, within
+from feedline.sources._listing import (
+    Lister,
+    files_at,
+    is_split_name,
+    left_out,
+    named,
+    places,
+    stem,
+    within,
+)
 from feedline.sources._splits import in_order
 from feedline.storage import Location
 
@@ -152,7 +161,7 @@ class _Reader(AnnotatedReader):
     def _listed_classes(self) -> tuple[str, ...] | None:
         label = next(iter(self._labels.values()), "")
         folders = [self.folder, *(within(self.folder, _prefix(path)) for path in (label, self.names[0]))]
-        folders += [self.folder.parent] if split_folders([self.folder.name]) else []
+        folders += [self.folder.parent] if is_split_name(self.folder.name) else []
         for folder in filter(lambda each: each.is_dir(), dict.fromkeys(folders)):
             if name := named(folder.listing().files, *layout.NAME_FILES):
                 self._pinned.append((folder / name).pinned())
@@ -208,6 +217,4 @@ def _prefix(path: str) -> str:
 
 def _describes_the_set(name: str) -> bool:
     name = name.lower()
-    return (
-        name in layout.NAME_FILES or name.startswith(("readme", "licen")) or bool(split_folders([stem(name)]))
-    )
+    return name in layout.NAME_FILES or name.startswith(("readme", "licen")) or is_split_name(stem(name))

@@ -17,6 +17,7 @@ from feedline.document.model.graph import DocNode, Document
 from feedline.document.model.placing import NODE_WIDTH
 from feedline.document.model.values import takes_code
 from feedline.ops.params import Param
+from feedline.roles import role_of
 from feedline_studio.editing.naming import node_caption, sentence, size_caption
 from feedline_studio.editing.status import NodeStatus
 from feedline_studio.editing.wiring import End
@@ -245,7 +246,7 @@ def _columns(status: NodeStatus) -> tuple[tuple[str, str], ...]:
 
 def _shape(spec: TensorSpec) -> str:
     dtype = "?" if spec.dtype is None else "str" if spec.is_text else spec.dtype.name
-    if spec.role == "encoded_image":
+    if role_of(spec).is_image_file:
         return "encoded image"
     sizes = "×".join("?" if size < 0 else str(size) for size in spec.shape or ())
     return f"{dtype}[{sizes}]" if sizes else dtype

@@ -7,7 +7,6 @@ import feedline as fl
 from feedline import vision as v
 from feedline.document.model import edits
 from feedline.document.model.catalog import new_node
-from feedline.document.model.code import StoredFunction
 from feedline.document.model.excluding import with_excluded
 from feedline.document.model.graph import Wire
 from feedline.inspection.cancel import Cancel
@@ -20,6 +19,7 @@ from feedline.inspection.preview.sampling import Probe
 from feedline.inspection.reading import RowStream
 from feedline.inspection.statistics.cards import cards
 from feedline.inspection.statistics.scan import Scan
+from feedline.ops.stored_function import StoredFunction
 from support.dirty import jpeg, scene
 from support.documents import dataset_of
 from support.previews import drawn, photo_folder, source_of

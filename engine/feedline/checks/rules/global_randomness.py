@@ -20,11 +20,11 @@ from feedline.checks.finding import Finding, Fix, Mistake
 from feedline.checks.row_reader import RowReader, only
 from feedline.data import Chunk, TensorSpec
 from feedline.data.columns import cell
-from feedline.document.model.code import StoredFunction
 from feedline.errors import FeedlineError
 from feedline.ops import Dice, Transform
 from feedline.ops.function import Python, call_with_row, takes_rng
 from feedline.ops.stopping import STOP_WANTED
+from feedline.ops.stored_function import StoredFunction
 from feedline.ops.worker import pack, watched_worker
 from feedline.plan import Map, Node
 from feedline.plan.mapping import FunctionNode

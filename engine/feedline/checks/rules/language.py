@@ -204,7 +204,7 @@ def _limit_of(node: Node) -> tuple[str, int | None]:
         return "length", node.length if node.method == "best_fit" else None
     assert isinstance(node, Map)
     step = step_of(node)
-    if not any(node.input.schema[name].role in ("tokens", "token_labels") for name in step.columns):
+    if not any(role_of(node.input.schema[name]).is_tokens for name in step.columns):
         return "", None
     if isinstance(step.transform, Truncate):
         return "max_seq_len", step.transform.max_seq_len

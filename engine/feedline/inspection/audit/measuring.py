@@ -13,8 +13,8 @@ from feedline.data.chunk import INDEX
 from feedline.data.columns import cells, stacked
 from feedline.errors import DataError
 from feedline.inspection.audit import images, texts
+from feedline.inspection.audit.sources import AuditedSource
 from feedline.inspection.audit.store import Measured, Store
-from feedline.inspection.audit.subjects import Subject
 from feedline.inspection.reading import RowStream
 from feedline.ops import Call, Transform
 from feedline.ops.transform import Draws
@@ -54,15 +54,15 @@ class Scanned:
     """Damage in a stream, past which no row can be found."""
 
 
-def scanned(subject: Subject, stream: RowStream, report: Callable[[int], object]) -> Scanned:
+def scanned(audited: AuditedSource, stream: RowStream, report: Callable[[int], object]) -> Scanned:
     """`report` gets the number of rows known so far. What was measured is kept even after a cancel."""
-    reader = subject.source.reader
+    reader = audited.source.reader
     is_indexed, record = (
         isinstance(reader, IndexedReader),
-        images.RECORD if subject.is_image else texts.RECORD,
+        images.RECORD if audited.is_image else texts.RECORD,
     )
     count = reader.count or 0 if is_indexed else 0
-    store = Store(subject, stream.cancel.check)
+    store = Store(audited, stream.cancel.check)
     found = store.load(Measured(np.zeros(count, record), np.zeros(count, bool), {}))
     known = at_first = int(found.done.sum())
     report(known)
@@ -71,7 +71,7 @@ def scanned(subject: Subject, stream: RowStream, report: Callable[[int], object]
     unreached: list[int] = []
     ended_by, is_complete = None, False
     try:
-        for chunk in stream.chunks(_plan(subject, found)):
+        for chunk in stream.chunks(_plan(audited, found)):
             unreached += _add(chunk, found)
             report(known := known + len(chunk))
         is_complete = True
@@ -86,13 +86,13 @@ def scanned(subject: Subject, stream: RowStream, report: Callable[[int], object]
     return Scanned(found, known - at_first, ended_by)
 
 
-def _plan(subject: Subject, found: Measured) -> Node:
-    plan = subject.plan
+def _plan(audited: AuditedSource, found: Measured) -> Node:
+    plan = audited.plan
     if found.done.any():
         missing = SubsetSampler(np.flatnonzero(~found.done).tolist())
         plan = rewrite(plan, lambda node: node if node.inputs else missing.over(node))
-    step = Step(_MeasureImage() if subject.is_image else _MeasureText(), subject.columns, (_RECORD,))
-    return Map([step]).over(Project(subject.columns).over(plan))
+    step = Step(_MeasureImage() if audited.is_image else _MeasureText(), audited.columns, (_RECORD,))
+    return Map([step]).over(Project(audited.columns).over(plan))
 
 
 def _add(chunk: Chunk, found: Measured) -> list[int]:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from feedline.data import Array
-from feedline.inspection.audit.subjects import Subject
+from feedline.inspection.audit.sources import AuditedSource
 from feedline.plan import Map, walk
 from feedline.plan.excluding import has_file_per_row
 from feedline.storage import Location
@@ -36,22 +36,22 @@ class Measured:
 class Store:
     """A cache that is missing, damaged or cannot be written only costs time."""
 
-    def __init__(self, subject: Subject, check: Callable[[], object]) -> None:
-        source, reader = subject.source, subject.source.reader
+    def __init__(self, audited: AuditedSource, check: Callable[[], object]) -> None:
+        source, reader = audited.source, audited.source.reader
         self._keys: Array | None = None
         self._whole = _UNKNOWN
         # Whether there is a column of paths changes no measure.
         where = ascii(
             {k: v for k, v in source.arguments().items() if k != "paths" or not isinstance(v, bool)}
         )
-        if any(isinstance(node, Map) for node in walk(subject.plan)):
+        if any(isinstance(node, Map) for node in walk(audited.plan)):
             pass  # the rows depend on more than the source's files
-        elif has_file_per_row(source) and subject.is_image and reader.count is not None:
+        elif has_file_per_row(source) and audited.is_image and reader.count is not None:
             places = ((check(), reader.locate(row))[1] for row in range(reader.count))
             self._keys = np.array([_versioned(Location(place)) for place in places], np.uint64)
         elif (files := [_versioned(Location(file)) for file in reader.files()]) and _UNKNOWN not in files:
             self._whole = _key(files)
-        name = _key(_FORMAT, source.kind, where, subject.columns)
+        name = _key(_FORMAT, source.kind, where, audited.columns)
         self._file = cache_folder("audit") / f"{name:016x}.npz"
 
     def load(self, into: Measured) -> Measured:

@@ -17,8 +17,8 @@ import numpy as np
 
 from feedline.data import Chunk
 from feedline.document.building.built import digest
-from feedline.document.model.code import StoredFunction
 from feedline.ops import Op
+from feedline.ops.stored_function import StoredFunction
 from feedline.plan import Node, Source, Step, walk
 
 _ENTRY_BYTES = 4096

@@ -6,6 +6,7 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QFrame, QHeaderView, QTreeWidget, QTreeWidgetItem
 
 from feedline.data import Schema, TensorSpec
+from feedline.roles import role_of
 from feedline_studio import plain
 
 _LISTED_NAMES = 20
@@ -46,5 +47,5 @@ def _explained(name: str, spec: TensorSpec) -> str:
         lines.append(f"Values from {spec.value_range[0]:g} to {spec.value_range[1]:g}")
     if names := spec.class_names:
         listed = ", ".join(names[:_LISTED_NAMES]) + ", …" * (len(names) > _LISTED_NAMES)
-        lines.append(f"{len(names):,} {'tokens' if spec.role == 'tokens' else 'classes'}: {listed}")
+        lines.append(f"{len(names):,} {role_of(spec).class_noun}: {listed}")
     return "\n".join(lines)

@@ -15,6 +15,7 @@ from feedline.inspection.statistics.cards import Card, balance, histogram, share
 from feedline.inspection.statistics.counters import Distribution
 from feedline.inspection.statistics.measures import Measure
 from feedline.inspection.statistics.summaries import Summary
+from feedline.roles import role_of
 
 _PEAK, _SILENCE = "peak level", f"% of each sound below {SILENT_DB} dB"
 _HELPERS = "from feedline.inspection.sounds import clipped, silent_share"
@@ -27,7 +28,7 @@ class SoundSummary(Summary, role="audio"):
         self.unit = "seconds"
 
     def padded_axes(self, value: Array) -> list[int]:
-        return [value.ndim - 1] if value.ndim and self.spec.role == "audio" else []
+        return [value.ndim - 1] if value.ndim and not role_of(self.spec).is_file else []
 
     def add(self, value: Array, row: Mapping[str, Array]) -> None:
         try:

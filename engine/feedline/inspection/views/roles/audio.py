@@ -12,6 +12,7 @@ from feedline.inspection.sounds import channels_of, clipped, waveform_of
 from feedline.inspection.views.pictures import Picture
 from feedline.inspection.views.plots import Axis, Plot
 from feedline.inspection.views.rendering import Scene, View
+from feedline.roles import role_of
 
 _WIDTH, _HEIGHT = 1200, 360
 _MOST_LANES = 4
@@ -48,7 +49,7 @@ def _waveform(column: str, samples: Array, rate: int | None, spec: TensorSpec) -
     time = Axis("s", (0, length / rate)) if rate else Axis("", (0, length))
     notes = [time.label(time.values[1], 3), Axis("Hz", ()).label(rate)] if rate else [f"{length:,} samples"]
     notes += [f"{len(samples)} channels"] * (len(samples) > 1)
-    notes += ["mu-law"] if spec.detail("mu_law") else ["encoded"] * (spec.role == "encoded_audio")
+    notes += ["mu-law"] if spec.detail("mu_law") else ["encoded"] * role_of(spec).is_file
     notes += ["silent"] if not peak else ["clips"] * bool(clipped(shown).any())
     notes += ["has NaN or inf"] * (not np.isfinite(samples).all())
     heard = np.ascontiguousarray(shown[:2, :_MOST_HEARD]) if rate else None
