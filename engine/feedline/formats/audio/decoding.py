@@ -11,14 +11,26 @@ import numpy as np
 from feedline._extras import require
 from feedline.data import Array, TensorSpec
 from feedline.errors import DataError, FeedlineError
+from feedline.formats.audio.mp3 import whole_frames
 
 MAX_SAMPLES = 2**28
 """Of one sound, over all its channels: 50 minutes of stereo at 44.1 kHz."""
 
-_SHORTER_THAN_SAID = re.compile(r"^\s*(?:data|SSND) : (\d+) \(should be (\d+)\)", re.M)
+_SHORTER_THAN_SAID = re.compile(
+    r"^\s*(?:data|SSND|Data Size|Riff size|riff) +: (\d+) \(should be (\d+)\)", re.M
+)
 _UNKNOWN_SIZE = 0x7FFF0000
 """A program that writes a WAV file to a pipe puts about this, or more, for its size."""
+_NO_LENGTH = 2**63 - 1
+_LONGEST_TAGS = 1024
+_OGG_FIRST_PAGE, _OGG_MIDDLE_PAGE = b"OggS\0\2", b"OggS\0\0"
+_MP3_PADDING = 5 * 1152
+"""More than the samples in the header's own frame, and those that an encoder adds at both ends."""
+_MOST_COPIES = 24
+"""The highest bit rate is 20 times the lowest."""
 _CUT_OFF = "the file is cut off. Restore or remove it."
+_JOINED = "it is several files joined, and only the first would be read. Convert it to one."
+_UNFINISHED = "its header does not tell its length, as when it was written to a pipe. Convert it to a file."
 
 
 def check_samples(count: float) -> None:
@@ -55,32 +67,54 @@ def encoded_spec(first_file: Array | bytes | None) -> TensorSpec:
 
 def decode_audio(data: Array) -> tuple[Array, int]:
     """float32 samples of the shape (time, channels), with full scale at 1, and their rate."""
-    with _opened(data) as file:
-        if _is_cut_off(file):
-            raise DataError(_CUT_OFF)
-        check_samples(file.frames * file.channels)
-        whole_numbers = file.subtype == "PCM_16"  # the library would convert them 8 KB at a time
-        try:
-            samples = file.read(dtype="int16" if whole_numbers else "float32", always_2d=True)
-        except require("soundfile", "audio").SoundFileError:
-            raise DataError("the file is damaged or cut off. Restore or remove it.") from None
-        # Without a header that counts them, the length of an MP3 file is only an estimate.
-        if len(samples) < file.frames and (file.format != "MP3" or _counts_frames(data)):
-            raise DataError(_CUT_OFF)
-        rate = file.samplerate
-    return (np.multiply(samples, np.float32(2**-15)) if whole_numbers else samples), rate
+    content = data.tobytes()
+    with _opened(content) as file:
+        if fault := _fault_of(file, content):
+            raise DataError(fault)
+        samples = _mp3_samples(file, content) if file.format == "MP3" else _samples(file, file.frames)
+        return samples, file.samplerate
 
 
-def _is_cut_off(file: Any) -> bool:
-    """The library reads what is left of such a file, and only notes it in its log."""
+def _samples(file: Any, count: int, is_estimate: bool = False) -> Array:
+    check_samples(count * file.channels)
+    whole_numbers = file.subtype == "PCM_16"  # the library would convert them 8 KB at a time
+    try:
+        samples: Array = file.read(count, dtype="int16" if whole_numbers else "float32", always_2d=True)
+    except require("soundfile", "audio").SoundFileError:
+        raise DataError("the file is damaged or cut off. Restore or remove it.") from None
+    if len(samples) < count and not is_estimate:
+        raise DataError(_CUT_OFF)
+    return np.multiply(samples, np.float32(2**-15)) if whole_numbers else samples
+
+
+def _mp3_samples(file: Any, content: bytes) -> Array:
+    count, end = whole_frames(content)
+    if re.search(rb"(Xing|Info)\0\0\0", content):  # a header that counts the frames
+        if count > file.frames + _MP3_PADDING:
+            raise DataError(_JOINED)
+        return _samples(file, file.frames)
+    if count <= file.frames:
+        return _samples(file, file.frames, is_estimate=True)
+    # The library stops at its estimate, which goes by the file's size. So it is shown a longer file.
+    with _opened(content[:end] * min(count // max(file.frames, 1) + 2, _MOST_COPIES)) as longer:
+        return _samples(longer, count)
+
+
+def _fault_of(file: Any, content: bytes) -> str | None:
+    """The library reads a part of such a file, and at most notes that in its log."""
     log = file.extra_info
-    if (sizes := _SHORTER_THAN_SAID.search(log)) is not None:
-        return int(sizes[2]) + 1 < int(sizes[1]) < _UNKNOWN_SIZE
-    return file.format == "OGG" and "end-of-stream" in log.lower().replace("end of stream", "end-of-stream")
-
-
-def _counts_frames(data: Array) -> bool:
-    return re.search(rb"(Xing|Info)\0\0\0", data.tobytes()) is not None
+    if file.frames == _NO_LENGTH and file.format == "FLAC":
+        return _UNFINISHED
+    if not file.frames and len(content.partition(b"data\0\0\0\0")[2]) > _LONGEST_TAGS:
+        return _UNFINISHED
+    if file.format == "OGG":
+        if 0 < content.find(_OGG_MIDDLE_PAGE) < content.rfind(_OGG_FIRST_PAGE):
+            return _JOINED
+        return _CUT_OFF if re.search("end.of.stream", log, re.IGNORECASE) else None
+    if file.format == "NIST" and (said := re.search(rb"sample_count -i (\d{1,18})", content[:1024])):
+        return _CUT_OFF if file.frames * file.channels < int(said[1]) else None
+    sizes = _SHORTER_THAN_SAID.search(log)
+    return _CUT_OFF if sizes and int(sizes[2]) + 1 < int(sizes[1]) < _UNKNOWN_SIZE else None
 
 
 def wav_bytes(samples: Array, rate: int) -> bytes:
