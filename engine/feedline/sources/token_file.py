@@ -59,12 +59,17 @@ class TokenFile(Source, kind="token_file"):
         return _Reader(self, expand(self.path, self.suffixes))
 
 
+def _refuse_header(file: Location) -> None:
+    if reason := _HEADERS.get(file.read_bytes(0, 4)):
+        raise DataError(reason, place=str(file))
+
+
 class _Reader(IndexedReader):
     def __init__(self, source: TokenFile, files: list[Location]) -> None:
         self._files, self._offset, self._length = files, source.offset, source.length
         self._dtype, self._stride = np.dtype(source.dtype).newbyteorder("<"), source.stride or source.length
-        if not source.offset and (header := _HEADERS.get(files[0].read_bytes(0, 4))):
-            raise DataError(header, place=str(files[0]))
+        if not source.offset:
+            at_once(_refuse_header, files)
         counts, ignored = [], []
         for file in files:
             tokens = self._tokens_in(file)

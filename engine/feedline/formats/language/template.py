@@ -15,6 +15,7 @@ from jinja2 import TemplateError, TemplateSyntaxError, nodes, pass_context
 from jinja2.ext import Extension
 from jinja2.parser import Parser
 from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2.utils import Namespace
 from jinja2.visitor import NodeTransformer
 
 from feedline.errors import DataError, FeedlineError, PlanError
@@ -27,6 +28,9 @@ MAX_SECONDS = 3
 _MARK = re.compile("\ufdd0(\\w+):(-?\\d+)\ufdd1")
 """Between two characters that Unicode keeps for a program's own use."""
 _GENERATION = "generation"
+_ITEM = 32
+"""An item of a list counts as so many characters, for the time that writing or comparing it takes."""
+_LARGE = 2**16
 _WIDENING = {
     "batch",
     "center",
@@ -65,6 +69,8 @@ class _Rendering:
     """While tracing: each message's number, by the message's `id`."""
     open_loops: set[str] = field(default_factory=set)
     steps: int = 0
+    sizes: dict[int, tuple[int, Any]] = field(default_factory=dict)
+    """By `id`, of the lists and dicts met so far. Each is held, so that no other gets its `id`."""
 
 
 _CURRENT: ContextVar[_Rendering] = ContextVar("rendering")
@@ -118,10 +124,10 @@ class Template:
             _CURRENT.reset(token)
 
 
-def _step() -> _Rendering:
+def _step(is_large: bool = False) -> _Rendering:
     rendering = _CURRENT.get()
     rendering.steps += 1
-    if rendering.steps % 16 == 0 and time.thread_time() > rendering.deadline:
+    if (is_large or rendering.steps % 16 == 0) and time.thread_time() > rendering.deadline:
         raise TemplateLimitError(f"the chat template ran for more than {MAX_SECONDS} seconds on one row.")
     return rendering
 
@@ -132,9 +138,23 @@ def _require_room(size: float) -> None:
 
 
 def _bounded(value: Any) -> Any:
-    if isinstance(value, str | list | tuple):
-        _require_room(len(value))
+    if (size := _size(value)) > _LARGE:
+        _require_room(size)
+        _step(is_large=True)
     return value
+
+
+def _size(value: Any) -> int:
+    """Written out, so a list that is held twice counts twice."""
+    if isinstance(value, str | bytes):
+        return len(value)
+    if not isinstance(value, list | tuple | dict):
+        return 0
+    _require_room(_ITEM * len(value))
+    if id(value) not in (sizes := _CURRENT.get().sizes):
+        items = [*value, *value.values()] if isinstance(value, dict) else value
+        sizes[id(value)] = _ITEM * len(value) + sum(map(_size, items)), value
+    return sizes[id(value)][0]
 
 
 def _joined(parts: Iterable[str]) -> str:
@@ -225,7 +245,7 @@ class _Generation(Extension):
 
 
 class _Instrument(NodeTransformer):
-    """Makes each loop report its rounds, and each `~` its size."""
+    """Makes each loop report its rounds, and each `~`, slice, list and dict its size."""
 
     loops = 0
 
@@ -240,9 +260,23 @@ class _Instrument(NodeTransformer):
             node.test = _filtered(node.test, "_bounded")
         return [node, after.set_lineno(node.lineno)]
 
-    def visit_Concat(self, node: nodes.Concat) -> nodes.Node:
+    def visit_Concat(self, node: nodes.Node) -> nodes.Node:
         self.generic_visit(node)
         return _filtered(node, "_bounded")
+
+    visit_List = visit_Dict = visit_Concat
+
+    def visit_Tuple(self, node: nodes.Tuple) -> nodes.Node:
+        return self.visit_Concat(node) if node.ctx == "load" else node
+
+    def visit_Getitem(self, node: nodes.Getitem) -> nodes.Node:
+        return self.visit_Concat(node) if isinstance(node.arg, nodes.Slice) else self.generic_visit(node)
+
+
+class _Namespace(Namespace):
+    def __repr__(self) -> str:
+        """Its content can change, so no size is known for it."""
+        return "<Namespace>"
 
 
 class _Sandbox(ImmutableSandboxedEnvironment):
@@ -256,7 +290,7 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         filters = {**self.filters, "tojson": _to_json, "_bounded": _bounded}
         self.filters = {name: _guarded(name, function) for name, function in filters.items()}
         self.filters |= {"_looping": _looping, "_generated": _generated}
-        self.globals["raise_exception"] = _raise_exception
+        self.globals.update(raise_exception=_raise_exception, namespace=_Namespace)
         del self.globals["lipsum"]  # random, and of any length
 
     def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
@@ -273,14 +307,13 @@ class _Sandbox(ImmutableSandboxedEnvironment):
 
     def call(self, context: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         _step()
-        if (name := getattr(function, "__name__", "")) in _WIDENING or name in _REPEATING or name == "format":
+        name = getattr(function, "__name__", "").removesuffix("_map")
+        if name in _WIDENING or name in _REPEATING or name == "format":
             owner = getattr(getattr(function, "__wrapped__", function), "__self__", None)
-            _check_call(name, [owner, *args])
+            _check_call(name, [owner, *args, *kwargs.values()])
         return _bounded(super().call(context, function, *args, **kwargs))
 
 
 def _count(value: Any) -> int:
-    """The characters in a value or in a list's items, or how often a number repeats the other side."""
-    if isinstance(value, list | tuple):
-        return sum(max(_count(item), 1) for item in value if not isinstance(item, int)) + len(value)
-    return len(value) if isinstance(value, str) else value if isinstance(value, int) else 1
+    """Its size, or how often a number repeats the other side."""
+    return value if isinstance(value, int) else _size(value)

@@ -98,11 +98,16 @@ class TokenizerFile:
     def _parsed(self) -> Any:
         library = require("tokenizers")
         try:
-            return library.Tokenizer.from_str(self._text)
-        except Exception as error:  # the library raises a bare Exception
+            tokenizer = library.Tokenizer.from_str(self._text)
+            if not hasattr(tokenizer, "compile"):  # which finds these faults from version 1 on
+                _try_out(tokenizer)
+        except BaseException as error:  # the library raises a bare Exception, or a panic that is none
+            if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
+                raise
             raise self._refusal(error) from None
+        return tokenizer
 
-    def _refusal(self, error: Exception) -> PlanError:
+    def _refusal(self, error: BaseException) -> PlanError:
         reason = f"`tokenizers` cannot read it ({str(error)[:200]}). Give a model's {_FILE}."
         return PlanError(reason, place=str(self.file))
 
@@ -208,6 +213,13 @@ class _Pieces(dict[int, bytes]):
 
     def __missing__(self, number: int) -> bytes:
         return self.setdefault(number, self._tokenizer.piece(number))
+
+
+def _try_out(tokenizer: Any) -> None:
+    if getattr(tokenizer.model, "dropout", None):
+        raise ValueError("its dropout would give other ids each time, so set that to null")
+    if tokenizer.post_processor is not None:
+        tokenizer.post_processor.process(require("tokenizers").Encoding())
 
 
 def _options(setting: Any, *names: str) -> dict[str, Any]:
