@@ -18,7 +18,7 @@ from feedline.inspection.audit import images, similar_images, texts
 from feedline.inspection.audit.grouping import Groups
 from feedline.inspection.audit.listing import Flagged
 from feedline.inspection.audit.measuring import Scanned, scanned
-from feedline.inspection.audit.subjects import Subject, excluded, members, sides_of, subject_of
+from feedline.inspection.audit.sources import AuditedSource, audited_source, excluded, members, sides_of
 from feedline.inspection.cancel import Cancel
 from feedline.inspection.preview.cache import ResultCache
 from feedline.inspection.preview.picking import picked
@@ -44,7 +44,7 @@ Progress = Callable[[int, int | None], object]
 @dataclass(frozen=True)
 class Audit:
     table: pa.Table
-    subjects: Sequence[Subject]
+    sources: Sequence[AuditedSource]
     """By the table's column `source`."""
     rows_read: int
     """The others were known from an earlier audit."""
@@ -54,13 +54,13 @@ class Audit:
 
     def flagged(self) -> list[Flagged]:
         has_flags = np.diff(self.table["flags"].combine_chunks().offsets.to_numpy()) > 0
-        measures = (images if self.subjects[0].is_image else texts).MEASURES
+        measures = (images if self.sources[0].is_image else texts).MEASURES
         return [Flagged.of(row, measures) for row in self.table.filter(pa.array(has_flags)).to_pylist()]
 
     def samples(self, rows: Sequence[Flagged], cache: ResultCache) -> Iterator[tuple[Flagged, Sample, str]]:
         """Each with its image or text and its file, in the order of the sources."""
-        for number, subject in enumerate(self.subjects):
-            probe = self.stream.probe(Project(subject.columns).over(subject.plan), cache)
+        for number, audited in enumerate(self.sources):
+            probe = self.stream.probe(Project(audited.columns).over(audited.plan), cache)
             own = sorted((row for row in rows if row.source == number), key=lambda row: row.row)
             for start in range(0, len(own), _AT_ONCE):
                 part = own[start : start + _AT_ONCE]
@@ -78,50 +78,54 @@ def audit(
     """Several datasets, by their names, are taken as the sides of a split."""
     stream = RowStream(next(iter(pipelines.values())).options, cancel or Cancel(), processes)
     plans = {name: each.plan for name, each in pipelines.items()}
-    subjects, remarks = _subjects(plans, column, stream)
-    sizes = [each.source.size for each in subjects]
+    chosen, remarks = _audited_sources(plans, column, stream)
+    sizes = [each.source.size for each in chosen]
     total = None if None in sizes else sum(size or 0 for size in sizes)
     scans: list[Scanned] = []
-    for subject in subjects:
+    for audited in chosen:
         before = sum(len(each.measured.done) for each in scans)
-        scans.append(scanned(subject, stream, lambda done, before=before: progress(before + done, total)))  # type: ignore[misc]
+        scans.append(scanned(audited, stream, lambda done, before=before: progress(before + done, total)))  # type: ignore[misc]
         if error := scans[-1].ended_by:
             remarks.append(f"{error} The rows after that are not audited.")
     sides = dict(list(sides_of(plans).items())[:_MOST_SIDES])
-    parts = [_rows(*each, plans, sides, stream) for each in zip(subjects, scans, strict=True)]
+    parts = [_rows(*each, plans, sides, stream) for each in zip(chosen, scans, strict=True)]
     rows = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     rows["source"] = np.repeat(np.arange(len(parts)), [len(part["row"]) for part in parts])
-    table = _table(rows, subjects[0].is_image, list(sides), stream.cancel)
-    return Audit(table, subjects, sum(each.rows_read for each in scans), tuple(remarks), stream)
+    table = _table(rows, chosen[0].is_image, list(sides), stream.cancel)
+    return Audit(table, chosen, sum(each.rows_read for each in scans), tuple(remarks), stream)
 
 
-def _subjects(
+def _audited_sources(
     plans: Mapping[str, Node], column: str | None, stream: RowStream
-) -> tuple[list[Subject], list[str]]:
+) -> tuple[list[AuditedSource], list[str]]:
     """Images go before text, since the captions zipped to them are no copies."""
     sources = {id(source.reader): (source, plan) for plan in plans.values() for source in sources_of(plan)}
-    found = [(source, subject_of(source, plan, column, stream)) for source, plan in sources.values()]
+    found = [(source, audited_source(source, plan, column, stream)) for source, plan in sources.values()]
     has_images = any(each and each.is_image for _, each in found)
-    subjects = [each for _, each in found if each and each.is_image == has_images]
-    if not subjects:
+    chosen = [each for _, each in found if each and each.is_image == has_images]
+    if not chosen:
         what = "no source has a column" if column is None else f"no source has a column {column!r}"
         raise PlanError(f"{what} of images or text. Say which holds images with with_roles.", node="audit")
     kind = "images" if has_images else "text"
     left = [source for source, each in found if not each or each.is_image != has_images]
-    return subjects, [f"{each.origin or each.kind} has no {kind}, so it is not audited." for each in left]
+    return chosen, [f"{each.origin or each.kind} has no {kind}, so it is not audited." for each in left]
 
 
 def _rows(
-    subject: Subject, scan: Scanned, plans: Mapping[str, Node], sides: Mapping[str, Node], stream: RowStream
+    audited: AuditedSource,
+    scan: Scanned,
+    plans: Mapping[str, Node],
+    sides: Mapping[str, Node],
+    stream: RowStream,
 ) -> dict[str, Array]:
-    measured, source = scan.measured, subject.source
+    measured, source = scan.measured, audited.source
     count = len(measured.done)
     kept = np.flatnonzero(measured.done & ~excluded(plans, source, count))
     known = [DataError] if scan.ended_by else []  # they meet the same damage
     on_sides, labels = np.zeros(count, np.int64), np.full(count, None, object)
     with suppress(*known):
-        for chunk in stream.chunks(Project([subject.label]).over(subject.plan)) if subject.label else ():
-            spec, (values,) = subject.plan.schema[subject.label or ""], chunk.columns.values()
+        for chunk in stream.chunks(Project([audited.label]).over(audited.plan)) if audited.label else ():
+            spec, (values,) = audited.plan.schema[audited.label or ""], chunk.columns.values()
             for row, value in zip(chunk.tags[:, INDEX].tolist(), cells(values), strict=True):
                 if isinstance(value, np.ndarray) and row < count:
                     labels[row] = class_name(value.item(), spec)

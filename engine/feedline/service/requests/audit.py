@@ -63,7 +63,7 @@ class RunAudit(Request[Audited]):
 
     def answer(self, job: Job) -> Audited:
         found = _audit(job)
-        sources = [each.source.origin for each in found.subjects]
+        sources = [each.source.origin for each in found.sources]
         return Audited(found.flagged(), sources, len(found.table), found.rows_read, found.remarks)
 
 
