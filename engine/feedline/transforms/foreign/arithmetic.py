@@ -33,7 +33,8 @@ OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "int": int,
     "float": float,
-    "round": round,
+    # Rounding to -n digits works out 10**n.
+    "round": lambda number, ndigits=None: round(number, ndigits and max(ndigits, -400)),
     "min": min,
     "max": max,
     "tuple": tuple,

@@ -6,6 +6,7 @@ Names are followed through imports and plain assignments. Whatever else a name c
 from __future__ import annotations
 
 import ast
+import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -17,6 +18,8 @@ from feedline.transforms.foreign.names import CONSTANTS, conventional_import, pl
 from feedline.transforms.foreign.parts import CONTAINERS, V1, Part, library_of
 
 MAX_TEXT = 1_000_000
+MAX_SECONDS = 5
+"""Of the thread's own CPU time. Each name costs time at every later one, and a comprehension at each item."""
 
 
 @dataclass(frozen=True)
@@ -115,6 +118,7 @@ class _Reader:
         self.found = found
         self._text = text
         self._line = 1
+        self._deadline = time.thread_time() + MAX_SECONDS
         self._scope: dict[str, Any] = {}
         self._options: dict[str, Any] = {}
         self._parameters: set[str] = set()
@@ -122,12 +126,18 @@ class _Reader:
         """The defaults that the present statement rests on."""
         self._rests_on: dict[str, dict[str, Any]] = {}
 
+    def _require_time(self) -> None:
+        if time.thread_time() > self._deadline:
+            reason = f"reading it takes over {MAX_SECONDS} seconds. Give only the part with the recipe."
+            raise PlanError(reason, place=f"line {self._line}")
+
     # Statements
 
     def run(self, statements: Iterable[ast.stmt], assumed: dict[str, Any] | None = None) -> None:
         for statement in statements:
             self.found.last, self._assumed = None, dict(assumed or {})
             self._line = statement.lineno
+            self._require_time()
             self._statement(statement)
 
     def _statement(self, node: ast.stmt) -> None:
@@ -185,6 +195,7 @@ class _Reader:
 
     def _bind(self, name: str, value: Any) -> None:
         """Scopes are never changed in place, since parts keep the one that they were written in."""
+        self._require_time()
         self._scope = {**{k: v for k, v in self._scope.items() if not k.startswith(f"{name}.")}, name: value}
         self._rests_on[name] = dict(self._assumed)
 
@@ -285,6 +296,7 @@ class _Reader:
     # Expressions
 
     def _value(self, node: ast.expr) -> Any:
+        self._require_time()
         try:
             value = self._evaluate(node)
         except PlanError:
