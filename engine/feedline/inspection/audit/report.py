@@ -62,7 +62,7 @@ def report(audit: Audit) -> bytes:
         (row.source, row.row): _look(row, sample) for row, sample, _ in audit.samples(shown, ResultCache())
     }
     for fault, found in faults.items():
-        parts += _section(fault, found, looks, audit.subjects[0].is_image)
+        parts += _section(fault, found, looks, audit.sources[0].is_image)
     return "\n".join([*parts, "</body></html>\n"]).encode(errors="backslashreplace")
 
 
