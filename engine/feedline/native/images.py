@@ -7,6 +7,7 @@ and processors. So each kernel is compared with its counterpart on first use, an
 from __future__ import annotations
 
 import os
+import threading
 from collections.abc import Callable, Sequence
 from enum import IntEnum
 from functools import cache
@@ -24,6 +25,8 @@ Box: TypeAlias = tuple[int, int, int, int]
 """Top, left, height and width."""
 
 _SAMPLE_SIZE = (46, 62)
+_BINDING = threading.Lock()
+"""Workers ask at the same moment, and `bind_jpeg` has one place to jump back to."""
 
 
 class Method(IntEnum):
@@ -117,8 +120,9 @@ def can_decode() -> bool:
     module = find_spec("PIL._imaging")
     if (kernels := library.load()) is None or module is None or module.origin is None:
         return False
-    if not kernels.bind_jpeg(os.fsencode(module.origin)):
-        return False
+    with _BINDING:
+        if not kernels.bind_jpeg(os.fsencode(module.origin)):
+            return False
     import simplejpeg
 
     for sampling in ("420", "422", "444"):
