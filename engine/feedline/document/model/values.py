@@ -22,6 +22,7 @@ from feedline.ops.op import DECLARED
 from feedline.ops.params import Param, alternatives
 from feedline.registry import all_ops
 from feedline.storage import Location
+from feedline.storage.urls import refuse_url
 from feedline.transforms.text.vocab import Vocabulary, vocabulary_from_json, vocabulary_to_json
 
 ARRAYS = "$arrays"
@@ -92,6 +93,10 @@ def declared_kind(op: Op) -> str:
 
 def from_json(value: Any, annotation: Any, make_function: Callable[[str], Any]) -> Any:
     """What to hand to an op's constructor, which checks it."""
+    # Nothing may reach a URL by a way that `map_strings` does not see, since the user would not be asked.
+    if vocabulary := _subclass(annotation, Vocabulary):
+        refuse_url(value, "a vocabulary that is no node of its own")
+        return vocabulary_from_json(value, vocabulary) if isinstance(value, dict) else value
     if isinstance(value, str):
         return make_function(value) if _member(annotation, Callable) else value
     if isinstance(value, list):
@@ -102,10 +107,8 @@ def from_json(value: Any, annotation: Any, make_function: Callable[[str], Any]) 
         ]
     if not isinstance(value, dict):
         return value
-    if isinstance(value.get(ARRAYS), str):
+    if isinstance(value.get(ARRAYS), str) and annotation is Any:
         return _read_arrays(value[ARRAYS])
-    if vocabulary := _subclass(annotation, Vocabulary):
-        return vocabulary_from_json(value, vocabulary)
     if base := _subclass(annotation, Op):
         op = nested_op(value)
         if op is None or not issubclass(op, base):
