@@ -11,8 +11,8 @@ from feedline.inspection.cancel import Cancel
 from feedline.inspection.preview.cache import ResultCache
 from feedline.inspection.preview.sampling import Probe
 from feedline.passes.pipeline import Pipeline
-from feedline.plan import Cache, Node, Project, Source, Take
-from feedline.plan.node import rewrite
+from feedline.plan import Node, Project, Source, Take
+from feedline.plan.control import without_caches
 from feedline.plan.options import Options
 from feedline.runtime.tree import ExecutionTree
 
@@ -55,6 +55,5 @@ class RowStream:
                 yield chunk, tree.context.source_of
 
     def pipeline(self, plan: Node, passes: bool = True) -> Pipeline:
-        plan = rewrite(plan, lambda node: node.input if isinstance(node, Cache) else node)
         options = self.options.replace(on_error="skip", max_skipped=2**62, purpose="train")
-        return Pipeline(plan, options, None if passes else ())
+        return Pipeline(without_caches(plan), options, None if passes else ())

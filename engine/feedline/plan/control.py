@@ -8,7 +8,7 @@ from typing import Any
 from feedline.errors import PlanError
 from feedline.ops import PathLike, param
 from feedline.ops.dice import key_of
-from feedline.plan.node import ENDLESS, Node, PassesColumnsOn, walk
+from feedline.plan.node import ENDLESS, Node, PassesColumnsOn, rewrite, walk
 from feedline.plan.row_maps import Repeated, RowMap
 from feedline.storage.urls import refuse_url
 
@@ -76,6 +76,11 @@ class Cache(Node, kind="cache"):
 
     def __getstate__(self) -> dict[str, Any]:
         return {**super().__getstate__(), "memory": {}}
+
+
+def without_caches(plan: Node) -> Node:
+    """For a look at the rows, which must neither fill a cache nor be served from one."""
+    return rewrite(plan, lambda node: node.input if isinstance(node, Cache) else node)
 
 
 class DeviceQueue(Node, kind="device_queue"):

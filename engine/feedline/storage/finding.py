@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TypeAlias
 
@@ -46,17 +46,9 @@ def named(paths: Paths) -> list[Location]:
 
 def files_in(folder: Path | Location, suffixes: tuple[str, ...] = ()) -> list[Location]:
     """The files right inside a folder that are not hidden and have one of the suffixes, sorted."""
-    return files_named(folder, lambda name: name.lower().endswith(suffixes or ""))
-
-
-def files_named(folder: Path | Location, wanted: Callable[[str], object]) -> list[Location]:
     place = Location(folder)
-    return [place / name for name in sorted(place.listing().files) if name[0] != "." and wanted(name)]
-
-
-def is_flat(folder: Path | Location) -> bool:
-    """Whether it holds no folders. Beside them, an archive is more likely a leftover than the data."""
-    return all(name[0] == "." for name in Location(folder).listing().folders)
+    visible = (name for name in sorted(place.listing().files) if name[0] != ".")
+    return [place / name for name in visible if name.lower().endswith(suffixes or "")]
 
 
 def _is_pattern(path: Location) -> bool:

@@ -16,6 +16,7 @@ from feedline.data import columns as col
 from feedline.data.spec import plain_dtype
 from feedline.errors import DataError
 from feedline.formats.records import stored
+from feedline.roles import role_of
 from feedline.storage import Location
 
 Cell: TypeAlias = tuple[Array, list[int]]
@@ -89,7 +90,7 @@ def is_byte_string(spec: TensorSpec) -> bool:
     return (
         spec.dtype == np.uint8
         and spec.shape == (-1,)
-        and spec.role in (None, "encoded_image")
+        and (spec.role is None or role_of(spec).is_file)
         and not spec.ragged
     )
 

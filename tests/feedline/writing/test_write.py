@@ -2,7 +2,9 @@ import errno
 import tracemalloc
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
+import soundfile
 
 import feedline as fl
 from feedline.writing import SUFFIXES, mindrecord, shard_paths, write_rows
@@ -170,3 +172,14 @@ def test_endless_rows_are_refused(tmp_path):
 def test_an_empty_list_in_the_first_row_takes_the_dtype_of_later_rows(tmp_path, suffix):
     fl.arrays({"x": np.arange(3)}).map(lambda x: list(range(x))).write(path := tmp_path / f"a{suffix}")
     assert column(read(path, suffix), "x") == [[], [0], [0, 1]]
+
+
+def test_sound_files_are_written_as_bytes_as_image_files_are(tmp_path):
+    (tmp_path / "sounds" / "quiet").mkdir(parents=True)
+    soundfile.write(clip := tmp_path / "sounds" / "quiet" / "0.wav", np.zeros(800), 8000)
+    ds = fl.audio_folder(tmp_path / "sounds")
+    for suffix in (".parquet", ".mindrecord"):
+        ds.write(path := tmp_path / f"clips{suffix}")
+        assert read(path, suffix).schema["audio"] == ds.schema["audio"]
+        assert_same_rows(read(path, suffix), ds)
+    assert pq.read_table(tmp_path / "clips.parquet")["audio"].to_pylist() == [clip.read_bytes()]

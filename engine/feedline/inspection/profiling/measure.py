@@ -17,8 +17,7 @@ from feedline.errors import FeedlineError
 from feedline.inspection.cancel import Cancel
 from feedline.inspection.profiling.profile import rows_in
 from feedline.passes.pipeline import Pipeline
-from feedline.plan import Cache, DeviceQueue
-from feedline.plan.node import rewrite
+from feedline.plan.control import without_caches
 from feedline.runtime.context import Stopped
 from feedline.runtime.tree import ExecutionTree
 
@@ -135,9 +134,7 @@ def measure(
 
 def _bare(pipeline: Pipeline) -> Pipeline:
     """A cache would serve one side the rows that the other made."""
-    return pipeline.over(
-        rewrite(pipeline.plan, lambda n: n.input if isinstance(n, Cache | DeviceQueue) else n)
-    )
+    return pipeline.over(without_caches(pipeline.without_device().plan))
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,8 @@ from feedline.inspection.statistics.cards import Card
 from feedline.inspection.statistics.scan import Cap
 from feedline.ops import Draws, Transform, param
 from feedline.passes.pipeline import Pipeline
-from feedline.plan import Cache, Map, Mix, Node, Project, Source, Step, walk
-from feedline.plan.node import rewrite
+from feedline.plan import Map, Mix, Node, Project, Source, Step, walk
+from feedline.plan.control import without_caches
 from feedline.plan.streams import settle_streams
 from feedline.roles import role_of
 from feedline.runtime.scheduling.processes import ProcessPool
@@ -47,7 +47,7 @@ def mix_cards(
             Map([Step(_Count(number), (column,))]).over(Project([column]).over(each))
             for number, each in enumerate(mix.inputs)
         )
-        plan = rewrite(mix.over(*inputs), lambda node: node.input if isinstance(node, Cache) else node)
+        plan = without_caches(mix.over(*inputs))
         options = pipeline.options.replace(on_error="skip", max_skipped=None)
         tree = ExecutionTree(Pipeline(plan, options), start=epoch, processes=processes)
         with tree, cancel.calling(tree.close):
