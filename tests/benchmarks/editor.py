@@ -80,7 +80,7 @@ def wait_until(condition, seconds=120):
     timer.start()
     loop.exec()
     timer.stop()
-    if not condition():
+    if time.monotonic() > deadline:  # the condition may be false again, as when the checker has just begun
         raise TimeoutError("the editor did not get there")
 
 
