@@ -104,6 +104,16 @@ def test_a_recipe_keeps_what_is_excluded_out_and_finds_the_set_s_validation(user
     assert train[-2:] == ["exclude", "yolo"] and user.params(validation[-1])["split"] == "val"
 
 
+def test_a_new_exclude_moves_a_wrapped_recipe_over_as_a_whole(user):
+    drop(user, PHOTOS, "image_folder")
+    paste(user, f"train = {RANDOM}\nval = {FIXED}")
+    user.until(lambda: user.session.document.outputs)
+    before = user.session.document
+    cleaning.exclude(user.session, {"image_folder": ["tree/tree_00.jpg"]})
+    after, later = user.session.document, before.downstream("image_folder")
+    assert {after.nodes[key].position[0] - before.nodes[key].position[0] for key in later} == {260}
+
+
 @pytest.mark.parametrize(
     ("text", "said"),
     [

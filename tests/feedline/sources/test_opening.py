@@ -118,6 +118,22 @@ def test_the_validation_split_is_found_from_the_training_source(tmp_path, layout
     assert validation_params(type(val), val.arguments()) is None
 
 
+def test_the_validation_of_coco_s_poses_is_found_beside_its_instances(tmp_path):
+    from feedline.layouts import validation_params
+
+    for task in ("instances", "person_keypoints"):
+        for split in ("train2017", "val2017"):
+            (tmp_path / f"{task}_{split}.json").write_text(
+                '{"images": [], "annotations": [], "categories": []}'
+            )
+    train, val = (tmp_path / f"person_keypoints_{split}.json" for split in ("train2017", "val2017"))
+    coco = type(fl.coco(train).plan)
+    found = validation_params(coco, {"annotations": train, "keypoints": True})
+    assert str(found.pop("annotations")) == str(val) and found == {"keypoints": True}
+    assert validation_params(coco, {"annotations": val}) is None
+    assert validation_params(coco, {"annotations": train, "images": tmp_path / "train2017"}) is None
+
+
 @pytest.mark.parametrize("layout", ["yolo", "voc", "coco", "carvana", "one metadata", "hub", "arrays"])
 def test_a_url_gives_the_rows_of_the_folder(tmp_path, monkeypatch, layout):
     def values(path):

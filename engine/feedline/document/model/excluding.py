@@ -11,7 +11,6 @@ from feedline.document.model.graph import IN, OUT, Document, Wire
 from feedline.document.model.placing import STEP, free_place
 
 EXCLUDE = "exclude"
-_SAME_ROW = 100
 
 
 def with_excluded(document: Document, source: str, paths: Sequence[str]) -> Document:
@@ -61,7 +60,7 @@ def added_after(
     """Lead these wires out of a port through a new node, and move the nodes after it over to make room."""
     left, top = document.nodes[source].position
     later = [document.nodes[key] for w in wires for key in (w.target, *document.downstream(w.target))]
-    moved = {n.id: n.position for n in later if n.position[0] > left and abs(n.position[1] - top) < _SAME_ROW}
+    moved = {node.id: node.position for node in later if node.position[0] >= left}
     document = edits.move(document, {key: (x + STEP, y) for key, (x, y) in moved.items()})
     node = new_node(document, kind, free_place(document, (left + STEP, top)))
     document = edits.connect(edits.add(document, node), Wire(source, port, node.id, IN))

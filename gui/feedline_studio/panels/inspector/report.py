@@ -125,5 +125,9 @@ def _numbered(tokens: Sequence[str]) -> str:
 
 def _described(spec: TensorSpec) -> str:
     count = len(spec.class_names or ())
-    names = f", {count:,} in the vocabulary" if role_of(spec).is_tokens else f", {count:,} classes"
+    names = (
+        f", {count:,} in the vocabulary"
+        if role_of(spec).is_tokens
+        else f", {counted(count, 'class', 'classes')}"
+    )
     return str(spec).replace("_", " ") + names * bool(count)

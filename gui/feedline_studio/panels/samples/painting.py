@@ -62,7 +62,7 @@ class Tiles(Style):
             if len(sizes) == 1 and all(cell.place for cell in cells):  # then that line names the file
                 self.shared_notes += tuple(f"{across}×{down}" for across, down in sizes)
         lines = 2 + headed + max((len(self._packed(cell.details)) for cell in cells), default=0)
-        self.size = QSize(width + 2 * PAD, side + lines * self.line + 2 * PAD + 2)
+        self.size = QSize(width + 2 * PAD, side + lines * self.line + 2 * PAD + 2 + 2 * headed)
 
     def _packed(self, details: Sequence[str]) -> list[str]:
         """As many to a line as fit."""
@@ -79,7 +79,7 @@ class Tiles(Style):
         inner = rect.adjusted(PAD, PAD, -PAD, -PAD)
         if self._headed:
             draw_line(painter, _top(inner, self.line), cell.heading, colours.accent)
-            inner.setTop(inner.top() + self.line)
+            inner.setTop(inner.top() + self.line + 2)  # clear of an underscore
         well = _top(inner, self._side)
         if sample.failure is not None:
             painter.fillRect(well, theme.mix(colours.panel, colours.error, 0.18))
