@@ -53,7 +53,11 @@ def first_nodes(window):
     show(window, "classification", "split")
     document = window.session.document
     rest = [*document.downstream("split"), *document.notes]
-    window.session.apply("Delete", edits.remove(document, set(rest) - {"split"}))
+    document = edits.remove(document, set(rest) - {"split"})
+    for change in (("image_folder", "paths", True), ("split", "stratify", None), ("split", "by", "path")):
+        document = edits.set_param(document, *change)
+    window.session.apply("Edit", document)
+    settle(window)
     window.canvas.zoom_to_fit()
 
 
