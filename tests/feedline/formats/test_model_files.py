@@ -72,3 +72,25 @@ def test_a_header_is_noticed_in_any_file_of_tokens(tmp_path):
         np.save(file, np.arange(8, dtype="<u2"))
     with pytest.raises(fl.DataError, match=r"b\.bin.*\.npy file"):
         list(fl.token_file(tmp_path, "uint16", 4))
+
+
+def with_settings(folder, content):
+    (changed_model(folder) / "tokenizer_config.json").write_text(content)
+    return text.HuggingFaceTokenizer(folder)
+
+
+def test_tokens_that_only_the_settings_list_are_added_as_transformers_does(tmp_path):
+    size = len(BPE["vocab"])
+    listed = {size + 1: {"content": "</call>"}, size: {"content": "<call>"}, 2: {"content": "<|end|>"}}
+    tokenizer = with_settings(tmp_path, json.dumps({"added_tokens_decoder": listed}))
+    assert tokenizer("<call></call><|end|>").tolist() == [size, size + 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [('{\n"a": 1,\n}', "line [23].*not valid JSON"), ("9" * 5000, "not a JSON object")],
+    ids=[1, 2],
+)
+def test_faulty_settings_are_named(tmp_path, content, message):
+    with pytest.raises(fl.PlanError, match=message):
+        with_settings(tmp_path, content)("a")

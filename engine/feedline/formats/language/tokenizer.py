@@ -59,7 +59,28 @@ def open_tokenizer(where: Any) -> TokenizerFile:
 def _opened(versions: tuple[tuple[Location, str], ...]) -> TokenizerFile:
     file, *others = (location for location, _ in versions)
     settings = {name: value for other in others for name, value in read_settings(other).items() if value}
-    return TokenizerFile(file, read_text(file), settings)
+    tokenizer = TokenizerFile(file, text := read_text(file), settings)
+    if not (more := _only_in_settings(tokenizer)):
+        return tokenizer
+    content = json.loads(text)
+    content["added_tokens"] = [*content.get("added_tokens", ()), *more]
+    return TokenizerFile(file, json.dumps(content), settings)
+
+
+def _only_in_settings(tokenizer: TokenizerFile) -> list[dict[str, Any]]:
+    """The added tokens that tokenizer.json lacks. transformers adds them, so the model knows them."""
+    listed = tokenizer.settings.get("added_tokens_decoder")
+    known = {token.content for token in tokenizer.added.values()}
+    flags = ("single_word", "lstrip", "rstrip", "normalized", "special")
+    found = [
+        {"id": int(number), "content": token["content"], **{n: token.get(n, False) for n in flags}}
+        for number, token in (listed.items() if isinstance(listed, dict) else ())
+        if re.fullmatch("[0-9]{1,9}", number)
+        and isinstance(token, dict)
+        and isinstance(token.get("content"), str)
+        and token["content"] not in known
+    ]
+    return sorted(found, key=lambda token: token["id"])
 
 
 def read_text(file: Location) -> str:
@@ -74,9 +95,13 @@ def read_text(file: Location) -> str:
 
 
 def read_settings(file: Location) -> dict[str, Any]:
+    text = read_text(file)
     try:
-        return dict(json.loads(read_text(file)).items())
-    except (json.JSONDecodeError, AttributeError, RecursionError):
+        return dict(json.loads(text).items())
+    except json.JSONDecodeError as error:
+        reason = f"it is not valid JSON: {error.msg}. Correct it, or download it again."
+        raise PlanError(reason, place=f"{file}, line {error.lineno}") from None
+    except (ValueError, AttributeError, RecursionError):
         raise PlanError("it is not a JSON object. Download it again.", place=str(file)) from None
 
 
