@@ -170,7 +170,7 @@ def stop_endless_loop(window, photos, folder, count=5):
 
 
 def memory(window, photos, count):
-    """Resident megabytes of editor and engine along the way. The cache of rows fills during the first edits."""
+    """Resident megabytes of editor and engine along the way. The cache of rows fills at first."""
     load(window, imagenet(photos), imagenet(photos).order[-3])
     readings = {}
     for number in range(1, count + 1):
