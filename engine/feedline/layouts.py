@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -281,6 +282,12 @@ def validation_params(source: type[Source], params: Mapping[str, Any]) -> dict[s
                             other = layout.splits[layout.names_for(wanted)[0]]
                             if other.source is source and other != layout.first:
                                 return {**settings, **other.params}
+    # A folder is read for one task, and may hold files for others, as COCO's does for poses.
+    is_told_by_one_file = len(settings) == len(params) - 1 and not params.get("split") and not place.is_dir()
+    if is_told_by_one_file and split_of([place.name])[1]:
+        for name in (re.sub("train(ing)?", word, place.name) for word in ("val", "valid", "validation")):
+            if name != place.name and (place.parent / name).exists():
+                return {**settings, source.params()[0].name: as_param(place.parent / name)}
     return None
 
 
