@@ -42,6 +42,8 @@ class _Unpacked(io.RawIOBase):
             if getattr(error, "errno", None):  # the disk's fault, not the file's
                 raise
             reason = f"it is not a whole {self._compression} file. Copy or pack it again."
+            if "too much memory" in str(error):
+                reason = "it was packed with zstd --long, past a window of 128 MiB. Pack it again without."
             raise DataError(reason, place=self._place) from None
         self._position += count
         return count

@@ -11,6 +11,8 @@ PROTOCOLS = ("http", "https", "s3", "gs", "hf")
 # Patterns stay text until they are needed: compiling them would slow down the import.
 _URL = r"(?i)(?:[a-z]\w+::)*[a-z][a-z0-9+.-]+://"
 _IN_TEXT = r"(?i)(https?://)(?:[^\s/]*@)?([^\s?'\"]*)(?:\?[^\s'\"]*)?"
+_LOGIN = r"([^/]*//)[^/?#@\[:]*:(?!\d*(?:[/?#]|$))[^@\s]*@"
+"""A name, and a password that may hold / ? or #, as AWS keys do. It is told from a port by its letters."""
 _SIGNING = (
     r"(?i)(x-(amz|goog)-[^=]*|[^=]*(signature|token|accesskeyid|accessid)|sig|expires|policy|key-pair-id"
     r"|s[etpvr]|spr|sk[a-z]+)="
@@ -40,9 +42,13 @@ def split(url: str) -> tuple[str, str, str, str]:
 def without_secrets(text: str) -> str:
     """A URL, or a message with URLs in it, less their queries and passwords."""
     if is_url(text):
-        protocol, host, path, _ = split(text)
+        protocol, host, path, _ = split(_without_login(text))
         return f"{protocol}://{host.rpartition('@')[2]}{'/' * bool(path)}{path}"
     return re.sub(_IN_TEXT, r"\1\2", text)
+
+
+def _without_login(url: str) -> str:
+    return login[1] + url[login.end() :] if (login := re.match(_LOGIN, url)) else url
 
 
 def unsigned(address: str) -> str:
@@ -64,11 +70,11 @@ def checked(url: str) -> Url:
     if protocol not in PROTOCOLS or (protocol not in ("http", "https") and "::" in host + path):
         starts = ", ".join(f"{each}://" for each in PROTOCOLS)
         raise PlanError(f"a URL must be a single one that starts with one of {starts}, not {protocol}://.")
-    if "@" in host:
+    if "@" in host or _without_login(url) != url:
         raise PlanError(
             "a URL must not hold a user name or password, since documents and scripts would keep it. "
             "Put those for HTTP in ~/.netrc, and others where that service's own tools look for them."
         )
-    if not host:
+    if not host or "\\" in host:  # requests ends the host there, so the user would agree to another
         raise PlanError(f"the URL names no host or bucket after {protocol}://.")
     return Url(url)

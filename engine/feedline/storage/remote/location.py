@@ -74,10 +74,10 @@ class RemoteLocation(Location):
 
     def _with_path(self, path: str) -> RemoteLocation:
         """A query stays, since a signature may cover a whole folder."""
-        protocol, host, _, query = split(self.address)
+        protocol, host, written, query = split(self.address)
         path = posixpath.normpath("/" + path.lstrip("/"))
         if protocol.startswith("http"):
-            path = quote(path, "/{},*[]=:@+!$&'();", errors="surrogateescape")
+            path = _quoted(path, like=f"/{written}")
         return self.at(f"{protocol}://{host}{path}{'?' * bool(query)}{query}", self._seen)
 
     @property
@@ -270,6 +270,14 @@ _downloading: dict[tuple[str, str], threading.Lock] = {}
 def _download_folder() -> tempfile.TemporaryDirectory[str]:
     """It is deleted when the program ends."""
     return tempfile.TemporaryDirectory(prefix="feedline-", ignore_cleanup_errors=True)
+
+
+def _quoted(path: str, like: str) -> str:
+    """Folders that it shares with `like` keep their spelling: to servers, %2F is not /, nor %2B +."""
+    while "%" in like and not f"{path}/".startswith(f"{unquote(like.rstrip('/'))}/"):
+        like = like.rpartition("/")[0]
+    kept = like.rstrip("/") if "%" in like else ""
+    return kept + quote(path[len(unquote(kept)) :], "/{},*[]=:@+!$&'();", errors="surrogateescape")
 
 
 def _matches(names: list[str], parts: list[str]) -> bool:
