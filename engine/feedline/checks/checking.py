@@ -10,7 +10,7 @@ from feedline.checks.checked_pipeline import CheckedPipeline, sources, step_of
 from feedline.checks.finding import UNSAVED, Finding
 from feedline.checks.live_document import with_ids
 from feedline.checks.row_reader import RowReader, global_generators_kept
-from feedline.checks.rules import GRAPH_RULES, SAMPLED_RULES, one_hot
+from feedline.checks.rules import GRAPH_RULES, SAMPLED_RULES, mendable
 from feedline.document.building.builder import Builder
 from feedline.document.building.built import Build, Product, choose_output
 from feedline.document.files.loading import Provenance
@@ -58,7 +58,7 @@ def _mendable_errors(checked: CheckedPipeline, sample: bool) -> Iterator[Finding
         except FeedlineError as error:
             reader = RowReader(checked.pipeline.options, Cancel(), ResultCache(), None) if sample else None
             columns = step_of(node).columns if isinstance(node, Map) else ()
-            if not node.inputs or not (finding := one_hot.missing(error, node.input, columns, reader)):
+            if not node.inputs or not (finding := mendable(error, node.input, columns, reader)):
                 error.origin = "" if error.origin.startswith(UNSAVED) else error.origin
                 raise
             yield finding
@@ -72,7 +72,7 @@ def _mendable_problems(build: Build, reader: RowReader | None) -> Iterator[Findi
                 rows = build.plan_at(wire.source, wire.source_port)
                 columns = build.document.nodes[node].params.get("columns")
                 columns = columns if isinstance(columns, list) else ()
-                if finding := one_hot.missing(problem.error, rows, columns, reader):
+                if finding := mendable(problem.error, rows, columns, reader):
                     yield finding
 
 

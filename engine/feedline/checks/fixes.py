@@ -10,7 +10,7 @@ from feedline.checks.finding import Edit
 from feedline.document.model import edits
 from feedline.document.model.catalog import fresh_name, new_node, part_port
 from feedline.document.model.graph import IN, OUT, Document, Wire
-from feedline.document.model.placing import free_place
+from feedline.document.model.placing import STEP, free_place, spliced
 from feedline.plan import Node, Split
 
 
@@ -62,8 +62,9 @@ def in_turn(steps: Iterable[Edit]) -> Edit:
 
 def adding_after(node_id: str, kind: str, /, **params: Any) -> Edit:
     def edit(document: Document) -> Document:
-        node = new_node(document, kind, free_place(document, document.nodes[node_id].position), **params)
-        return edits.insert_after(edits.add(document, node), node.id, node_id)
+        if len(wires := document.wires_out_of(node_id, OUT)) == 1:
+            return _added_on(document, wires[0], kind, params)
+        return _added_after(document, node_id, OUT, kind, params)
 
     return edit
 
@@ -73,22 +74,28 @@ def adding_on_the_way(after: Node, output: str, kind: str, /, **params: Any) -> 
     node_id, port = after.origin, part_port(after.part) if isinstance(after, Split) else OUT
 
     def edit(document: Document) -> Document:
-        node = new_node(document, kind, free_place(document, document.nodes[node_id].position), **params)
-        document, ahead = edits.add(document, node), {output, *document.upstream(output)}
+        ahead = {output, *document.upstream(output)}
         wire = next((each for each in document.wires_out_of(node_id, port) if each.target in ahead), None)
         if wire is None:
-            return edits.insert_after(document, node.id, node_id, port)
-        return edits.insert_on_wire(document, node.id, wire)
+            return _added_after(document, node_id, port, kind, params)
+        return _added_on(document, wire, kind, params)
 
     return edit
 
 
 def adding_before(node_id: str, kind: str, **params: Any) -> Edit:
-    def edit(document: Document) -> Document:
-        node = new_node(document, kind, free_place(document, document.nodes[node_id].position), **params)
-        return edits.insert_on_wire(edits.add(document, node), node.id, wire_into(document, node_id))
+    return lambda document: _added_on(document, wire_into(document, node_id), kind, params)
 
-    return edit
+
+def _added_on(document: Document, wire: Wire, kind: str, params: dict[str, Any]) -> Document:
+    document, added = spliced(document, kind, wire)
+    return setting(added, **params)(document)
+
+
+def _added_after(document: Document, node_id: str, port: str, kind: str, params: dict[str, Any]) -> Document:
+    x, y = document.nodes[node_id].position
+    node = new_node(document, kind, free_place(document, (x + STEP, y)), **params)
+    return edits.insert_after(edits.add(document, node), node.id, node_id, port)
 
 
 def moving_before(node_id: str, target: str) -> Edit:

@@ -18,6 +18,7 @@ _USUAL = (
     "Normalize", "ToTensor", "HWC2CHW", "Decode", "HuggingFaceTokenizer", "BertTokenizer", "Truncate",
     "PadEnd", "Resample", "RandomCropOrPad", "MelSpectrogram", "AmplitudeToDB",
 )  # fmt: skip
+_FOR_IDS = ("pack", "padded_batch", "bucket_by_length", "Truncate", "PadEnd", "TruncateSequencePair")
 
 
 def search(query: str, kinds: Iterable[NodeType], schema: Schema | None = None) -> list[NodeType]:
@@ -58,7 +59,7 @@ def _rank(words: list[str], kind: NodeType) -> int | None:
     about = f"{kind.kind} {kind.category} {kind.summary}".lower()
     others = [_squeezed(each) for each in other_names(kind)]
     tests = (
-        name == wanted,
+        name == wanted or (kind.kind, wanted) == ("DecodeAudio", "decode"),  # as in audio.Decode
         wanted in others,
         name.startswith(wanted),
         wanted == capitals or all(word in name for word in words),
@@ -82,6 +83,9 @@ def explained(kind: NodeType, query: str) -> str:
 
 def suited(kinds: Iterable[NodeType], spec: TensorSpec) -> list[NodeType]:
     """A few transforms that are made for such a column, the usual ones first."""
+    if spec.role in ("tokens", "token_labels") and spec.dtype is not None and not spec.is_text:
+        by_name = {kind.kind: kind for kind in kinds}
+        return [by_name[name] for name in _FOR_IDS if name in by_name]
     fitting = [kind for kind in kinds if spec.role in _wanted_roles(kind)]
     usual = {name: place for place, name in enumerate(_USUAL)}
     fitting.sort(key=lambda kind: (_wanted_roles(kind)[0] != spec.role, usual.get(kind.kind, len(usual))))

@@ -99,6 +99,8 @@ OTHER_NAMES: Mapping[str, str] = {
     "PadEnd": "PadTransform, pad_sequences, fixed length",
     "pack": "group_texts, ConstantLengthDataset",
     "DecodeAudio": "decode_wav, load sound",
+    "MelSpectrogram": "log mel, logmel, fbank",
+    "AmplitudeToDB": "power_to_db, decibels, log",
     "Spectrogram": "stft",
     "output": "end, result",
 }

@@ -1,6 +1,6 @@
 """Every rule, in the order of its findings. A rule gives the findings of one pipeline."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from feedline.checks.checked_pipeline import CheckedPipeline
 from feedline.checks.finding import Finding
@@ -9,7 +9,9 @@ from feedline.checks.rules import (
     bad_values,
     caches,
     classes,
+    conversations,
     evaluation,
+    file_columns,
     folders,
     geometry,
     global_randomness,
@@ -17,6 +19,7 @@ from feedline.checks.rules import (
     language,
     leaks,
     mask_roles,
+    one_hot,
     padding,
     pixel_scales,
     pixels,
@@ -28,6 +31,8 @@ from feedline.checks.rules import (
     weights,
     zips,
 )
+from feedline.errors import FeedlineError
+from feedline.plan import Node
 
 GRAPH_RULES: tuple[Callable[[CheckedPipeline], Iterable[Finding]], ...] = (
     caches.frozen_randomness,
@@ -70,6 +75,7 @@ SAMPLED_RULES: tuple[Callable[[CheckedPipeline, RowReader], Iterable[Finding]], 
     classes.missing_from_a_side,
     classes.imbalance,
     global_randomness.two_results,
+    file_columns.misread,
     bad_values.unreadable,
     running.failures_and_notices,
     shapes.unequal_in_a_batch,
@@ -82,3 +88,11 @@ SAMPLED_RULES: tuple[Callable[[CheckedPipeline, RowReader], Iterable[Finding]], 
     bad_values.not_finite,
     leaks.identical_files,
 )
+
+
+def mendable(
+    error: FeedlineError, rows: Node, columns: Sequence[str], reader: RowReader | None
+) -> Finding | None:
+    """For an error with a plain fix. `rows` reach the node at fault, and it lists `columns`."""
+    rules = (one_hot.missing, file_columns.missing, conversations.split_up)
+    return next(filter(None, (rule(error, rows, columns, reader) for rule in rules)), None)

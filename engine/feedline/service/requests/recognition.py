@@ -12,6 +12,10 @@ from typing import TYPE_CHECKING, Any
 from feedline.document.model.catalog import node_type
 from feedline.document.model.values import to_json
 from feedline.errors import FeedlineError
+from feedline.inspection.cancel import Cancel
+from feedline.inspection.preview.cache import ResultCache
+from feedline.plan import Source
+from feedline.plan.options import Options
 from feedline.service.request import FileRequest, sentence
 from feedline.storage import Location
 
@@ -55,6 +59,7 @@ def recognize(path: Path) -> list[Recognized]:
 
 def _described(path: Path, layout: Layout) -> Recognized:
     from feedline.sources._annotated import AnnotatedSource
+    from feedline.sources._table import TableSource
     from feedline.sources.image_folder import ImageFolder
 
     choice, (split, *_) = layout.first, layout.splits
@@ -66,10 +71,26 @@ def _described(path: Path, layout: Layout) -> Recognized:
     )
     if issubclass(choice.source, AnnotatedSource | ImageFolder):
         rest = f"{rest.strip()} Right-click it to add a recipe."
+    params = dict(choice.params)
+    if issubclass(choice.source, TableSource):
+        with suppress(OSError, FeedlineError):  # its node will show that
+            params, advice = _fitted(choice.source(**params), params)
+            rest = f"{rest.strip()} {advice}"
     title += f", split {split}" if split else ""
-    return Recognized(
-        path, choice.source.kind, to_json(dict(choice.params)), title=title, remark=rest.strip()
-    )
+    return Recognized(path, choice.source.kind, to_json(params), title=title, remark=rest.strip())
+
+
+def _fitted(table: Source, params: dict[str, Any]) -> tuple[dict[str, Any], str]:
+    """The parameters that suit what a table holds, and what to add next."""
+    from feedline.checks.row_reader import RowReader
+    from feedline.checks.rules.file_columns import file_columns
+    from feedline.transforms.text.chat import split_conversations
+
+    if names := split_conversations(table.schema):
+        return {**params, "types": dict.fromkeys(names, "json")}, "It holds conversations: add ChatTemplate."
+    for column in file_columns(table, RowReader(Options(), Cancel(), ResultCache(), None)):
+        return params, f"{column} To load them, add {column.decoder}."
+    return params, ""
 
 
 def _is_pipeline(path: Path) -> bool:

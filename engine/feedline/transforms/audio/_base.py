@@ -14,6 +14,7 @@ from feedline.notices import notify
 from feedline.ops import Draws, Transform
 
 MAX_RATE = 2**22
+_DECODE = "audio.Decode (the node DecodeAudio)"
 _RAGGED = "it cannot take a ragged batch. Put it before the batch."
 
 
@@ -45,7 +46,11 @@ class AudioTransform(Transform, internal=True):
             if spec.ragged:
                 raise PlanError(_RAGGED)
             if spec.role == "encoded_audio":
-                raise PlanError("the column holds the bytes of sound files. Put audio.Decode before it.")
+                raise PlanError(f"the column holds the bytes of sound files. Put {_DECODE} before it.")
+            if spec.is_text:
+                raise PlanError(
+                    f"the column holds text. For file names, put ReadFile and {_DECODE} before it."
+                )
             if spec.role == "spectrogram" and "spectrogram" not in self.accepts:
                 raise PlanError("it needs samples, but the column holds a spectrogram. Move it before that.")
             if spec.role == "audio" and "audio" not in self.accepts:

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 _USUAL_COLUMNS = (
     ("messages", "tools"), ("messages",), ("conversations", "tools"), ("conversations",),
-    ("prompt", "completion"), ("messages.role",), ("conversations.from",),  # the last two, to be refused
+    ("prompt", "completion"),
 )  # fmt: skip
 _WORD = re.compile(r"[A-Za-z0-9]+")
 
@@ -106,7 +106,9 @@ class ChatTemplate(TextTransform):
         return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
     def default_columns(self, schema: Schema) -> list[str]:
-        return next((list(names) for names in _USUAL_COLUMNS if set(names) <= schema.keys()), [])
+        usual = (list(names) for names in _USUAL_COLUMNS if set(names) <= schema.keys())
+        whole = [name for name, spec in schema.items() if spec.is_text and spec.role is None]
+        return next(usual, (_speaker_columns(schema) or whole)[:1])  # a column of speakers is refused
 
     def output_count(self, inputs: int) -> int:
         return 2
@@ -119,7 +121,8 @@ class ChatTemplate(TextTransform):
         for spec in specs:
             if spec.is_text and len(spec.shape or ()) > spec.batch_dims:
                 raise PlanError(
-                    'it needs each conversation whole. Give the source types={"messages": "json"}.'
+                    'it needs each conversation whole. Give its column the type "json" in the source, as in '
+                    'types={"messages": "json"}.'
                 )
             check(spec, (0,))
         ids = self._file.spec.with_details(turn_ends=self._turn_ends)
@@ -169,6 +172,21 @@ class ChatTemplate(TextTransform):
                 break
         if self.today is None and "strftime_now" in source and "date_string" not in self.variables:
             notify("date", "The template writes today's date, so the ids differ from day to day. Set today.")
+
+
+def split_conversations(schema: Schema) -> list[str]:
+    """The conversations, and their tools, that a table gives as a column for each key."""
+    names = list(dict.fromkeys(name.rpartition(".")[0] for name in _speaker_columns(schema)))
+    return names + ["tools"] * (bool(names) and any(name.startswith("tools.") for name in schema))
+
+
+def _speaker_columns(schema: Schema) -> list[str]:
+    return [
+        name
+        for name, spec in schema.items()
+        if name.endswith((".role", ".from")) and spec.is_text and len(spec.shape or ()) == spec.batch_dims + 1
+        if any(other.startswith((f"{name[:-5]}.content", f"{name[:-5]}.value")) for other in schema)
+    ]
 
 
 def _listed(value: Any) -> list[Any]:

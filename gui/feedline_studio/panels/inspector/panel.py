@@ -37,6 +37,7 @@ from feedline_studio.panels.inspector.form import Form
 from feedline_studio.panels.inspector.report import Report
 from feedline_studio.panels.inspector.text import CodeField
 from feedline_studio.preview.bridge import Bridge
+from feedline_studio.preview.checker import Checker
 
 _NOTHING_SELECTED = "Select a node to see its parameters and what it gives."
 
@@ -86,6 +87,7 @@ class Inspector(QWidget):
         self.title.editingFinished.connect(self._rename)
         self.passes_button.clicked.connect(self._lay_out_passes)
         self.report.locate_button.clicked.connect(self._locate)
+        self.report.fix_button.clicked.connect(self._fix)
         self.report.save_button.clicked.connect(self._save_vocabulary)
         session.selection_changed.connect(self._follow)
         session.document_changed.connect(self._follow)
@@ -235,6 +237,12 @@ class Inspector(QWidget):
         for chosen in self._session.disk.choose(self, "save", "Save the vocabulary", start):
             request = SaveVocabulary(node_id, Path(chosen))
             self._bridge.submit("save vocabulary", request, say, on_error=lambda error: say(str(error)))
+
+    def _fix(self) -> None:
+        findings = self._session.status(self._node.id).findings if self._node else ()
+        finding = next((each for each in findings if each.fix), None)
+        if finding and (checker := self._bridge.findChild(Checker)):
+            checker.fix(finding)
 
     def _locate(self) -> None:
         old = fixed_part(self._facts.missing[0])

@@ -163,7 +163,7 @@ def test_the_example_is_the_same_for_any_workers_and_passes():
 @pytest.mark.parametrize(
     ("steps", "message"),
     [
-        ([audio.Gain()], "Put audio.Decode before it"),
+        ([audio.Gain()], "Put audio.Decode .the node DecodeAudio. before it"),
         ([audio.Decode(), audio.Decode()], "decoded already"),
         ([audio.Decode(), audio.AmplitudeToDB()], "needs a spectrogram"),
         ([audio.Decode(), audio.Spectrogram(512), audio.MelScale()], "Set n_stft=257"),
