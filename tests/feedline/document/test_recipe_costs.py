@@ -3,6 +3,7 @@
 import pytest
 
 import feedline as fl
+from feedline.document.importers.recipes import excerpts
 from feedline.transforms.foreign import parsing
 
 
@@ -22,3 +23,11 @@ def test_rounding_to_very_many_digits_is_quick():
         2,
         15,
     )
+
+
+def test_each_definition_that_a_step_needs_is_looked_through_once(monkeypatch):
+    text = "".join(f"def f{n}(x):\n    return f{n + 1}(x)\n" for n in range(30)) + "def other(): pass\n"
+    found, names, seen = parsing.read_text(text + "T.Lambda(f0)"), excerpts._names, []
+    monkeypatch.setattr(excerpts, "_names", lambda trees: seen.extend(trees) or names(trees))
+    assert excerpts.code_for([found.last], None, found).count("def ") == 30
+    assert len(seen) < 100

@@ -64,11 +64,15 @@ def _needed(expressions: Sequence[ast.AST], found: Found) -> list[ast.stmt]:
         type(each)(**{**vars(each), "names": [alias]}) for each in imports for alias in each.names
     ]
     candidates += [e for e in found.tree.body if isinstance(e, ast.FunctionDef | ast.ClassDef | ast.Assign)]
-    chosen: list[ast.stmt] = []
-    while more := [
-        each for each in candidates if each not in chosen and _binds(each) & _names([*expressions, *chosen])
-    ]:
-        chosen += more
+    binding: dict[str, list[ast.stmt]] = {}
+    for each in candidates:
+        for name in _binds(each):
+            binding.setdefault(name, []).append(each)
+    chosen, wanted = set[ast.stmt](), _names(expressions)
+    while wanted:
+        more = [each for each in binding.pop(wanted.pop(), ()) if each not in chosen]
+        chosen.update(more)
+        wanted |= _names(more)
     return [each for each in candidates if each in chosen]
 
 
