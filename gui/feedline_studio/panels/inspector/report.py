@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from PySide6.QtCore import QSize, Qt
-from PySide6.QtWidgets import QFrame, QLabel, QScrollArea, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QFrame, QLabel, QScrollArea, QSizePolicy, QVBoxLayout, QWidget
 
 from feedline._wording import counted
 from feedline.data import Schema, TensorSpec
@@ -42,6 +42,8 @@ class Report(QScrollArea):
         inside.addWidget(self.error)
         inside.addWidget(self.locate_button, 0, Qt.AlignmentFlag.AlignLeft)
         self.findings = plain.label(role="warning", wrap=True)
+        self.fix_button = plain.button("", theme.icon("auto-fix"))
+        self.fix_button.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.rows = plain.label(role="heading", wrap=True)
         self.columns = QLabel(textFormat=Qt.TextFormat.RichText, wordWrap=True)
         self.columns.setMinimumWidth(1)
@@ -53,7 +55,8 @@ class Report(QScrollArea):
         layout = QVBoxLayout(self._body)
         layout.setContentsMargins(12, 8, 10, 8)
         layout.setSpacing(4)
-        for widget in (self._problem, self.findings, self.rows, self.save_button, self.columns, self.ignored):
+        problems = (self._problem, self.findings, self.fix_button)
+        for widget in (*problems, self.rows, self.save_button, self.columns, self.ignored):
             layout.addWidget(widget)
         self.setWidget(self._body)
 
@@ -62,6 +65,10 @@ class Report(QScrollArea):
         self.error.setText(sentence(status.error))
         self._problem.setVisible(bool(status.error))
         self.locate_button.setVisible(bool(facts.missing))
+        fix = next((each.fix for each in status.findings if each.fix), "")
+        self.fix_button.setText(plain.caption(f"Fix: {fix}"))
+        self.fix_button.setToolTip(plain.tooltip(f"{fix}. Undo takes it back."))
+        self.fix_button.setVisible(bool(fix))
         names = [Path(each).name for each in ignored[:_MOST_IGNORED]]
         listed = ", ".join(names[:3]) + ", …" * (len(ignored) > 3)
         self.ignored.setToolTip(plain.tooltip("\n".join(ignored[:_MOST_IGNORED])))
