@@ -80,7 +80,7 @@ def _function_entry(name, function):
 
 def _functions(listed):
     """The functions and methods that are no op."""
-    found = {f"fl.{name}": getattr(fl, name) for name in fl.__all__ if inspect.isfunction(getattr(fl, name))}
+    found = {f"fl.{name}": getattr(fl, name) for name in dir(fl) if inspect.isfunction(getattr(fl, name))}
     found |= {f"ds.{name}": each for name, each in vars(fl.Dataset).items() if not name.startswith("_")}
     return [line for name in sorted(found.keys() - listed) for line in _function_entry(name, found[name])]
 
