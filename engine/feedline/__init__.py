@@ -18,7 +18,7 @@ from feedline.errors import (
     StateError,
     UnknownLengthError,
 )
-from feedline.opening import open
+from feedline.opening import open as open  # not in __all__, where `import *` would hide Python's own
 from feedline.ops.execute import Execute
 from feedline.passes import NodePass, Pass, TreePass
 from feedline.plan.samplers import (
@@ -70,7 +70,6 @@ __all__ = [
     "from_recipe",
     "load",
     "mix",
-    "open",
     "zip",
 ]
 __all__ += [*_MODULES, *_SOURCES]
@@ -94,7 +93,7 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted(__all__)
+    return sorted([*__all__, "open"])
 
 
 def _is_no_module(name: str) -> bool:

@@ -156,7 +156,9 @@ class Dataset:
 
     def block_shuffle(self, window: int, lanes: int | None = None, *, stream: int | None = None) -> Dataset:
         """Shuffle files too large for memory, holding `window` rows. Any number of ranks can resume it."""
-        return self._then(nodes.BlockShuffle(window, lanes, stream=stream))
+        from feedline.plan.block_shuffle import BlockShuffle
+
+        return self._then(BlockShuffle(window, lanes, stream=stream))
 
     def repeat(self, count: int | None = -1) -> Dataset:
         """Go through the rows `count` times in each epoch, or without end."""

@@ -4,7 +4,7 @@ from feedline.inspection.statistics.cards import Card, balance, histogram
 from feedline.inspection.statistics.counters import Distribution, Tally
 from feedline.inspection.statistics.measures import Measure
 from feedline.inspection.statistics.summaries import Summary
-from feedline.inspection.views.overlay import Key, Shape, class_colour
+from feedline.inspection.views.overlay import Key, Shape
 from feedline.inspection.views.pictures import Picture
 from feedline.inspection.views.rendering import Field, Scene, View
 
@@ -21,6 +21,5 @@ __all__ = [
     "Tally",
     "View",
     "balance",
-    "class_colour",
     "histogram",
 ]

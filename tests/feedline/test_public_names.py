@@ -32,7 +32,7 @@ def signature(thing):
 
 def surface():
     for module in (fl, fl.vision, fl.text, fl.audio, fl.transforms):
-        for name in sorted(module.__all__):
+        for name in dir(fl) if module is fl else sorted(module.__all__):
             thing = getattr(module, name)
             yield f"{module.__name__}.{name}{'' if thing is fl.Dataset else signature(thing)}"
     for module in (feedline.ops, feedline.passes, feedline.plan, fl.roles, fl.views):
@@ -60,3 +60,9 @@ def stored_names():
 
 def test_the_public_names_are_those_pinned():
     assert [*surface(), *stored_names()] == PINNED.read_text(encoding="utf-8").splitlines()
+
+
+def test_importing_all_names_leaves_the_builtin_open():
+    names = {}
+    exec("from feedline import *", names)
+    assert "open" not in names and "image_folder" in names

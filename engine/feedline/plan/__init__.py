@@ -1,7 +1,6 @@
 """The frozen description of a pipeline: the nodes that passes read and rewrite."""
 
 from feedline.plan.batching import Batch, BucketByLength, PaddedBatch
-from feedline.plan.block_shuffle import BlockShuffle
 from feedline.plan.combining import Concat, Mix, Zip
 from feedline.plan.control import Cache, DeviceQueue, EpochControl, Repeat
 from feedline.plan.mapping import Filter, FlatMap, Map, Project, Rename, Step, WithRoles
@@ -14,7 +13,6 @@ from feedline.plan.vocabulary import BuildSentencePieceVocab, BuildVocab
 __all__ = [
     "ENDLESS",
     "Batch",
-    "BlockShuffle",
     "BucketByLength",
     "BuildSentencePieceVocab",
     "BuildVocab",

@@ -15,7 +15,7 @@ from feedline.ops.function import PROCESSES_HELP, PURE_HELP, takes_rng
 from feedline.plan.node import ENDLESS, Node, PassesColumnsOn, RandomNode, inferred
 from feedline.plan.row_maps import Kept, OneToMany, RowMap
 from feedline.plan.source import INDEX_COLUMN, RECORD_COLUMNS, Indices, Parse, Read, Records, Source
-from feedline.roles import role_names, role_of
+from feedline.roles.base import role_names, role_of
 
 T = TypeVar("T")
 

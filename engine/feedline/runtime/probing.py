@@ -16,7 +16,6 @@ from feedline.ops import param
 from feedline.passes.pipeline import Pipeline
 from feedline.plan import (
     Batch,
-    BlockShuffle,
     IndexedReader,
     Map,
     Node,
@@ -29,6 +28,7 @@ from feedline.plan import (
     Zip,
     walk,
 )
+from feedline.plan.block_shuffle import BlockShuffle
 from feedline.plan.blocks import BlockReader
 from feedline.plan.node import chain, rewrite
 from feedline.plan.samplers import Sampler

@@ -21,7 +21,7 @@ from feedline.errors import FeedlineError
 from feedline.ops.op import DECLARED, Op
 from feedline.ops.params import UNSET, Param
 from feedline.registry import all_ops
-from feedline.roles import role_names
+from feedline.roles.base import role_names
 from feedline.service.codec import class_name, descendants
 from feedline.transforms.text.vocab import Vocabulary
 

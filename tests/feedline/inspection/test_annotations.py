@@ -9,8 +9,8 @@ from feedline.inspection.cancel import Cancel
 from feedline.inspection.preview.sampling import Probe
 from feedline.inspection.statistics.cards import cards
 from feedline.inspection.statistics.scan import Cap, Scan
+from feedline.inspection.views.overlay import class_colour
 from feedline.inspection.views.rendering import legend_of, render
-from feedline.views import class_colour
 from support.scenes import COLUMNS, scene, scenes
 
 NAMES = ("red", "green", "blue", "yellow")

@@ -10,7 +10,6 @@ from feedline.ops.function import UserCode
 from feedline.passes.order import default_passes, switched
 from feedline.passes.pipeline import Pipeline
 from feedline.plan import (
-    BlockShuffle,
     Filter,
     Map,
     Node,
@@ -21,6 +20,7 @@ from feedline.plan import (
     Take,
     walk,
 )
+from feedline.plan.block_shuffle import BlockShuffle
 from feedline.plan.node import chain, rewrite
 from feedline.plan.row_maps import Groups, RowMap
 from feedline.plan.samplers import DistributedSampler

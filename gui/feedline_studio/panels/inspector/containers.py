@@ -14,7 +14,7 @@ from feedline.document.model.graph import Document
 from feedline.document.model.values import nested_op
 from feedline.ops import Op
 from feedline.ops.params import UNSET, Param
-from feedline.roles import role_names
+from feedline.roles.base import role_names
 from feedline_studio import plain, theme
 from feedline_studio.panels.inspector import notation
 from feedline_studio.panels.inspector.fields import Context, Field, TextField, small_button
