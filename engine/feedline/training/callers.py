@@ -33,11 +33,13 @@ class Callers:
     """transformers' Trainer, which hands the columns to the model as they are."""
     fetcher: Any = field(default=None, compare=False)
     """Lightning's, which holds a batch ahead of the loop where the length is not known."""
+    fit_loop: Any = field(default=None, compare=False)
+    """Lightning's, which knows whether a training step is under way."""
     accelerator: Any = field(default=None, compare=False)
 
     def portable(self) -> Callers:
         """Fit to be sent to a spawned worker."""
-        return replace(self, fetcher=None, accelerator=None)
+        return replace(self, fetcher=None, fit_loop=None, accelerator=None)
 
 
 def find_callers(known: Callers | None = None) -> Callers:
@@ -80,5 +82,6 @@ def _shown_by(variables: dict[str, Any]) -> dict[str, Any]:
     if kinds & {"_FitLoop", "_EvaluationLoop", "_PredictionLoop"}:
         # What Lightning gives to samplers. Its `current_epoch` is one behind while it resumes.
         epoch = owned["trainer"].fit_loop.epoch_progress.current.processed
-        return {"epoch": epoch, "evaluates": "_FitLoop" not in kinds}
+        fits = "_FitLoop" in kinds
+        return {"epoch": epoch, "evaluates": not fits, "fit_loop": owner if fits else None}
     return {}

@@ -5,13 +5,13 @@ from __future__ import annotations
 import hashlib
 import warnings
 from collections.abc import Generator, Iterator, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from feedline._extras import require
-from feedline.errors import DataWarning, PlanError
+from feedline.errors import DataWarning, PlanError, StateError
 from feedline.passes.pipeline import Pipeline
 from feedline.plan import Node, Shard, walk
 from feedline.plan.batching import Batching
@@ -66,11 +66,25 @@ class _Progress:
     delivered: int
     ended: bool = False
     fetcher: Any = None
+    fit_loop: Any = None
+
+    def __post_init__(self) -> None:
+        # The list itself, since the fetcher lets go of it when a run ends, and a checkpoint may follow.
+        self._fetched_ahead = self.fetcher.batches if self.fetcher is not None else []
 
     def place(self) -> tuple[int, int]:
         """Where a resumed run goes on: at the first batch that the training step has not had."""
-        held = len(self.fetcher.batches) if self.fetcher is not None else 0
+        held = len(self._fetched_ahead)
+        if self.fit_loop is not None:  # Lightning repeats a step that Ctrl+C or an error has cut short
+            steps = self.fit_loop.epoch_loop.batch_progress.current
+            held = min(held + (steps.ready > steps.processed), self.delivered)
         return (self.epoch + 1, 0) if self.ended and not held else (self.epoch, self.delivered - held)
+
+
+def _epoch_length(fit_loop: Any) -> float:
+    """As Lightning sees it. Where the length is not known, it fetches before it applies its limit."""
+    limit = fit_loop.trainer.limit_train_batches
+    return float(min(fit_loop.max_batches, limit) if isinstance(limit, int) else fit_loop.max_batches)
 
 
 class Epochs(torch.utils.data.IterableDataset):  # type: ignore[misc,name-defined]
@@ -92,6 +106,8 @@ class Epochs(torch.utils.data.IterableDataset):  # type: ignore[misc,name-define
         """Whether the next loop starts at `_progress`, and not in the epoch after it."""
         self._chosen = False
         """Whether `set_epoch` was called for the next loop."""
+        self._miscounting: Any = None
+        """Lightning's loop, if it resumes what `max_steps` ended. Its epochs are then not the data's."""
 
     @property
     def epoch(self) -> int:
@@ -123,7 +139,8 @@ class Epochs(torch.utils.data.IterableDataset):  # type: ignore[misc,name-define
 
     def _loop(self) -> Generator[Any, None, None]:
         callers = find_callers()
-        progress = self._progress = _Progress(*self._start(callers), fetcher=callers.fetcher)
+        progress = _Progress(*self._start(callers), fetcher=callers.fetcher, fit_loop=callers.fit_loop)
+        self._progress = progress
         self._pending = self._chosen = False
         for _ in range(callers.skips or 0):
             yield {}  # for skip_first_batches to drop, in place of batches that would have to be made
@@ -154,13 +171,33 @@ class Epochs(torch.utils.data.IterableDataset):  # type: ignore[misc,name-define
     def _start(self, callers: Callers) -> tuple[int, int]:
         before = self._progress
         epoch, delivered = (before.epoch, before.delivered) if self._pending else (before.epoch + 1, 0)
+        loop, is_ahead = callers.fit_loop, (callers.epoch or 0) > epoch
+        if loop is not None and self._pending and (epoch or delivered) and is_ahead and loop.max_steps != -1:
+            self._miscounting = loop
+        if loop is not None and loop is self._miscounting and not self._chosen:
+            epoch, delivered = before.place()
+            return (epoch + 1, 0) if delivered >= _epoch_length(loop) else (epoch, delivered)
         # Lightning loads no state from the end of an epoch, and a state from its last batch is behind it.
-        if callers.epoch is not None and not self._chosen and (callers.epoch > epoch or not self._pending):
+        if callers.epoch is not None and not self._chosen and (is_ahead or not self._pending):
+            if self._pending and loop is not None:
+                self._warn_of_unfinished(loop)
             epoch, delivered = callers.epoch, 0
             is_cycled = before.ended and before.epoch == epoch and before.fetcher is callers.fetcher
             if is_cycled and not callers.evaluates:
                 self._warn_of_repeat(epoch)
         return epoch, delivered if callers.skips is None else callers.skips
+
+    def _warn_of_unfinished(self, fit_loop: Any) -> None:
+        """In a run by epochs, Lightning does not load a state from one that it has counted as over."""
+        for state in fit_loop._combined_loader_states_to_load:
+            with suppress(StateError):  # it is another loader's
+                epoch, delivered = self.batches._place_of(state)
+                if 0 < delivered < _epoch_length(fit_loop):
+                    message = (
+                        f"Lightning counts epoch {epoch} as over, so the rest of its batches are left out. "
+                        "Resume with max_steps, or save with ModelCheckpoint(every_n_train_steps=n)."
+                    )
+                    warnings.warn(message, DataWarning, stacklevel=2)
 
     def _warn_of_repeat(self, epoch: int) -> None:
         if any(node.is_random for node in walk(self.batches._pipeline.plan)):
