@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from PySide6.QtCore import QPointF
+from PySide6.QtCore import QPointF, Qt
 
 import feedline as fl
 from feedline import audio, text
@@ -35,6 +35,7 @@ def test_a_table_of_paths_becomes_log_mels_by_the_inspectors_fix(user, tmp_path)
     user.until(lambda: user.session.current)
     add(user, "decode")
     user.until((button := user.window.inspector.report.fix_button).isVisible)
+    assert user.window.inspector.report.focusPolicy() == Qt.FocusPolicy.TabFocus  # typing stays put
     user.click(button)
     add(user, "crop or pad", "log mel", "decibels", "output")
     (row,) = dataset_of(user.session.document)

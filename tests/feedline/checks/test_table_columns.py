@@ -78,6 +78,13 @@ def test_read_file_is_led_to_the_column_and_the_folder(tmp_path):
     assert fixed.schema["clip"].role == "encoded_audio" and fixed.check() == []
 
 
+def test_sounds_that_are_read_as_images_get_advice_until_they_are_decoded(tmp_path):
+    ds = fl.csv(media(tmp_path)).map(transforms.ReadFile(tmp_path / "files"), "clip")
+    (finding,) = (each for each in ds.check() if each.rule == "paths-not-read")
+    assert finding.severity == "advice" and finding.fix(ds).schema["clip"].role == "encoded_audio"
+    assert ds.map(audio.Decode(), "clip").check() == []
+
+
 def test_a_drop_and_a_sound_transform_say_what_to_add(tmp_path):
     (found,) = recognize(path := media(tmp_path))
     assert "'clip' names sound files" in found.remark and "add DecodeAudio" in found.remark

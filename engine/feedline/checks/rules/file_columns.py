@@ -99,7 +99,7 @@ def missing(
 
 
 def misread(checked: CheckedPipeline, reader: RowReader) -> Iterator[Finding]:
-    """A ReadFile on the wrong column, or in the wrong folder."""
+    """A ReadFile on the wrong column, in the wrong folder, or for the wrong kind of file."""
     for node in checked.all(Map):
         step = step_of(node)
         if not isinstance(read := step.transform, ReadFile) or len(step.columns) != 1:
@@ -108,7 +108,14 @@ def misread(checked: CheckedPipeline, reader: RowReader) -> Iterator[Finding]:
             continue
         own = only(node.input, *step.columns)
         paths = reader.remembered("texts", own, partial(_first_texts, own, reader)).get(step.columns[0], ())
-        if not _count_in(read.root or "", paths) and _count_in(column.root or "", column.paths):
+        if _count_in(read.root or "", paths):
+            is_decoded = any(isinstance(each, Map) for each in checked.downstream(node))
+            if column.name in step.columns and column.is_sound and not read.sound and not is_decoded:
+                message = f"The column {column.name!r} names sound files, but previews take them for images."
+                yield UNREAD.at(
+                    node, message, Fix("Set sound", fixes.setting(node.origin, sound=True)), advice=True
+                )
+        elif _count_in(column.root or "", column.paths):
             yield UNREAD.at(
                 node, str(column), Fix("Read those", fixes.setting(node.origin, **column.reading()))
             )

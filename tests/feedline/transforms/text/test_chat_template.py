@@ -136,7 +136,7 @@ def test_tools_come_from_a_column_or_a_setting():
 
 def test_it_finds_its_columns_and_truncate_cuts_both_that_it_gives(tmp_path):
     (tmp_path / "a.jsonl").write_text(json.dumps({"id": "a", "messages": turns("Hi", "Yes")}))
-    with pytest.raises(fl.PlanError, match="the type .json. in the source"):
+    with pytest.raises(fl.PlanError, match='the type "json" in the source'):
         list(fl.jsonl(tmp_path / "a.jsonl").map(text.ChatTemplate(MODEL)))
     rows = fl.jsonl(tmp_path / "a.jsonl", types={"messages": "json"}).map(text.ChatTemplate(MODEL))
     (row,) = rows.map(text.Truncate(3))
