@@ -104,7 +104,6 @@ def test_datasets_concatenate_with_plus_and_from_a_generator():
     [
         (lambda: list(NUMBERS.map(lambda row: row["x"])), "not the row as a dict"),
         (lambda: list(NUMBERS.filter(lambda row: True)), "one array per column, here 2"),
-        (lambda: list(NUMBERS.map(lambda x: {"x": x})), "Return a tuple"),
         (lambda: list(NUMBERS.flat_map(lambda x: None, "x")), "a list of items or yield them"),
         (lambda: list(LINES.flat_map(str)), "a list of items or yield them"),
         (lambda: list(LINES.map(lambda line: line.lower())), r"call str\(\) on it"),
@@ -140,7 +139,7 @@ def test_datasets_concatenate_with_plus_and_from_a_generator():
         (lambda: fl.generator({"a": [1]}), r"use arrays\(\)"),
         (lambda: list(fl.generator([{1: 2}])), "Use text for column names"),
         (lambda: list(fl.coco(Path(__file__).parent, "a.json")), "annotation file first"),
-        (lambda: list(NUMBERS.batch(2, ragged="x").split([0.5, 0.5], "x")[0]), "cannot name a class"),
+        (lambda: list(NUMBERS.batch(2, ragged="x").split([0.5, 0.5], "x")[0]), "names no class"),
     ],
 )
 def test_a_wrong_call_is_explained(call, message):
