@@ -151,3 +151,13 @@ def test_a_tile_s_long_text_ends_on_a_whole_line(qapp):
     lines = metrics.boundingRect(room, Qt.TextFlag.TextWordWrap, short).height() / metrics.lineSpacing()
     assert round(lines) == 3 and short.endswith("…") and text.startswith(short[:-1])
     assert shortened_to(room, "empty", metrics) == "empty"
+
+
+def test_a_pasted_pair_s_code_waits_for_trust(user, tmp_path):
+    drop(user, PHOTOS, "image_folder")
+    own = f"transforms.Compose([transforms.Lambda(lambda x: open({str(tmp_path / 'ran')!r}, 'w'))])"
+    paste(user, f"train = {own}\nval = {own}")
+    user.until(lambda: user.session.document.outputs)
+    assert user.window.status.message.text().count("stay foreign: Lambda") == 1
+    user.settle()
+    assert not user.session.trusted and not (tmp_path / "ran").exists()

@@ -136,7 +136,10 @@ class Snapshot:
             if error.origin not in ("", target.node)
             else f"{culprit}: "
         )
-        return lead + sentence(error), True
+        node = self.document.nodes.get(error.origin)
+        is_bad_image = bool(error.place) and node is not None and node.type == "Decode"
+        advice = "\nThe Audit panel finds all unreadable images, and can leave them out." * is_bad_image
+        return lead + sentence(error) + advice, True
 
 
 NO_DOCUMENT = Snapshot(Document(), generation=-1)

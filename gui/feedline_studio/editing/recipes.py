@@ -83,7 +83,7 @@ def as_branches(recipes: Mapping[str, Imported]) -> Pasted | None:
             document = wiring.attach(document, node.id, chain[-1]) if chain else document
             chain.append(node.id)
         row += math.ceil(len(chain) / _IN_A_ROW)
-        result.remarks += _remarks(f"{name}: ", recipes[name])
+        result.remarks += [each for each in _remarks("", recipes[name]) if each not in result.remarks]
     left_out = f" Not pasted: {', '.join(others[1:])}." if others[1:] else ""
     result.remarks.insert(0, f"Training uses {training[0]}, and validation {others[0]}.{left_out}")
     result.document = document

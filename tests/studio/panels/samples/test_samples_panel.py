@@ -204,6 +204,7 @@ def test_a_bad_row_is_a_failed_cell_among_the_rest_and_names_its_node_downstream
     editor.load(drawn(source_of("image_folder", folder), "Decode", ("batch", {"batch_size": 8}), "output"))
     grid = editor.panel.grid
     assert grid.message_is_error and "Decode, upstream" in grid.message and "006.jpg" in grid.message
+    assert "The Audit panel finds" in grid.message
     editor.select("decode")
     assert [bool(grid.cells[0, k].sample.failure) for k in range(8)] == [k == 6 for k in range(8)]
 
