@@ -81,10 +81,16 @@ def result_of(process):
 
 
 def rates(workload, entrants, rounds):
-    """Each entrant's median rate. They take turns, and each must do the work that the first does."""
+    """Each entrant's median rate. They take turns, and each must do the work that the first does.
+
+    A peer that is far behind the fastest one in the first round runs only that round.
+    """
     found = {name: [] for name in entrants}
-    for _ in range(rounds):
+    for turn in range(rounds):
+        peers = {name: found[name][0]["rate"] for name in found if turn and entrants[name][0] != "feedline"}
         for name, (loader, settings) in entrants.items():
+            if name in peers and peers[name] < 0.75 * max(peers.values()):
+                continue
             found[name].append(result_of(start(loader, workload, "rate", settings)))
             ours, theirs = next(iter(found.values()))[0], found[name][-1]
             same = all(ours[key] == theirs[key] for key in ("rows", "shape", "dtype"))
@@ -108,9 +114,9 @@ def part_rates():
     results, rows = {}, []
     for workload in ARGS.workloads:
         entrants = {"feedline": ("feedline", None)} | {peer: (peer, None) for peer in ENTRANTS[workload]}
-        if workload in JPEG_WORKLOADS:
+        if workload in JPEG_WORKLOADS and ARGS.variants:
             entrants["plain"] = "feedline", {"environment": {"FEEDLINE_NATIVE": "0"}}
-        if workload == "photos":
+        if workload == "photos" and ARGS.variants:
             entrants["scaled"] = "feedline", SCALED
         found = results[workload] = rates(workload, entrants, ARGS.rounds)
         plain, scaled = found.pop("plain", None), found.pop("scaled", None)
@@ -287,6 +293,7 @@ if __name__ == "__main__":
     parser.add_argument("--parts", default="rates,memory,first,gil,workers,passes,error,scaling")
     parser.add_argument("--workloads", type=lambda names: names.split(","), default=list(ENTRANTS))
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--variants", action="store_true", help="also plain kernels and scaled_decode")
     parser.add_argument("--chart", type=Path)
     ARGS = parser.parse_args()
     if not (ARGS.data / "gpt2.json").exists():
