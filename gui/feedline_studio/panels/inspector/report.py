@@ -31,6 +31,7 @@ class Report(QScrollArea):
         super().__init__()
         self.setProperty("role", "footer")
         self.setWidgetResizable(True)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # or its buttons take the keys from the canvas
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.error = plain.label(wrap=True, selectable=True)
         self.locate_button = plain.button("Locate…", theme.icon("folder-search-outline"))
