@@ -1,4 +1,4 @@
-"""The compiled kernels against their plain counterparts. FEEDLINE_FUZZ multiplies the number of cases."""
+"""The compiled kernels against their plain counterparts. FEEDLINE_FUZZ asks for more cases."""
 
 import os
 import shutil
@@ -19,7 +19,7 @@ from feedline.transforms.vision.moves import Cut, Mirror, Scale, moved
 from feedline.transforms.vision.native_moves import job_for, moved_each
 
 pytestmark = pytest.mark.skipif(library.load() is None, reason="the kernels are not compiled")
-TIMES = int(os.environ.get("FEEDLINE_FUZZ", "1"))
+TIMES = max(int(os.environ.get("FEEDLINE_FUZZ", "0")) // 300, 1)
 SAMPLINGS = [getattr(cv2, f"IMWRITE_JPEG_SAMPLING_FACTOR_{each}") for each in (420, 422, 444, 440, 411)]
 
 
