@@ -3,9 +3,9 @@ import random
 import warnings
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from pyarrow.json import read_json
 
 import feedline as fl
 from feedline import text
@@ -147,7 +147,8 @@ def test_it_finds_its_columns_and_truncate_cuts_both_that_it_gives(tmp_path):
 def test_json_lines_and_parquet_agree_and_labels_pad_with_minus_100(tmp_path):
     rows = [{"messages": WITH_CALL}, {"messages": turns("Hi", "Yes")}]
     (tmp_path / "a.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
-    pq.write_table(pa.Table.from_pylist(rows), tmp_path / "a.parquet")
+    # In pyarrow 16, from_pylist would sort the keys, and the template writes them in the file's order.
+    pq.write_table(read_json(tmp_path / "a.jsonl"), tmp_path / "a.parquet")
     lines, table = (
         source(tmp_path / name, types={"messages": "json"})
         .map(text.ChatTemplate(MODEL), "messages", ["input_ids", "labels"])
