@@ -64,6 +64,16 @@ def place(jobs: Sequence[Job]) -> list[Array | None]:
     return [result if is_done else None for result, is_done in zip(results, done.tolist(), strict=True)]
 
 
+def read_headers(files: Sequence[Array | None]) -> list[list[int]]:
+    """Height, width, components and the offsets of the height and the scan; zeros for an unusual file."""
+    headers = np.zeros((len(files), 5), np.int64)
+    if (kernels := library.load()) is not None:
+        places = [(0, 0) if file is None else (address(file), len(file)) for file in files]
+        table = np.array(places, np.int64)
+        kernels.read_headers(address(table), len(files), address(headers))
+    return list(headers.tolist())
+
+
 def look_up_planes(images: list[Array] | Array, entries: Array, out: Array) -> bool:
     """Tells whether it was done. The images have one shape, and `out` is contiguous."""
     if (kernels := library.load()) is None or entries.shape != (3, 256) or entries.itemsize != 4:

@@ -14,6 +14,7 @@ SWITCH = "FEEDLINE_NATIVE"
 
 _ARGUMENTS = {
     "bind_jpeg": "p",
+    "read_headers": "pnp",
     "place_each": "pnp",
     "look_up_planes": "pnnpp",
     "measure_files": "pnp",
@@ -50,7 +51,5 @@ def load() -> ctypes.CDLL | None:
 
 
 def address(array: Any) -> int:
-    """Of a contiguous array's first byte. The first way takes a third of the time."""
-    if array.flags.writeable and array.size:
-        return ctypes.addressof(ctypes.c_char.from_buffer(array))
-    return int(array.ctypes.data)
+    """Of an array's first byte. NumPy keeps it right after the object's head; `ctypes.data` is slow."""
+    return ctypes.c_size_t.from_address(id(array) + object.__basicsize__).value

@@ -12,6 +12,7 @@ import pytest
 import feedline as fl
 from feedline import vision as v
 from feedline.formats.images import jpeg
+from feedline.formats.images.loading import ordinary_jpeg_headers, whole_jpeg_header
 from feedline.native import images as native
 from feedline.native import library
 from feedline.storage.whole_file import read_each, read_whole
@@ -117,6 +118,17 @@ def test_damaged_files_end_as_on_the_plain_path(tmp_path, monkeypatch):
     monkeypatch.setattr(library, "load", lambda: None)
     assert compiled == outcome()
     assert 200 * TIMES < len(compiled) < 500 * TIMES
+
+
+def test_headers_read_together_equal_headers_read_alone():
+    rng = np.random.default_rng(5)
+    files = [some_jpeg(rng) for _ in range(100)]
+    assert None not in ordinary_jpeg_headers(files)
+    for file in files * 30 * TIMES:
+        start = damaged(rng, file[: jpeg.read_header(file).scan_offset + rng.integers(0, 9)])
+        file = np.concatenate([start[: rng.integers(len(start) * 8)], file[-2:]])
+        (header,) = ordinary_jpeg_headers([file])
+        assert header is None or header == whole_jpeg_header(file)
 
 
 def test_a_job_that_reaches_outside_its_image_is_declined():

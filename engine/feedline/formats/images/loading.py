@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import islice
@@ -14,6 +14,7 @@ from feedline.data import Array
 from feedline.errors import DataError
 from feedline.formats.images import jpeg, png, tiff
 from feedline.limits import MAX_IMAGE_PIXELS
+from feedline.native.images import read_headers
 from feedline.notices import notify
 
 if TYPE_CHECKING:
@@ -69,6 +70,16 @@ def whole_jpeg_header(data: Array) -> jpeg.Header | None:
     require_within_limit(header.height, header.width)
     jpeg.require_whole(data, header)
     return header
+
+
+def ordinary_jpeg_headers(files: Sequence[Array | None]) -> list[jpeg.Header | None]:
+    """`whole_jpeg_header` of many files at once. None for each one that it has yet to be asked about."""
+    return [
+        jpeg.Header(height, width, components, 1, True, height_offset, scan_offset)
+        if 0 < height * width <= MAX_IMAGE_PIXELS
+        else None
+        for height, width, components, height_offset, scan_offset in read_headers(files)
+    ]
 
 
 def require_within_limit(height: int, width: int) -> None:

@@ -115,7 +115,10 @@ class Stage:
             return self.ordered(job.parts)
         if len(chunk):
             # Waiting for the GIL or a CPU is no reason for smaller jobs, which would only wait more often.
-            self._learn(chunk, task.seconds if self._may_block else max(task.cpu_seconds, task.seconds / 8))
+            self._learn(
+                chunk,
+                task.seconds if self._may_block else max(task.cpu_seconds, task.seconds / 8 / self._growth),
+            )
         return _once([chunk])
 
     def _learn(self, chunk: Chunk, seconds: float) -> None:

@@ -14,7 +14,7 @@ from feedline.data.columns import cells
 from feedline.errors import DataError, PlanError
 from feedline.formats.images import jpeg
 from feedline.formats.images.decoding import turned_upright
-from feedline.formats.images.loading import whole_jpeg_header
+from feedline.formats.images.loading import ordinary_jpeg_headers, whole_jpeg_header
 from feedline.native.images import can_decode, place
 from feedline.ops import Call, Dice, Draws, RandomTransform, param
 from feedline.ops.transform import draws_by_row
@@ -73,10 +73,15 @@ class DecodeAndCrop(RandomTransform, internal=True):
     def _opened(self, files: list[Any], call: Call) -> Iterator[list[Any]]:
         """A few at a time, since opening a file other than a JPEG decodes all of it."""
         few, held = [], 0
-        for value in files:
-            call.check_stop()
+        contents = [None if self.decode.page else file_bytes(value) for value in files]
+        for value, content, header in zip(files, contents, ordinary_jpeg_headers(contents), strict=True):
             try:
-                few.append(image := self._open(value))
+                if header is None or content is None:
+                    call.check_stop()
+                    image = self._open(value)
+                else:
+                    image = _Opened(header.height, header.width, content, header)
+                few.append(image)
                 held += image.content.nbytes
             except DataError:
                 few.append(value)  # it fails again in its turn, and so only for its own row

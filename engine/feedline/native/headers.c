@@ -1,0 +1,37 @@
+/* The headers of ordinary JPEG files: whole, in one scan, and with no EXIF data. jpeg.py reads all others. */
+
+#include "kernels.h"
+
+typedef struct {
+    int64_t height, width, components, height_offset, scan_offset;
+} Header;
+
+enum { FIRST_FRAME = 0xC0, HUFFMAN = 0xC4, SCAN = 0xDA, EXIF = 0xE1 };
+
+static int64_t number(const uint8_t *at) { return at[0] << 8 | at[1]; }
+
+static Header read_header(const uint8_t *file, int64_t size) {
+    const Header none = {0};
+    Header header = none;
+    if (size < 4 || number(file) != 0xFFD8 || number(file + size - 2) != 0xFFD9) return none;
+    for (int64_t at = 2, end; at + 10 <= size && file[at] == 0xFF; at = end) {
+        int marker = file[at + 1];
+        end = at + 2 + number(file + at + 2);
+        if (marker == SCAN) {
+            header.scan_offset = end;
+            return end < size && header.width && file[at + 4] == header.components ? header : none;
+        }
+        if (marker == FIRST_FRAME && !header.height_offset && end >= at + 10)
+            header = (Header){number(file + at + 5), number(file + at + 7), file[at + 9], at + 5, 0};
+        else if (marker != HUFFMAN && (marker < SCAN || marker == 0xFF))
+            break;
+        else if (marker == EXIF && !memcmp(file + at + 4, "Exif", 4))
+            break;
+    }
+    return none;
+}
+
+/* `files` holds an address and a size for each. The height is 0 for a file that is not ordinary. */
+EXPORT void read_headers(const int64_t *files, int64_t count, Header *headers) {
+    for (int64_t n = 0; n < count; n++) headers[n] = read_header((const uint8_t *)files[2 * n], files[2 * n + 1]);
+}
