@@ -62,7 +62,10 @@ def choose(user, text):
     user.until(lambda: isinstance(QApplication.activePopupWidget(), QMenu))
     menu = QApplication.activePopupWidget()
     action = next(each for each in menu.actions() if each.text() == text)
-    QTest.mouseClick(menu, LEFT, pos=menu.actionGeometry(action).center())
+    point = menu.actionGeometry(action).center()
+    for step in range(8, -1, -1):  # in Qt 6.8 a menu takes no click until the mouse has moved over it
+        QTest.mouseMove(menu.windowHandle(), point + QPoint(step, 0))
+    QTest.mouseClick(menu, LEFT, pos=point)
     user.settle()
 
 
