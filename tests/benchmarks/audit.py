@@ -53,9 +53,7 @@ def main():
             (folder / path).unlink()  # a cut-off file ends CleanVision's scan
         os.environ["FEEDLINE_CACHE"] = str(Path(scratch, "empty cache"))
         ours, again = (seconds(sys.executable, OURS, folder) for _ in range(2))
-        print(
-            f"{len(flags):,} files: {ours[0]:.2f} s ({ours[1]:.2f} s of CPU), and {again[0]:.2f} s the second time"
-        )
+        print(f"{len(flags):,} files: {ours[0]:.2f} s ({ours[1]:.2f} s of CPU), then {again[0]:.2f} s")
         if arguments.cleanvision:
             wall, cpu = seconds(arguments.cleanvision, THEIRS, folder)
             print(

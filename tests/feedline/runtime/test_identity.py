@@ -171,3 +171,25 @@ def test_a_file_rewritten_after_the_dataset_was_built_poisons_no_cache(tmp_path,
     with pytest.raises(fl.DataError, match="changed"):
         list(ds)
     assert column(fl.arrays(file).cache(tmp_path / "cache"), "x") == [2, 2, 2]
+
+
+class Scaled:
+    def __init__(self, factor):
+        self.factor, self.calls = factor, 0
+
+    def __call__(self, x):
+        self.calls += 1
+        return x * self.factor
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_resume_warns_of_an_objects_other_setting_but_not_of_its_counter():
+    def scaled(factor):
+        return fl.arrays({"x": np.arange(6)}).map(Scaled(factor), "x")
+
+    with scaled(2).epochs(1) as run:
+        next(next(run))
+        state = run.state_dict()
+    assert len(list(next(scaled(2).epochs(1, resume=state)))) == 5
+    with pytest.warns(fl.DataWarning, match="attribute"):
+        list(next(scaled(3).epochs(1, resume=state)))

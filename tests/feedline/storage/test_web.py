@@ -6,6 +6,7 @@ import traceback
 
 import pytest
 
+import feedline as fl
 from feedline import DataError
 from feedline.storage import Location
 from feedline.storage.finding import expand
@@ -152,3 +153,13 @@ def test_a_local_copy_spares_the_server_and_keeps_its_limit(server, file):
     (server.root / "a.bin").write_bytes(CONTENT[::-1])
     os.utime(server.root / "a.bin", ns=(1, 1))
     assert [fetched(2**20), fetched(2**20)] == [1_000_000, 0]
+
+
+@pytest.mark.parametrize(("limit", "value"), [("_DEEPEST", 3), ("_LARGEST_PAGE", 5)])
+def test_a_listing_past_a_limit_is_refused_and_not_cut_short(server, tmp_path, monkeypatch, limit, value):
+    (tmp_path / "a/b/c").mkdir(parents=True)
+    for name in "a/0.txt", "a/b/c/1.txt":
+        (tmp_path / name).write_text("row\n")
+    monkeypatch.setattr(f"feedline.storage.remote.web.{limit}", value)
+    with pytest.raises(DataError, match="past the limit"):
+        list(fl.text_lines(f"{server.url}/**/*.txt"))

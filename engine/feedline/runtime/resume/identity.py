@@ -94,8 +94,8 @@ class Identity:
             )
         if differs("tables") and not agrees("source_code"):  # a training loop may change one on purpose
             warnings.warn(
-                "A list, dict or array that a function reads differs from when the state was saved, "
-                "so the resumed rows may differ too.",
+                "A list, dict, array or attribute that a function reads differs from when the state was "
+                "saved, so the resumed rows may differ too.",
                 DataWarning,
                 stacklevel=2,
             )
@@ -211,16 +211,27 @@ def _tokenizers(functions: list[Any]) -> str:
 def _tables(functions: list[Any]) -> str:
     """The lists, dicts and arrays of plain values that functions only read, such as a vocabulary."""
     parts: list[str | bytes] = []
-    for function in functions:
-        if isinstance(function, FunctionType) and not is_from_library(function) and _only_reads(function):
-            for value in captured(function):
-                if isinstance(value, np.ndarray) and not value.dtype.hasobject:
-                    parts.append(_evenly(value.reshape(-1), _MOST_BYTES // 8).tobytes())
-                elif isinstance(value, dict | list | set):
-                    items = [*value, *value.values()] if isinstance(value, dict) else value
-                    plain = [repr(item) for item in items if isinstance(item, str | int | float)]
-                    parts.append(repr(sorted(plain) if isinstance(value, set) else plain))
+    for value in (value for function in functions for value in _read_by(function)):
+        if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+            parts.append(_evenly(value.reshape(-1), _MOST_BYTES // 8).tobytes())
+        elif isinstance(value, dict | list | set):
+            items = [*value, *value.values()] if isinstance(value, dict) else value
+            plain = [repr(item) for item in items if isinstance(item, str | int | float)]
+            parts.append(repr(sorted(plain) if isinstance(value, set) else plain))
     return _digest(parts) if parts else ""
+
+
+def _read_by(function: Any) -> list[Any]:
+    """Of a callable object, the whole numbers that only its `__init__` sets, as one list."""
+    if isinstance(function, FunctionType):
+        return captured(function) if not is_from_library(function) and _only_reads(function) else []
+    if isinstance(function, type) or is_from_library(type(function)):
+        return []
+    members = [each for kind in type(function).__mro__ for each in vars(kind).values()]
+    methods = [each for each in members if isinstance(each, FunctionType) and each.__name__ != "__init__"]
+    assigned = {s.argval for method in methods for s in instructions_of(method) if s.opname == "STORE_ATTR"}
+    attributes = sorted(getattr(function, "__dict__", {}).items())
+    return [[value for name, value in attributes if isinstance(value, int) and name not in assigned]]
 
 
 def _only_reads(function: FunctionType) -> bool:

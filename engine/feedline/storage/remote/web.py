@@ -154,6 +154,9 @@ class Web(Service):
             found.update(dict.fromkeys(names))
             PROGRESS.get()("Listing files", len(found), None)
             folders = [name for name in names if name.endswith("/")]
+        if deep and folders:
+            reason = f"its folders are nested past the limit of {_DEEPEST}. Name the files."
+            raise StorageError(reason, place=without_secrets(root))
         return found
 
     def _links(self, page: str, query: str) -> set[str]:
@@ -168,10 +171,13 @@ class Web(Service):
                 if "html" not in response.headers.get("Content-Type", "html"):
                     raise FileNotFoundError(2, "It is not a folder", without_secrets(page))
                 try:
-                    text = response.raw.read(_LARGEST_PAGE, decode_content=True).decode(errors="replace")
+                    content = response.raw.read(_LARGEST_PAGE + 1, decode_content=True)
                 except self._failures as error:
                     raise PassingError(_cause(error)) from None
-            for quoted in _LINK.findall(text):
+            if len(content) > _LARGEST_PAGE:
+                reason = f"its listing is past the limit of {_LARGEST_PAGE:,} bytes. Name the files."
+                raise StorageError(reason, place=without_secrets(page))
+            for quoted in _LINK.findall(content.decode(errors="replace")):
                 link = unquote(re.split("[?#]", urljoin(page, unescape("".join(quoted))))[0])
                 if link.startswith(folder) and re.fullmatch(r"(?!\.\.?/?$)[^/]+/?", link[len(folder) :]):
                     names.add(link[len(folder) :])
