@@ -11,6 +11,8 @@ from pathlib import Path
 environ["FEEDLINE_STUDIO_HOME"] = tempfile.mkdtemp()
 site = Path(sysconfig.get_path("purelib"))
 assert not any((site / name).exists() for name in ("engine", "gui", "assets"))
+NEEDS = {"chat": "tokenizers", "sound": "audio"}
+"""Without their extras, these examples say how to install them."""
 
 
 def main():
@@ -32,6 +34,10 @@ def main():
             app.processEvents()
             time.sleep(0.01)
         document = window.session.document
+        errors = [window.session.status(node).error for node in document.nodes]
+        if example.path.stem in NEEDS:
+            assert any(f"pip install '.[{NEEDS[example.path.stem]}]'" in each for each in errors), errors
+            continue
         for output in document.outputs:
             status = window.session.status(output.id)
             assert status.schema and not status.error, (example.title, status)
