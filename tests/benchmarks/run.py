@@ -292,10 +292,12 @@ if __name__ == "__main__":
     parser.add_argument("--data", type=Path, default=Path("build/benchmark-data"))
     parser.add_argument("--parts", default="rates,memory,first,gil,workers,passes,error,scaling")
     parser.add_argument("--workloads", type=lambda names: names.split(","), default=list(ENTRANTS))
+    parser.add_argument("--without", type=lambda names: names.split(","), default=[], help="peers")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--variants", action="store_true", help="also plain kernels and scaled_decode")
     parser.add_argument("--chart", type=Path)
     ARGS = parser.parse_args()
+    ENTRANTS = {name: [p for p in peers if p not in ARGS.without] for name, peers in ENTRANTS.items()}
     if not (ARGS.data / "gpt2.json").exists():
         subprocess.run([sys.executable, HERE / "make_data.py", ARGS.data], check=True)
     for part in ARGS.parts.split(","):

@@ -21,6 +21,8 @@ _TASK_BYTES = 2**23
 """Smaller chunks hand the GIL over more often. Larger ones leave holes in the heap, which keeps growing."""
 _FEW_WORKERS, _MOST_GROWTH = 4, 4
 """Each task holds the GIL for a while whatever its size, so with more workers than this, tasks grow."""
+_SLIGHT_DELAY, _LONG_DELAY = 1.2, 1.4
+"""A task's time over its CPU time. Between these they grow too, to wait less often for a busy loop's GIL."""
 _INLINE_SECONDS = 0.0001
 """Work quicker than this costs less than waking a thread."""
 
@@ -53,7 +55,8 @@ class Stage:
         self._context = context
         self._stats = stats
         self._may_block = may_block
-        self._growth = min(max(workers / _FEW_WORKERS, 1), _MOST_GROWTH)
+        self._growth = self._least_growth = min(max(workers / _FEW_WORKERS, 1), _MOST_GROWTH)
+        self._delay = 1.0
         self._window = self._most_tasks = workers + max(min(workers, _FEW_WORKERS), workers // 2)
         self._seconds_per_row = float("inf")
         self._inline = False
@@ -114,6 +117,10 @@ class Stage:
             self.rows = self._most_rows = max(job.rows // 8, 1)
             return self.ordered(job.parts)
         if len(chunk):
+            if not self._may_block:
+                self._delay += (min(task.seconds / max(task.cpu_seconds, 1e-6), 3) - self._delay) / 8
+                held_up = min((self._delay - _SLIGHT_DELAY) / (_LONG_DELAY - _SLIGHT_DELAY), 1)
+                self._growth = max(self._least_growth, _MOST_GROWTH * held_up)
             # Waiting for the GIL or a CPU is no reason for smaller jobs, which would only wait more often.
             self._learn(
                 chunk,
