@@ -21,7 +21,7 @@ _TASK_BYTES = 2**23
 """Smaller chunks hand the GIL over more often. Larger ones leave holes in the heap, which keeps growing."""
 _FEW_WORKERS, _MOST_GROWTH = 4, 4
 """Each task holds the GIL for a while whatever its size, so with more workers than this, tasks grow."""
-_SLIGHT_DELAY, _LONG_DELAY = 1.2, 1.4
+_SLIGHT_DELAY, _LONG_DELAY = 1.4, 1.6
 """A task's time over its CPU time. Between these they grow too, to wait less often for a busy loop's GIL."""
 _INLINE_SECONDS = 0.0001
 """Work quicker than this costs less than waking a thread."""
