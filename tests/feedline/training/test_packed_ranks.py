@@ -1,7 +1,6 @@
 """Packed rows on two gloo ranks, of which the second has far fewer tokens."""
 
 import json
-import os
 import subprocess
 import sys
 from importlib.util import find_spec
@@ -10,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import feedline as fl
+from support.ranks import on_two_ranks
 
 pytestmark = [
     pytest.mark.peers,
@@ -30,27 +30,7 @@ def ranks(tmp_path_factory):
         ds.save(folder / "saved.feedline")
         command = ["export", "saved.feedline", "--trainer", "transformers", "-o", f"{name}.py"]
         subprocess.run([sys.executable, "-m", "feedline", *command], cwd=folder, check=True)
-    # The ranks meet through a file, so the port is only there to be read.
-    settings = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": "0", "GLOO_SOCKET_IFNAME": "lo"}
-    settings |= {"WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "2", "CUDA_VISIBLE_DEVICES": ""}
-    settings |= {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "OMP_NUM_THREADS": "1"}
-    with (folder / "log").open("w") as log:
-        running = [
-            subprocess.Popen(
-                [sys.executable, Path(__file__).with_name("packed_scenarios.py"), folder],
-                env={**os.environ, **settings, "RANK": rank, "LOCAL_RANK": rank},
-                stdout=log,
-                stderr=log,
-                cwd=folder,
-            )
-            for rank in "01"
-        ]
-    try:
-        assert [rank.wait(300) for rank in running] == [0, 0], (folder / "log").read_text()[-6000:]
-    finally:
-        for rank in running:
-            rank.kill()
-    return [json.loads((folder / f"{rank}.json").read_text()) for rank in "01"]
+    return on_two_ranks(Path(__file__).with_name("packed_scenarios.py"), folder, 300)
 
 
 def test_the_short_rank_repeats_its_batches_until_the_long_one_ends(ranks):

@@ -1,13 +1,12 @@
 """transformers' Trainer, Accelerate and Lightning on two gloo ranks, all in one launch."""
 
-import json
-import os
-import subprocess
 import sys
 from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
+
+from support.ranks import on_two_ranks
 
 pytestmark = [
     pytest.mark.peers,
@@ -27,33 +26,7 @@ def ranks(tmp_path_factory):
     if not all(map(find_spec, ["accelerate", "lightning", "transformers"])):
         pytest.skip("needs Accelerate, Lightning and transformers")
     folder = tmp_path_factory.mktemp("trainers")
-    # The ranks meet through a file, so the port is only there to be read.
-    settings = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": "0", "GLOO_SOCKET_IFNAME": "lo"}
-    settings |= {
-        "WORLD_SIZE": "2",
-        "LOCAL_WORLD_SIZE": "2",
-        "OMP_NUM_THREADS": "1",
-        "CUDA_VISIBLE_DEVICES": "",
-    }
-    settings |= {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
-    script = Path(__file__).with_name("trainer_scenarios.py")
-    with (folder / "log").open("w") as log:
-        running = [
-            subprocess.Popen(
-                [sys.executable, script, folder],
-                env={**os.environ, **settings, "RANK": rank, "LOCAL_RANK": rank},
-                stdout=log,
-                stderr=log,
-                cwd=folder,
-            )
-            for rank in "01"
-        ]
-    try:
-        assert [rank.wait(500) for rank in running] == [0, 0], (folder / "log").read_text()[-6000:]
-    finally:
-        for rank in running:
-            rank.kill()
-    return [json.loads((folder / f"{rank}.json").read_text()) for rank in "01"]
+    return on_two_ranks(Path(__file__).with_name("trainer_scenarios.py"), folder, 500)
 
 
 @pytest.mark.parametrize(("trainer", "name"), [(key, name) for key, names in RUNS.items() for name in names])
