@@ -182,7 +182,7 @@ class ClassFolders(Source, internal=True):
                 raise PlanError(f"classes names {name!r}, but the folder is {folder!r}. Spell them alike.")
         return numbers
 
-    def image_counts(self) -> dict[tuple[str, ...], int]:
+    def row_counts(self) -> dict[tuple[str, ...], int]:
         """How many rows come from each folder that is read, by the parts of its path below `path`."""
         reader = self.reader
         assert isinstance(reader, FolderReader)

@@ -13,7 +13,6 @@ from feedline.formats.images.names import IMAGE_SUFFIXES
 from feedline.ops import PathLike, param
 from feedline.plan.source import Columns, IndexedReader
 from feedline.sources._class_folders import ADVICE, FILE_SPEC, ClassFolders, FolderReader, Listed
-from feedline.sources._listing import HIDDEN as HIDDEN
 from feedline.sources._listing import Group, Lister, files_at, left_out, places, stem
 from feedline.storage import Location
 

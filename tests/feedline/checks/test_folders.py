@@ -80,3 +80,30 @@ def test_a_class_without_rows_is_found_with_what_was_not_read(tmp_path, names, o
 )
 def test_a_sound_folder_has_no_finding(tmp_path, names, options):
     assert read(tmp_path, names, **options).check(sample=False) == []
+
+
+@pytest.mark.parametrize("classes", [None, ["cat", "dog", "fox"]])
+def test_labels_from_a_table_are_not_taken_for_subfolders(tmp_path, classes):
+    (table := tmp_path / "metadata.csv").write_text("file_name,label\n1.jpg,cat\n2.jpg,dog\n")
+    assert read(tmp_path, ["1.jpg", "2.jpg"], metadata=table, classes=classes).check(sample=False) == []
+
+
+def test_a_spare_mask_is_not_taken_for_the_row_of_an_empty_class(tmp_path):
+    read(tmp_path / "masks", ["cat/1.png", "dog/1.png", "fox/1.png"])
+    (finding,) = findings(read(tmp_path / "images", [*PETS, "fox/"], masks=tmp_path / "masks"))
+    assert (finding.rule, finding.details) == ("class-without-rows", ())
+
+
+@pytest.mark.parametrize(
+    ("names", "rule"),
+    [
+        (["set/yes/1.wav", "set/no/1.wav"], "folders-are-not-classes"),
+        (["yes/1.wav", "no/"], "class-without-rows"),
+        (["2/1.wav", "10/1.wav"], "classes-sorted-as-text"),
+    ],
+)
+def test_a_folder_of_sounds_is_checked_as_one_of_images_is(tmp_path, names, rule):
+    read(tmp_path, names)
+    (finding,) = findings(fl.audio_folder(tmp_path))
+    assert finding.rule == rule
+    assert "image" not in str(finding)

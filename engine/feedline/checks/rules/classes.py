@@ -28,7 +28,7 @@ from feedline.document.model.catalog import new_node, part_port
 from feedline.document.model.graph import IN, Document, Wire
 from feedline.plan import ENDLESS, Node, Skip, Source, Split, Take
 from feedline.roles import role_of
-from feedline.sources.image_folder import ImageFolder
+from feedline.sources._class_folders import ClassFolders
 
 SORTED_AS_TEXT = Mistake(
     "classes-sorted-as-text",
@@ -51,7 +51,7 @@ _SEVERE = 10
 
 
 def sorted_as_text(checked: CheckedPipeline) -> Iterator[Finding]:
-    for source in checked.all(ImageFolder):
+    for source in checked.all(ClassFolders):
         names = _class_names(source)
         if not source.classes and all(name.isdecimal() for name in names):
             ordered = sorted(names, key=int)
@@ -84,7 +84,7 @@ def numbered_apart(checked: CheckedPipeline) -> Iterator[Finding]:
 
 
 def _shared_classes(group: Sequence[Source]) -> Fix | None:
-    if not all(isinstance(source, ImageFolder) for source in group):
+    if not all(isinstance(source, ClassFolders) for source in group):
         return None
     names = list(dict.fromkeys(name for source in group for name in _class_names(source)))
     steps = (fixes.setting(source.origin, classes=names) for source in group)

@@ -1,27 +1,22 @@
-"""An image folder whose subfolders are not the classes that they are taken for."""
+"""A folder whose subfolders are not the classes that they are taken for."""
 
 from __future__ import annotations
 
-import re
 import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
-from feedline.checks.checked_pipeline import (
-    CheckedPipeline,
-)
+from feedline.checks.checked_pipeline import CheckedPipeline
 from feedline.checks.finding import Finding, Mistake, listed
 from feedline.roles import role_of
-from feedline.sources.image_folder import HIDDEN, ImageFolder
+from feedline.sources._class_folders import ClassFolders
+from feedline.sources._listing import HIDDEN, split_folders
 
 NOT_CLASSES = Mistake(
     "folders-are-not-classes",
-    "A label is the top subfolder that an image is in, so the model learns that, and not the real classes.",
+    "A label is the top subfolder that a file is in, so the model learns that, and not the real classes.",
 )
 EMPTY = Mistake("class-without-rows", "The class has a label, but is never learned or scored.")
-_SIDE = re.compile(
-    r"(.+[ _-])?(train(ing)?|val(id(ation)?)?|test(ing)?|dev|eval)[ _-]?(set|data|images|\d*)", re.I
-)
 
 
 def not_classes(checked: CheckedPipeline) -> Iterator[Finding]:
@@ -30,25 +25,23 @@ def not_classes(checked: CheckedPipeline) -> Iterator[Finding]:
             yield NOT_CLASSES.at(source, f"{message} If no labels are needed, set labels=False.")
 
 
-def _wrong_level(source: ImageFolder) -> str:
-    filled = [parts for parts, count in source.image_counts().items() if count]
+def _wrong_level(source: ClassFolders) -> str:
+    filled = [parts for parts, count in source.row_counts().items() if count]
     classes = list(dict.fromkeys(parts[0] for parts in filled))
-    partitions = list(filter(_SIDE.fullmatch, classes))
-    # One such name may well be a class: a train is also a vehicle.
-    if len(partitions) > 1 and 2 * len(partitions) > len(classes):
+    if len(split_folders(classes)) > 1:
         return f"The classes are {listed(map(repr, classes))}. Read each as a dataset of its own."
     inner = [parts[-1] for parts in filled if len(parts) > 1]
     if len(classes) == 1 and len(inner) > 1:
         return (
-            f"All images have the class {classes[0]!r}, whose folders include {listed(map(repr, inner))}. "
-            "Set path to the folder that holds the classes."
+            f"All {source.noun}s have the class {classes[0]!r}, whose folders include "
+            f"{listed(map(repr, inner))}. Set path to the folder that holds the classes."
         )
     return ""
 
 
 def without_rows(checked: CheckedPipeline) -> Iterator[Finding]:
     for source in _labelled(checked):
-        counts = source.image_counts()
+        counts = source.row_counts()
         present = dict.fromkeys(parts[0] for parts in counts)
         filled = {parts[0] for parts, count in counts.items() if count}
         names = [unicodedata.normalize("NFC", name) for name in source.classes or present]
@@ -56,22 +49,26 @@ def without_rows(checked: CheckedPipeline) -> Iterator[Finding]:
         unread = list(_unread(source, empty, bool(empty - present.keys()))) if empty else []
         # An empty folder, or a name with none, may be there to keep the labels of two datasets alike.
         if unread or (empty and not source.classes):
-            message = f"There are no images of {listed(map(repr, sorted(empty)))}. Add some, or set classes."
+            lacking = listed(map(repr, sorted(empty)))
+            message = f"There are no {source.noun}s of {lacking}. Add some, or set classes."
             details = [f"Not read: {listed(unread)}"] if unread else []
             yield EMPTY.at(source, message, details=details, advice=not unread)
 
 
-def _unread(source: ImageFolder, empty: set[str], lacks_folder: bool) -> Iterator[str]:
-    """What may be the images of these classes: files of another kind, or a folder of another name."""
+def _unread(source: ClassFolders, empty: set[str], lacks_folder: bool) -> Iterator[str]:
+    """What may be the rows of these classes: files of another kind, or a folder of another name."""
     for path in map(Path, source.reader.ignored):
+        if not path.is_relative_to(source.path):  # a mask
+            continue
         top, *inner = parts = path.relative_to(source.path).parts
         is_theirs = unicodedata.normalize("NFC", top) in empty if inner else lacks_folder and path.is_dir()
         if is_theirs and not path.name.startswith(HIDDEN):
             yield "/".join(parts)
 
 
-def _labelled(checked: CheckedPipeline) -> list[ImageFolder]:
-    """The folders whose labels are delivered."""
+def _labelled(checked: CheckedPipeline) -> list[ClassFolders]:
+    """The sources whose subfolders give labels that are delivered."""
     schema = checked.plan.schema
     is_used = "label" in schema or any(role_of(spec).is_label for spec in schema.values())
-    return [source for source in checked.all(ImageFolder) if is_used and "label" in source.schema]
+    folders = checked.all(ClassFolders) if is_used else []
+    return [source for source in folders if "label" in source.schema and source.metadata is None]
