@@ -217,10 +217,11 @@ def _image_folder(source: Coco, pictures: Sequence[Picture]) -> Location:
         folders = [
             root / place if place else root for root in (path.parent, path.parent.parent) for place in near
         ]
-    elif not (folders := [Location(source.images)])[0].is_dir():
-        raise DataError("there is no such folder. Check images.", place=str(folders[0]))
+    else:
+        folders = [Location(source.images)]
     names = [picture.file_name for picture in pictures]
-    folders = [folder for folder in dict.fromkeys(folders) if folder.is_dir()]
+    # A web server need not list its folders, or even admit to them.
+    folders = [folder for folder in dict.fromkeys(folders) if folder.is_dir()] or folders
     if (folder := _holding(folders, names)) is not None:
         return folder
     bare = [name.rpartition("/")[2] for name in names]
@@ -232,6 +233,8 @@ def _image_folder(source: Coco, pictures: Sequence[Picture]) -> Location:
         for picture, name in zip(pictures, bare, strict=True):
             picture.file_name = name
         return folder
+    if source.images is not None and not folders[0].is_dir():
+        raise DataError("there is no such folder. Check images.", place=str(folders[0]))
     if names and source.images is None:
         raise DataError(
             f"its images, such as {names[0]}, are not near it. Set images to their folder.", place=str(path)

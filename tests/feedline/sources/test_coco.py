@@ -9,6 +9,7 @@ from feedline.formats.annotations.coco_masks import region
 from feedline.sources.coco import Coco
 from support.annotated import BOX, box_around_white, painted, tree
 from support.tables import plain, saved
+from support.web_server import Handler, WebServer
 
 
 @pytest.fixture
@@ -226,3 +227,16 @@ def test_boxes_points_and_instances_are_those_of_pycocotools(tmp_path):
         )
         assert row["labels"].tolist() == [each["category_id"] for each in own]
         assert row["keypoints"].reshape(-1, 6).tolist() == [each["keypoints"] for each in own]
+
+
+def test_it_is_read_from_a_server_that_lists_no_folder(tmp_path, content):
+    class Unlisted(Handler):
+        def send_listing(self):
+            self.answer(404)
+
+    expected = plain(fl.coco(laid_out(tmp_path, content)))
+    with WebServer(tmp_path, Unlisted) as server:
+        file = f"{server.url}/annotations/instances_val2017.json"
+        assert plain(fl.coco(file)) == plain(fl.coco(file, f"{server.url}/val2017")) == expected
+        with pytest.raises(fl.DataError, match="no such folder"):
+            list(fl.coco(file, f"{server.url}/train2017"))
