@@ -7,7 +7,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
@@ -20,7 +20,6 @@ from feedline.inspection.preview.cache import ResultCache, content_keys
 from feedline.inspection.preview.evaluator import without_members
 from feedline.inspection.preview.sampling import Probe
 from feedline.notices import COLLECTING, Notices
-from feedline.ops.function import UserCode
 from feedline.passes.order import pass_named
 from feedline.passes.pipeline import Pipeline
 from feedline.plan import Cache, DeviceQueue, IndexedReader, Map, Node, Project, Source, walk
@@ -176,15 +175,7 @@ def _for_sampling(node: Node) -> Node:
     """No cache is filled, and functions are called only for the rows and columns that are wanted."""
     if isinstance(node, Cache | DeviceQueue):
         return node.input
-    if isinstance(node, Map) and not node.is_pure:
-        steps = [
-            replace(step, transform=step.transform.replace(pure=True))
-            if isinstance(step.transform, UserCode)
-            else step
-            for step in node.steps
-        ]
-        return node.replace(steps=steps)
-    return node
+    return node.as_pure() if isinstance(node, Map) else node
 
 
 def _labels(chunk: Chunk, name: str) -> list[Any]:

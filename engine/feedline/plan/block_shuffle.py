@@ -6,6 +6,7 @@ from feedline.data import Schema
 from feedline.errors import PlanError
 from feedline.ops import param
 from feedline.plan.blocks import BlockReader
+from feedline.plan.mapping import Map
 from feedline.plan.node import Node, RandomNode, chain
 from feedline.plan.row_maps import Kept, Span
 from feedline.plan.selecting import Selection, Split
@@ -19,6 +20,7 @@ class BlockShuffle(Selection, RandomNode, kind="block_shuffle"):
 
     changes_count = False
     reorders = True
+    has_lanes = True
     window: int = param("How many rows are held and mixed at a time.", initial=10_000, minimum=1)
     lanes: int | None = param(
         "Each rank reads only its share where the number of ranks divides this. It is part of the order, so "
@@ -52,9 +54,17 @@ class BlockShuffle(Selection, RandomNode, kind="block_shuffle"):
         return node, spans[::-1], later[::-1]
 
     def at_its_source(self) -> Node:
-        """The form in which it runs, whichever passes are on."""
+        """With the nodes that can run after it moved there."""
         leaf, spans, later = self.parts()
         return chain(leaf, [*spans, self, *later]) if later else self
+
+    def as_run(self) -> Node:
+        """A source with random access is read after it, even where no pass has seen to that."""
+        leaf, spans, _ = self.parts()
+        if isinstance(leaf, Source) and isinstance(leaf.reader, IndexedReader):
+            reading = Map.reading(leaf)
+            return chain(reading.input, [*spans, self, reading])
+        return self.at_its_source()
 
 
 def can_block_shuffle(node: Node) -> bool:

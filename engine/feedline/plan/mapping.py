@@ -11,7 +11,7 @@ from feedline.data import Role, Schema, TensorSpec
 from feedline.errors import FeedlineError, PlanError
 from feedline.ops import Transform, param
 from feedline.ops.compose import infer_outputs
-from feedline.ops.function import PROCESSES_HELP, PURE_HELP, takes_rng
+from feedline.ops.function import PROCESSES_HELP, PURE_HELP, UserCode, takes_rng
 from feedline.plan.node import ENDLESS, Node, PassesColumnsOn, RandomNode, inferred
 from feedline.plan.row_maps import Kept, OneToMany, RowMap
 from feedline.plan.source import INDEX_COLUMN, RECORD_COLUMNS, Indices, Parse, Read, Records, Source
@@ -118,6 +118,16 @@ class Map(Node, kind="map", internal=True):
     @property
     def is_pure(self) -> bool:
         return all(step.transform.is_pure for step in self.steps)
+
+    def as_pure(self) -> Map:
+        """With its functions declared pure, so that they are called only for the rows that are wanted."""
+        steps = [
+            replace(step, transform=step.transform.replace(pure=True))
+            if isinstance(step.transform, UserCode)
+            else step
+            for step in self.steps
+        ]
+        return self if self.is_pure else self.replace(steps=steps)
 
     @inferred
     def bound_steps(self) -> list[tuple[Step, Schema, Schema]]:

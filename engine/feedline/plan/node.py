@@ -34,6 +34,8 @@ class Node(Op, internal=True):
     reorders: ClassVar[bool] = False
     row_wise: ClassVar[bool] = False
     """Each output row is made from the input row in its position, and nothing else."""
+    has_lanes: ClassVar[bool] = False
+    """It reads its source by itself, in an order that any number of ranks can share. So it stays there."""
 
     inputs: tuple[Node, ...] = param(default=(), hidden=True, kw_only=True)
     origin: str = param(default="", hidden=True, kw_only=True)
@@ -71,6 +73,10 @@ class Node(Op, internal=True):
     def pruned(self, inputs: Sequence[Node], wanted: set[str]) -> Node:
         """This op over inputs that may lack the columns which it does not need."""
         return self.over(*inputs)
+
+    def as_run(self) -> Node:
+        """The plan that runs in its place, whichever passes are on."""
+        return self
 
     def over(self, *inputs: Node) -> Self:
         """This op on other inputs."""

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, Literal
 from feedline.data import Row, Schema
 from feedline.errors import FeedlineError, PlanError
 from feedline.ops import param
-from feedline.plan.node import ENDLESS, PassesColumnsOn
+from feedline.plan.mapping import Project
+from feedline.plan.node import ENDLESS, Node, PassesColumnsOn
 
 if TYPE_CHECKING:
     from feedline.transforms.text.vocab import SentencePieceVocab, Vocab
@@ -23,6 +24,9 @@ class VocabularyBuilder(PassesColumnsOn, internal=True):
     def build(self, rows: Iterable[Row]) -> Any:
         """The vocabulary, from rows that hold just the chosen columns."""
         raise FeedlineError("a vocabulary builder must define build().")
+
+    def as_run(self) -> Node:
+        return Project(list(self.schema)).over(self.input)
 
     def infer_schema(self) -> Schema:
         schema = self.input.schema

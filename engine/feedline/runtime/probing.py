@@ -28,9 +28,8 @@ from feedline.plan import (
     Zip,
     walk,
 )
-from feedline.plan.block_shuffle import BlockShuffle
 from feedline.plan.blocks import BlockReader
-from feedline.plan.node import chain, rewrite
+from feedline.plan.node import rewrite
 from feedline.plan.samplers import Sampler
 from feedline.plan.selecting import Selection, has_fixed_members
 from feedline.plan.source import Read
@@ -64,16 +63,16 @@ def schema(pipeline: Pipeline) -> Schema:
 
 def _first_rows(plan: Node, count: int) -> Node:
     """Each source is cut to so many rows, where no op on the way needs more of them."""
-    harmless = Batch | PaddedBatch | Repeat | Shuffle | BlockShuffle | Zip
+    harmless = Batch | PaddedBatch | Repeat | Shuffle | Zip
 
     def cut(node: Node) -> Node:
-        if isinstance(node, BlockShuffle):  # it would index every file
+        if node.has_lanes:  # it would index every file
             return node.input
         if isinstance(node, Batch | PaddedBatch):
             return node.replace(drop_remainder=False)
         return node if node.inputs else Take(count).over(node)
 
-    if all(node.row_wise or not node.inputs or isinstance(node, harmless) for node in walk(plan)):
+    if all(n.row_wise or n.has_lanes or not n.inputs or isinstance(n, harmless) for n in walk(plan)):
         batches = [node for node in walk(plan) if isinstance(node, Batch | PaddedBatch)]
         if not batches or (batches == [plan]):
             plan = rewrite(plan, cut)
@@ -100,9 +99,8 @@ def size(pipeline: Pipeline, index_all: bool = False) -> int | None:
     def counted(node: Node) -> Node:
         if index_all and not node.inputs:
             return indexed(node)
-        if isinstance(node, BlockShuffle) and node.size is None:
-            leaf, spans, _ = node.parts()
-            return node.over(chain(indexed(leaf), spans))
+        if node.has_lanes and node.size is None:
+            return rewrite(node, indexed)
         if not isinstance(node, Split | Sampler) or node.size is not None or not _is_quick_to_scan(node):
             return node
         context = Context(pipeline.options)

@@ -75,7 +75,7 @@ class ShardOperator(Operator[Shard], runs=Shard):
                 yield _marked(extended(chunk, -1), node, True)
 
 
-class BlockShardOperator(Replaying[Shard], runs=Shard):
+class ContiguousShardOperator(Replaying[Shard], runs=Shard):
     @classmethod
     def suits(cls, node: Shard) -> bool:
         return node.contiguous

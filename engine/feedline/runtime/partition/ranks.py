@@ -6,7 +6,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from itertools import takewhile
 
-from feedline.ops.function import UserCode
 from feedline.passes.order import default_passes, switched
 from feedline.passes.pipeline import Pipeline
 from feedline.plan import (
@@ -49,16 +48,7 @@ def _as_pure(node: Node) -> Node:
         return node.at_its_source()
     if isinstance(node, Filter):
         return node.replace(pure=True)
-    if not isinstance(node, Map):
-        return node
-    return node.replace(
-        steps=[
-            replace(step, transform=step.transform.replace(pure=True))
-            if isinstance(step.transform, UserCode)
-            else step
-            for step in node.steps
-        ]
-    )
+    return node.as_pure() if isinstance(node, Map) else node
 
 
 def for_rank(pipeline: Pipeline, ranks: int, rank: int) -> Pipeline:
@@ -66,7 +56,7 @@ def for_rank(pipeline: Pipeline, ranks: int, rank: int) -> Pipeline:
     if ranks == 1 or any(isinstance(node, Shard | DistributedSampler) for node in walk(pipeline.plan)):
         return pipeline
     below, above = split_tail(_counting_rows(pipeline), lambda rows: rows.on_shares)
-    if any(isinstance(node, BlockShuffle) for node in walk(below)):
+    if any(node.has_lanes for node in walk(below)):
         # After a repeat, the shard pads no repetition, so that the order is the same for any number of ranks.
         ahead = list(takewhile(lambda node: node.row_wise or isinstance(node, Repeat), above))
         if any(isinstance(node, Repeat) for node in ahead):

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from feedline.passes.pipeline import Pipeline
 from feedline.plan import Node, Shard, walk
-from feedline.plan.block_shuffle import BlockShuffle
 from feedline.plan.node import chain
 from feedline.plan.row_maps import Groups, Span
 
@@ -20,11 +19,8 @@ class Whole(NamedTuple):
 
 
 def whole_of(share: Pipeline) -> Whole | None:
-    """None unless one rank's count of steps tells which rows all the ranks have had."""
-    nodes = list(walk(share.plan))
-    if not any(isinstance(node, BlockShuffle) for node in nodes):
-        return None
-    shards = [node for node in nodes if isinstance(node, Shard)]
+    """Of a plan with lanes. None unless one rank's count of steps tells which rows all ranks have had."""
+    shards = [node for node in walk(share.plan) if isinstance(node, Shard)]
     if not shards:
         return Whole(share.plan, 1)
     if len(shards) > 1 or shards[0].contiguous or (share.options.on_error == "skip" and shards[0].count > 1):

@@ -8,7 +8,6 @@ from typing import Any
 from feedline.errors import StateError
 from feedline.passes.pipeline import Pipeline
 from feedline.plan import Source, walk
-from feedline.plan.block_shuffle import BlockShuffle
 from feedline.plan.blocks import BlockReader
 from feedline.runtime.blocks.catalog import catalog_of
 from feedline.runtime.partition.ranks import divisible, for_rank
@@ -35,7 +34,7 @@ class StateFormat:
         nodes = list(walk(pipeline.plan))
         readers = (node.reader for node in nodes if isinstance(node, Source))
         self._catalogs = [catalog_of(reader) for reader in readers if isinstance(reader, BlockReader)]
-        self._has_lanes = any(isinstance(node, BlockShuffle) for node in nodes)
+        self._has_lanes = any(node.has_lanes for node in nodes)
         self._wholes: dict[int, dict[str, Any]] = {}
 
     def _whole(self, ranks: int) -> dict[str, Any]:
