@@ -8,8 +8,8 @@ from feedline.ops import param
 from feedline.plan.blocks import BlockReader
 from feedline.plan.mapping import Map
 from feedline.plan.node import Node, RandomNode, chain
-from feedline.plan.row_maps import Kept, Span
-from feedline.plan.selecting import Selection, Split
+from feedline.plan.row_maps import Chosen, Kept, Span
+from feedline.plan.selecting import Selection
 from feedline.plan.source import IndexedReader, Source, Unread
 
 MOST_LANES = 2**14
@@ -42,7 +42,7 @@ class BlockShuffle(Selection, RandomNode, kind="block_shuffle"):
         while not isinstance(node, Source | Unread):
             if isinstance(node.row_map, Span):
                 spans.append(node)
-            elif node.row_wise or (not spans and (isinstance(node.row_map, Kept) or isinstance(node, Split))):
+            elif node.row_wise or (not spans and _keeps_rows_in_any_order(node)):
                 later.append(node)
             else:
                 advice = "Give each input its own" if len(node.inputs) > 1 else f"Put it before {node.kind}"
@@ -65,6 +65,11 @@ class BlockShuffle(Selection, RandomNode, kind="block_shuffle"):
             reading = Map.reading(leaf)
             return chain(reading.input, [*spans, self, reading])
         return self.at_its_source()
+
+
+def _keeps_rows_in_any_order(node: Node) -> bool:
+    """As a filter, a split and an exclude do."""
+    return isinstance(rows := node.row_map, Kept | Chosen) and not (rows.by_position or node.reorders)
 
 
 def can_block_shuffle(node: Node) -> bool:

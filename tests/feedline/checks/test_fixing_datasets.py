@@ -109,3 +109,30 @@ def test_mixup_gets_its_one_hot(mixing, tmp_path):
 def test_an_error_without_a_fix_is_raised():
     with pytest.raises(fl.PlanError, match="nothing"):
         pictures().map(FLIP, "nothing").check()
+
+
+@pytest.mark.parametrize(
+    ("build", "rule"),
+    [
+        (lambda data: [data.block_shuffle(50).batch(4)], "class-imbalance"),
+        (lambda data: [data.block_shuffle(50).cache()], "cache-freezes-randomness"),
+        (
+            lambda data: [data.map(lambda x, rng: rng.permutation([x])[0], "id").block_shuffle(50).cache()],
+            "cache-freezes-randomness",
+        ),
+        (lambda data: data.split([0.5, 0.5], by="group"), "split-lacks-class"),
+    ],
+)
+def test_no_fix_gives_a_pipeline_that_is_refused(build, rule):
+    label = np.repeat([0, 1], [200, 4])
+    parts = build(fl.arrays({"id": np.arange(204), "group": np.arange(204) // 10, "label": label}))
+    found = parts[0].check(*parts[1:])
+    assert rule in rules(found)
+    for fix in (each.fix for each in found if each.fix):
+        assert all(list(each) for each in (fix(*parts) if parts[1:] else [fix(*parts)]))
+
+
+def test_copies_that_a_split_by_a_column_keeps_together_are_no_leak():
+    data = fl.arrays({"id": np.arange(40)})
+    assert rules((data + data).split([0.5, 0.5])[0].check()) == ["split-after-copies"]
+    assert (data + data).split([0.5, 0.5], by="id")[0].check() == []

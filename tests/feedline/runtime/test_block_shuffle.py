@@ -200,3 +200,12 @@ def test_other_ranks_are_refused_where_the_order_could_not_be_kept(rows):
             new.epochs(1, resume=state_of(old))
     with pytest.raises(fl.StateError, match="equal parts"):
         ds.shard(4, 0).epochs(1, resume=state_of(ds.shard(2, 0)))
+
+
+@pytest.mark.parametrize("optimize", [True, False])
+def test_rows_can_be_excluded_right_after_the_source(rows, optimize):
+    """That is where the editor puts an Exclude."""
+    for source in (rows, fl.arrays({"id": np.arange(60)})):
+        every = source.with_passes(optimize=optimize)
+        found = ids(every.exclude(["row 3", "row 40"]).block_shuffle(20))
+        assert found == [each for each in ids(every.block_shuffle(20)) if each not in (3, 40)]

@@ -10,6 +10,7 @@ from feedline.checks.checked_pipeline import (
     is_cache,
     on_trunk,
     repeats,
+    trunk,
     upstream,
     varies,
 )
@@ -61,7 +62,8 @@ def _is_shuffled_again(checked: CheckedPipeline, node: Node, cache: Cache) -> bo
 
 
 def _fix(cache: Cache, first: Node) -> Fix:
-    if first.inputs and on_trunk(cache, first.input):
+    passed = (each for each in trunk(cache) if each is first or on_trunk(each, first))
+    if first.inputs and on_trunk(cache, first.input) and not any(each.has_lanes for each in passed):
         title = f"Move the cache before {name_of(first)}"
         return Fix(title, fixes.moving_before(cache.origin, first.origin))
     return Fix("Remove the cache", fixes.removing(cache.origin))

@@ -144,7 +144,7 @@ def _stratified(division: Division, reader: RowReader) -> Fix | None:
         return None
     if isinstance(node, Split):
         fix = Fix(f"Stratify the split by {column!r}", fixes.setting(node.origin, stratify=column))
-        return None if node.stratify == column else fix
+        return None if node.stratify == column or node.by is not None else fix
     used = [side for name, side in division.partitions.items() if name not in division.unused]
     counts = {
         side.count if isinstance(side, Take | Skip) and side.input == node.input else 0 for side in used
@@ -189,7 +189,8 @@ def imbalance(checked: CheckedPipeline, reader: RowReader) -> Iterator[Finding]:
     # Sampling before the augmentations gives a repeated row draws of its own.
     chooser = next(each for each in (node, *trunk(node)) if not each.row_wise)
     fix = None
-    if complete and chooser.size != ENDLESS and label_column(chooser.schema) == column:
+    can_sample = complete and not any(each.has_lanes for each in checked.downstream(chooser))
+    if can_sample and chooser.size != ENDLESS and label_column(chooser.schema) == column:
         params = {"num_val": len(labels) // len(counts), "shuffle": True, "class_column": column}
         edit = fixes.adding_on_the_way(chooser, checked.output, "PKSampler", **params)
         fix = Fix("Draw each class equally often", edit)

@@ -109,7 +109,7 @@ def _shuffled_apart(cut: PositionalSplit) -> Iterator[Finding]:
 def split_after_copies(checked: CheckedPipeline) -> Iterator[Finding]:
     """As in oversampling a class, or adding augmented rows. A split keeps only a repeat's copies together."""
     for split in checked.all(Split):
-        for node in upstream(split):
+        for node in upstream(split) if split.by is None else ():  # by a column, copies stay together
             if pools(node) and _gives_copies(node):
                 message = (
                     f"The {node.kind} before it gives rows of one source twice. Split first, and add the "
