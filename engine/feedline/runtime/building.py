@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from functools import cache
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 from feedline import plan as nodes
@@ -54,6 +53,8 @@ def operator_class(node: nodes.Node) -> type[Operator[Any]]:
 
 @cache
 def _declare_operators(kind: str) -> None:
+    from importlib.util import find_spec
+
     import_package("feedline.runtime.operators")
     if kind.isidentifier() and find_spec(own := f"feedline.runtime.operators.by_kind.{kind}"):
         import_module(own)

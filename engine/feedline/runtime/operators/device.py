@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Generator
 from contextlib import closing, nullcontext
-from dataclasses import dataclass
 from typing import Any
 
 from feedline._extras import require
@@ -27,13 +26,13 @@ def as_tensor(value: Value) -> Any:
     return require("torch").from_numpy(value.astype(plain, copy=False).view(plain))
 
 
-@dataclass(frozen=True)
 class _Moved:
-    row: dict[str, Any]
-    copied: Any
-    """A CUDA event that fires once the copy is done."""
-    nbytes: int = 0
+    nbytes = 0
     """The queue counts these rows, not their bytes."""
+
+    def __init__(self, row: dict[str, Any], copied: Any) -> None:
+        self.row, self.copied = row, copied
+        """The latter is a CUDA event that fires once the copy is done."""
 
 
 class DeviceTransfer:
