@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from feedline.errors import DataError
 from feedline.storage.location import Location
-from feedline.storage.patterns import matches, spelled_out
+from feedline.storage.patterns import is_pattern, matches, spelled_out
 from feedline.storage.waiting import at_once
 
 _CHECKED_URLS = 64
@@ -26,7 +26,7 @@ def expand(paths: Paths, suffixes: tuple[str, ...] = ()) -> list[Location]:
         return [file.pinned() for path in given for file in _expand_one(path, suffixes)]
 
     def files_at(path: Location) -> list[Location]:
-        is_plain = path.is_remote and "." in path.name and not _is_pattern(path)
+        is_plain = path.is_remote and "." in path.name and not is_pattern(path)
         return [path] if is_plain and len(given) > _CHECKED_URLS else _expand_one(path, suffixes)
 
     return [
@@ -51,12 +51,8 @@ def files_in(folder: Path | Location, suffixes: tuple[str, ...] = ()) -> list[Lo
     return [place / name for name in visible if name.lower().endswith(suffixes or "")]
 
 
-def _is_pattern(path: Location) -> bool:
-    return any(mark in str(path) for mark in "*?[")
-
-
 def _expand_one(path: Location, suffixes: tuple[str, ...]) -> list[Location]:
-    if path.is_remote and _is_pattern(path) and (found := matches(path)):
+    if path.is_remote and is_pattern(path) and (found := matches(path)):
         return found
     if path.is_dir():
         found = files_in(path, suffixes)
@@ -64,7 +60,7 @@ def _expand_one(path: Location, suffixes: tuple[str, ...]) -> list[Location]:
         reason = f"this folder holds no {kind}files. Choose another folder, or name the files."
     elif path.exists():
         return [path]
-    elif _is_pattern(path):
+    elif is_pattern(path):
         found = matches(path)
         reason = "no file matches this pattern. Check the path."
     else:

@@ -60,6 +60,15 @@ class Location:
         raise NotImplementedError
 
     @property
+    def written(self) -> str:
+        """The part of the address in which a pattern can stand: a URL's path, with its escapes."""
+        return self.address
+
+    def spelled(self, written: str) -> Location:
+        """The URL whose `written` is this instead."""
+        raise NotImplementedError
+
+    @property
     def suffix(self) -> str:
         return PurePosixPath(self.name).suffix
 

@@ -15,7 +15,7 @@ _LOGIN = r"([^/]*//)[^/?#@\[:]*:(?!\d*(?:[/?#]|$))[^@\s]*@"
 """A name, and a password that may hold / ? or #, as AWS keys do. It is told from a port by its letters."""
 _SIGNING = (
     r"(?i)(x-(amz|goog)-[^=]*|[^=]*(signature|token|accesskeyid|accessid)|sig|expires|policy|key-pair-id"
-    r"|s[etpvr]|spr|sk[a-z]+)="
+    r"|s[etpvr]|spr|sk(oid|tid|dutid|[tesv]))="
 )
 
 

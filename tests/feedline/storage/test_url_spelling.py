@@ -2,7 +2,8 @@ import pytest
 
 import feedline as fl
 from feedline.storage import Location
-from feedline.storage.urls import without_secrets
+from feedline.storage.patterns import is_pattern
+from feedline.storage.urls import unsigned, without_secrets
 from support.web_server import WebServer
 
 
@@ -46,3 +47,35 @@ def test_a_zstd_file_with_a_long_window_is_not_called_damaged(tmp_path):
 def test_a_host_cannot_pass_for_another():
     with pytest.raises(fl.PlanError, match="names no host"):
         Location("https://one.invalid\\.other.invalid/a.csv")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "names"),
+    [
+        ("a%2Bb-{0..1}.jsonl", ["a%2Bb-0.jsonl", "a%2Bb-1.jsonl"]),
+        ("a+b-{0..1}.jsonl", ["a+b-0.jsonl", "a+b-1.jsonl"]),
+        ("{c%2Fd,e%2Cf}.jsonl", ["c%2Fd.jsonl", "e%2Cf.jsonl"]),
+        ("{c,c}/%7Bg,h%7D.jsonl", ["c/%7Bg,h%7D.jsonl"]),
+        ("a%2Bb-*.jsonl", ["a%2Bb-0.jsonl", "a%2Bb-1.jsonl"]),
+    ],
+)
+def test_the_names_in_a_pattern_keep_their_spelling(tmp_path, server, pattern, names):
+    (tmp_path / "c").mkdir()
+    for name in ("a+b-0", "a+b-1", "c/d", "e,f", "c/{g,h}"):
+        (tmp_path / f"{name}.jsonl").write_text('{"a": 1}\n')
+    assert len(list(fl.jsonl(f"{server.url}/{pattern}"))) == 2
+    assert {path[1:] for _, path, _ in server.requests if path.endswith(".jsonl")} == set(names)
+
+
+def test_a_plus_in_a_name_from_the_data_is_no_space():
+    folder = Location("https://host.invalid/my+set%2Fv1/list.csv").parent
+    assert (folder / "a+b c.jpg").address == "https://host.invalid/my+set%2Fv1/a%2Bb%20c.jpg"
+
+
+def test_the_brackets_of_a_host_are_no_wildcard():
+    assert not is_pattern(Location("http://[::1]:80/a.csv?b=[1]"))
+    assert is_pattern(Location("http://[::1]:80/a[01].csv"))
+
+
+def test_only_the_signing_parts_of_a_query_do_not_tell_files_apart():
+    assert unsigned("https://host.invalid/a?skip=9&skoid=1&ske=2&sig=3") == "https://host.invalid/a?skip=9"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import posixpath
+import re
 import shutil
 import tempfile
 import threading
@@ -20,6 +21,7 @@ import numpy as np
 
 from feedline.data import Array, Failure
 from feedline.limits import MAX_RECORD_BYTES
+from feedline.notices import notify
 from feedline.storage.faults import POINTER, POINTER_BYTES, FileChangedError, StorageError, refuse_stand_in
 from feedline.storage.location import Listing, Location
 from feedline.storage.remote.local_copy import CopiedFile
@@ -30,6 +32,10 @@ from feedline.storage.waiting import LOCAL_COPY, READ_AHEAD, at_once
 
 _SMALL_BUFFER, _LARGE_BUFFER = 2**14, 2**17
 """A larger one makes the first request larger, but hands the GIL over less often."""
+_UNQUOTED = "/{},*[]=:@!$&'();"
+"""Not +, which S3 reads as a space."""
+_NO_PATH = re.compile(r"(?:^|/)(?:/|\.\.?(?:/|$))")
+"""A bucket allows such keys, but as paths they would name other files."""
 
 
 @dataclass
@@ -68,16 +74,22 @@ class RemoteLocation(Location):
         return service_for(split(self.address)[0])
 
     @property
-    def _path(self) -> str:
-        protocol, _, path, _ = split(self.address)
-        return (unquote(path) if protocol.startswith("http") else path).rstrip("/")
+    def _is_web(self) -> bool:
+        return self.address[:4].lower() == "http"
 
-    def _with_path(self, path: str) -> RemoteLocation:
-        """A query stays, since a signature may cover a whole folder."""
-        protocol, host, written, query = split(self.address)
-        path = posixpath.normpath("/" + path.lstrip("/"))
-        if protocol.startswith("http"):
-            path = _quoted(path, like=f"/{written}")
+    @property
+    def written(self) -> str:
+        """The path as the URL spells it, which must be kept: to servers, %2F is not /, nor %2B +."""
+        return split(self.address)[2].rstrip("/")
+
+    @property
+    def _path(self) -> str:
+        return unquote(self.written) if self._is_web else self.written
+
+    def spelled(self, written: str) -> RemoteLocation:
+        """Another path on the same host. A query stays, since a signature may cover a whole folder."""
+        protocol, host, _, query = split(self.address)
+        path = posixpath.normpath("/" + written.lstrip("/"))
         return self.at(f"{protocol}://{host}{path}{'?' * bool(query)}{query}", self._seen)
 
     @property
@@ -86,11 +98,12 @@ class RemoteLocation(Location):
 
     @property
     def parent(self) -> Location:
-        return self._with_path(self._path.rpartition("/")[0])
+        return self.spelled("".join(re.split("(/|%2[Ff])" if self._is_web else "(/)", self.written)[:-2]))
 
     def __truediv__(self, relative: str) -> RemoteLocation:
         if not is_url(relative):
-            return self._with_path(f"{self._path}/{relative}")
+            written = quote(relative, _UNQUOTED, errors="surrogateescape") if self._is_web else relative
+            return self.spelled(f"{self.written}/{written}")
         if split(relative)[:2] != split(self.address)[:2]:  # nobody has agreed to the hosts that data names
             reason = f"it is on another host than {self}. Name a folder on its own host."
             raise StorageError(reason, place=without_secrets(relative))
@@ -149,6 +162,9 @@ class RemoteLocation(Location):
     def _entries(self, deep: bool) -> Entries:
         entries = self.service.entries(self.address, deep)
         folder, query = self._path + "/" * bool(self._path), split(self.address)[3]
+        for name in [name for name in entries if _NO_PATH.search(name)]:
+            del entries[name]
+            notify("key", f"Keys with //, /./ or /../ are left out, such as {folder + name!r}. Rename them.")
         for name, stat in entries.items():
             if stat is not None and not name.endswith("/"):
                 self._seen.stats.setdefault(f"{folder}{name}?{query}", stat)
@@ -168,7 +184,7 @@ class RemoteLocation(Location):
                 list(self._entries(deep=True)) if len(parts) > 1 or "**" in parts else self.listing().files
             )
         except FileNotFoundError:
-            if split(self.address)[0].startswith("http"):
+            if self._is_web:
                 reason = "the server lists no files here, so * cannot work. Name them, as in {000..127}."
                 raise StorageError(reason, place=str(self)) from None
             return []
@@ -270,14 +286,6 @@ _downloading: dict[tuple[str, str], threading.Lock] = {}
 def _download_folder() -> tempfile.TemporaryDirectory[str]:
     """It is deleted when the program ends."""
     return tempfile.TemporaryDirectory(prefix="feedline-", ignore_cleanup_errors=True)
-
-
-def _quoted(path: str, like: str) -> str:
-    """Folders that it shares with `like` keep their spelling: to servers, %2F is not /, nor %2B +."""
-    while "%" in like and not f"{path}/".startswith(f"{unquote(like.rstrip('/'))}/"):
-        like = like.rpartition("/")[0]
-    kept = like.rstrip("/") if "%" in like else ""
-    return kept + quote(path[len(unquote(kept)) :], "/{},*[]=:@+!$&'();", errors="surrogateescape")
 
 
 def _matches(names: list[str], parts: list[str]) -> bool:
