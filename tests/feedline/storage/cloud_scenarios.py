@@ -3,12 +3,14 @@
 Each scenario starts its service on loopback and names it before the library is loaded.
 """
 
+import gc
 import hashlib
 import json
 import logging
 import os
 import sys
 import traceback
+import weakref
 from pathlib import Path
 from urllib.parse import parse_qs, unquote, urlsplit
 
@@ -16,6 +18,7 @@ import pytest
 
 import feedline as fl
 from feedline.storage import Location
+from feedline.storage.remote.service import service_for
 from support.rows import assert_same_rows
 from support.shards import read_shards, write_shards
 from support.web_server import Handler, WebServer
@@ -62,11 +65,55 @@ def s3():
     signed = client.generate_presigned_url("get_object", {"Bucket": "bucket", "Key": "set/s-000.jsonl"})
     assert_same_rows(fl.jsonl(signed).batch(40), read_shards(DATA, "jsonl", 1).batch(40))
 
+    client.put_object(Bucket="bucket", Key="marked", Body=b"")
+    for key in ("marked/a.jsonl", "marked//a.jsonl", "marked/b+c d.jsonl"):
+        client.put_object(Bucket="bucket", Key=key, Body=b'{"a": 1}\n')
+    for path in ("marked", "marked/**/*.jsonl"):
+        with pytest.warns(fl.DataWarning, match="left out, such as 'marked//"):
+            assert len(list(fl.jsonl(f"s3://bucket/{path}"))) == 2
+
     opened = fl.jsonl("s3://bucket/set/*.jsonl")
     assert opened.schema
     client.put_object(Bucket="bucket", Key="set/s-004.jsonl", Body=(DATA / "s-004.jsonl").read_bytes()[::-1])
     with pytest.raises(fl.DataError, match="has changed"):
         list(opened.batch(40))
+
+
+class Refusing(Handler):
+    """S3's errors, as the key asks for one. Its policy allows only what is below `folder/`."""
+
+    def serve(self):
+        path = urlsplit(self.path).path
+        if "prefix=folder%2F" in self.path:
+            entry = b"<Contents><Key>folder/a</Key><Size>1</Size></Contents>"
+            return self.answer(200, b"<ListBucketResult>%s</ListBucketResult>" % entry)
+        status, _, code = path.rpartition("/")[2].partition("-")
+        body = f"<Error><Code>{code or 'AccessDenied'}</Code></Error>".encode()
+        return self.answer(int(status) if code else 403, body)
+
+
+def s3_refusals():
+    del os.environ["AWS_ACCESS_KEY_ID"], os.environ["AWS_SECRET_ACCESS_KEY"]
+    with WebServer(DATA, Refusing) as server:
+        os.environ.update(AWS_ENDPOINT_URL=server.url, FEEDLINE_RETRIES="0")
+        assert Location("s3://bucket/folder").is_dir()
+        for key, advice in [
+            ("400-ExpiredToken", "ExpiredToken.*credentials"),
+            ("403-InvalidObjectState", "Restore it"),
+            ("503-SlowDown", "answered 503"),
+        ]:
+            server.requests.clear()
+            with pytest.raises(fl.DataError, match=advice):
+                Location(f"s3://bucket/{key}").read_bytes()
+            assert len(server.requests) <= 2
+        with pytest.raises(fl.DataError, match="credentials"):
+            Location("s3://bucket/400-ExpiredToken").size()
+
+        parents = weakref.ref(service_for("s3")._files)
+        if not (child := os.fork()):
+            gc.collect()
+            os._exit(parents() is None)
+        assert os.waitpid(child, 0)[1] == 0, "the child has closed its parent's client"
 
 
 class JsonHandler(Handler):
@@ -75,7 +122,11 @@ class JsonHandler(Handler):
 
 
 class Bucket(JsonHandler):
-    """The parts of Google's JSON API that reading uses."""
+    """The parts of Google's JSON API that reading and deleting use."""
+
+    def do_DELETE(self):
+        self.server.deleted.append(unquote(urlsplit(self.path).path).rpartition("/")[2])
+        self.answer(204)
 
     def serve(self):
         path, query = unquote(urlsplit(self.path).path), parse_qs(urlsplit(self.path).query)
@@ -96,6 +147,9 @@ def gs():
     with WebServer(DATA, Bucket) as server:
         os.environ["STORAGE_EMULATOR_HOST"] = server.url
         reads_as_on_disk("gs://bucket/set")
+        server.deleted = []
+        Location("gs://bucket/set/s-00[01].jsonl").unlink()
+        assert server.deleted == ["s-00[01].jsonl"]
 
 
 class Hub(JsonHandler):
@@ -136,7 +190,7 @@ if __name__ == "__main__":
     for kind in ("jsonl", "parquet", "tar"):
         write_shards(DATA, kind, files=5, rows=40)
     try:
-        {"s3": s3, "gs": gs, "hf": hf}[sys.argv[1]]()
+        globals()[sys.argv[1]]()
     except BaseException:
         traceback.print_exc()
         os._exit(1)

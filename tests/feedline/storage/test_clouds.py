@@ -28,7 +28,8 @@ NOTHING_BUT_LOOPBACK = {
 
 
 @pytest.mark.parametrize(
-    ("protocol", "library"), [("s3", "moto"), ("gs", "gcsfs"), ("hf", "huggingface_hub")]
+    ("protocol", "library"),
+    [("s3", "moto"), ("s3_refusals", "s3fs"), ("gs", "gcsfs"), ("hf", "huggingface_hub")],
 )
 def test_a_service_gives_the_rows_that_a_disk_does(protocol, library, tmp_path):
     if find_spec(library) is None:

@@ -62,4 +62,4 @@ class Mounted(Web):
         self.trying(url, lambda: self.files.put_file(str(file), url))
 
     def delete(self, url: str) -> None:
-        self.trying(url, lambda: self.files.rm(url))
+        self.trying(url, lambda: self.files.rm_file(url))  # `rm` would take a [ for a wildcard

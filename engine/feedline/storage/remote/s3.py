@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
+from contextlib import suppress
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,10 @@ from feedline.storage.urls import split
 from feedline.storage.waiting import PROGRESS
 
 _ADVICE = "Check the credentials that the AWS tools use: AWS_PROFILE, AWS_ACCESS_KEY_ID or ~/.aws."
+_ADVICE_BY_CODE = {
+    "InvalidObjectState": "The file is in an archive, such as Glacier. Restore it first.",
+    "RequestTimeTooSkewed": "Set this machine's clock.",
+}
 
 
 class S3(Service):
@@ -27,32 +32,43 @@ class S3(Service):
     def _connected(self, **options: Any) -> Any:
         config = {"max_pool_connections": 1024, "retries": {"total_max_attempts": 2}}
         config |= self._fsspec.config.conf.get("s3", {}).get("config_kwargs", {})
-        return self._s3fs.S3FileSystem(
+        files = self._s3fs.S3FileSystem(
             config_kwargs=config, use_listings_cache=False, skip_instance_cache=True, **options
         )
+        files.retries = 1  # its five tries would multiply with ours
+        return files
+
+    @cached_property
+    def _uploader(self) -> Any:
+        """A part of a large upload is worth trying again by itself."""
+        files = self._connected()
+        files.retries = self._s3fs.S3FileSystem.retries
+        return files
 
     def _trying(self, url: str, call: Callable[[Any], Any]) -> Any:
         files = self._files
         try:
             return call(files)
-        except self._errors.NoCredentialsError:
-            if files is self._files:
-                self._files = self._connected(anon=True)  # the bucket may be public
-            raise PassingError("there are no credentials") from None
         except Exception as error:  # the library's text may quote a key
-            raise self._translated(error, url) from None
+            if files.anon or not isinstance(error, self._errors.NoCredentialsError):
+                raise self._translated(error, url) from None
+        if files is self._files:
+            self._files = self._connected(anon=True)  # the bucket may be public
+        return self._trying(url, call)
 
     def _translated(self, error: Exception, url: str) -> Exception:
         errors, reply = self._errors, getattr(error.__cause__ or error, "response", None)
         if isinstance(reply, dict) and (status := reply.get("ResponseMetadata", {}).get("HTTPStatusCode")):
-            return EOFError() if status == 416 else refusal(status, url, _ADVICE)
+            return _refusal(status, str(reply.get("Error", {}).get("Code")), url)
         if isinstance(error, FileNotFoundError | PermissionError):
             return refusal(404 if isinstance(error, FileNotFoundError) else 403, url, _ADVICE)
         if isinstance(error, errors.EndpointConnectionError):
             return PassingError("the endpoint cannot be reached", most_retries=4)
         in_transit = (errors.HTTPClientError, errors.ConnectionError, errors.IncompleteReadError)
         if isinstance(error, errors.BotoCoreError) and not isinstance(error, in_transit):
-            return StorageError(f"it failed with {type(error).__name__}. {_ADVICE}", place=url)
+            return StorageError(
+                f"it failed with {type(error).__name__}. Check the address. {_ADVICE}", place=url
+            )
         return PassingError(f"the connection failed ({type(error).__name__})")
 
     def _call(self, method: str, url: str, **arguments: Any) -> Any:
@@ -64,8 +80,20 @@ class S3(Service):
     def stat(self, url: str) -> Stat | None:
         if not (key := split(url)[2]) or key.endswith("/"):
             return None
-        found = self._call("head_object", url, Key=key)
-        return Stat(found["ContentLength"], found.get("ETag", "").strip('"'))
+        try:
+            found = self._call("head_object", url, Key=key)
+        except StorageError:  # a policy may allow only what lies below the prefix
+            if self._has_keys_below(url):
+                return None
+            raise
+        if not found["ContentLength"] and self._has_keys_below(url):  # some tools mark a folder so
+            return None
+        return Stat(found["ContentLength"], _tag(found))
+
+    def _has_keys_below(self, url: str) -> bool:
+        with suppress(StorageError):
+            return self.is_folder(url)
+        return False
 
     def is_folder(self, url: str) -> bool:
         try:
@@ -83,7 +111,7 @@ class S3(Service):
             found.update((each["Prefix"][len(prefix) :], None) for each in page.get("CommonPrefixes", ()))
             for each in page.get("Contents", ()):
                 if name := each["Key"][len(prefix) :]:
-                    found[name] = Stat(each["Size"], each.get("ETag", "").strip('"'))
+                    found[name] = Stat(each["Size"], _tag(each))
             PROGRESS.get()("Listing files", len(found), None)
             if not page.get("IsTruncated"):
                 return found
@@ -110,14 +138,30 @@ class S3(Service):
         def close() -> None:
             loop.call_soon_threadsafe(lambda: loop.create_task(closing()))
 
-        stat = Stat(size, found.get("ETag", "").strip('"'))
-        return Reply(stat, start, start + length, read, close, is_ranged)
+        return Reply(Stat(size, _tag(found)), start, start + length, read, close, is_ranged)
 
     def put(self, url: str, file: Path) -> None:
-        self._trying(url, lambda files: files.put_file(str(file), url))
+        self._trying(url, lambda _: self._uploader.put_file(str(file), url))
 
     def delete(self, url: str) -> None:
         self._call("delete_object", url, Key=split(url)[2])
+
+
+def _refusal(status: int, code: str, url: str) -> Exception:
+    """S3 answers 400 to an expired token and to a slow upload as well, and names no code for a HEAD."""
+    if status == 416:
+        return EOFError()
+    if code == "RequestTimeout":
+        return PassingError("the upload was too slow")
+    if status in (400, 403):
+        named = f"{status} {code}" if code.isalpha() else status
+        reason = f"the server refuses access ({named}). {_ADVICE_BY_CODE.get(code, _ADVICE)}"
+        return StorageError(reason, place=url)
+    return refusal(status, url, _ADVICE)
+
+
+def _tag(found: dict[str, Any]) -> str:
+    return str(found.get("ETag", "")).strip('"')
 
 
 def _prefix(url: str) -> str:

@@ -83,6 +83,7 @@ class Service(ABC):
 
 
 _services: dict[str, Service] = {}
+_inherited: list[Service] = []
 _lock = threading.Lock()
 
 
@@ -95,9 +96,10 @@ def service_for(protocol: str) -> Service:
 
 
 def forget_services() -> None:
-    """A forked process must not share its parent's connections."""
+    """A forked process must not share its parent's connections, nor close them by freeing their owners."""
     global _lock
     _lock = threading.Lock()
+    _inherited.extend(_services.values())
     _services.clear()
 
 
