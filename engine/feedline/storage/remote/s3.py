@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,7 @@ class S3(Service):
         self._s3fs, self._fsspec = require("s3fs", "remote"), require("fsspec", "remote")
         self._errors = require("botocore.exceptions", "remote")
         self._files = self._connected()
+        self._uploader = cache(self._connected_for_uploads)
 
     def _connected(self, **options: Any) -> Any:
         config = {"max_pool_connections": 1024, "retries": {"total_max_attempts": 2}}
@@ -38,10 +39,9 @@ class S3(Service):
         files.retries = 1  # its five tries would multiply with ours
         return files
 
-    @cached_property
-    def _uploader(self) -> Any:
+    def _connected_for_uploads(self, anon: bool) -> Any:
         """A part of a large upload is worth trying again by itself."""
-        files = self._connected()
+        files = self._connected(anon=anon)
         files.retries = self._s3fs.S3FileSystem.retries
         return files
 
@@ -141,7 +141,7 @@ class S3(Service):
         return Reply(Stat(size, _tag(found)), start, start + length, read, close, is_ranged)
 
     def put(self, url: str, file: Path) -> None:
-        self._trying(url, lambda _: self._uploader.put_file(str(file), url))
+        self._trying(url, lambda files: self._uploader(files.anon).put_file(str(file), url))
 
     def delete(self, url: str) -> None:
         self._call("delete_object", url, Key=split(url)[2])
