@@ -19,7 +19,15 @@ GREETING = b"feedline serve: messages follow, from version "
 USUAL_COMMAND = "feedline serve"
 _INSTALL = "pip install ./engine"
 _CHILD = "import sys; sys.path[:] = sys.argv[1:]; from feedline.service.serving import serve; serve()"
-_SSH_OPTIONS = ("RemoteCommand=none", "ClearAllForwardings=yes", "ServerAliveInterval=5")
+_SSH_OPTIONS = (
+    "RemoteCommand=none",
+    "ClearAllForwardings=yes",
+    "ServerAliveInterval=5",
+    "ControlMaster=no",  # or ending it would end the user's other sessions; it still joins a master
+    "LogLevel=INFO",  # why it failed is told from what it prints
+)
+_UNATTENDED = ("BatchMode=yes", "ConnectTimeout=20")
+"""The timeout would also run while somebody types a jump host's password."""
 _SSH_FAILED, _NOT_FOUND = 255, (126, 127)
 
 
@@ -63,7 +71,7 @@ class Address:
         """Without `may_ask`, ssh fails where it would ask for a password."""
         if not self.host:
             return [sys.executable, "-c", _CHILD, *map(str, sys.path)]
-        options = [*_SSH_OPTIONS, *["BatchMode=yes"] * (not may_ask)]
+        options = [*_SSH_OPTIONS, *_UNATTENDED * (not may_ask)]
         return ["ssh", "-T", *(f"-o{each}" for each in options), "--", self.host, self.command]
 
     def start(self, may_ask: bool = True) -> subprocess.Popen[bytes]:
@@ -87,7 +95,8 @@ class Address:
         host, last = self.host, printed.strip().rpartition("\n")[2].strip()[:300]
         said = f" ({last})" if last else ""
         if had_greeted and host and code in (_SSH_FAILED, None):
-            return Ending(f"The connection to {host} was lost.", True, printed)
+            # ssh gives that code for a command that a signal has ended, too.
+            return Ending(f"The connection to {host} was lost, or the engine there crashed.", True, printed)
         if had_greeted or not host:
             how = (
                 f"crashed ({signal.strsignal(-code)})"
@@ -95,7 +104,7 @@ class Address:
                 else f"ended with exit code {code}"
             )
             return Ending(f"The engine{f' on {host}' * bool(host)} {how}.", had_greeted, printed)
-        if code == _SSH_FAILED and "host key" in printed.lower():
+        if code == _SSH_FAILED and "Host key verification failed" in printed:
             reason = f"ssh does not trust the key of {host}. Run 'ssh {host}' in a terminal to see why."
         elif code == _SSH_FAILED and re.search(
             "Permission denied|authentication fail", printed, re.IGNORECASE

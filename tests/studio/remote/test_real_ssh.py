@@ -42,7 +42,7 @@ def sshd(tmp_path, monkeypatch, qtbot):
         "Host unknown\n UserKnownHostsFile /dev/null\n"
         f"Host *\n HostName 127.0.0.1\n Port {port}\n User {getpass.getuser()}\n IdentitiesOnly yes\n"
         f" IdentityAgent none\n UserKnownHostsFile {tmp_path}/known_hosts\n GlobalKnownHostsFile /dev/null\n"
-        " StrictHostKeyChecking yes\n RequestTTY force\n"
+        " StrictHostKeyChecking yes\n RequestTTY force\n LogLevel QUIET\n"
     )
     put_ssh_on_path(
         monkeypatch, tmp_path / "bin", f'exec {shutil.which("ssh")} -F "{tmp_path}/ssh_config" "$@"'
@@ -95,3 +95,16 @@ def test_the_preview_over_ssh_is_the_batch_and_a_cut_connection_comes_back(sshd,
 def test_what_ssh_really_says_is_understood(sshd, user, host, advice):
     user.window.connecting.go_to(Address(host, "/nowhere/bin/feedline serve"))
     user.until(lambda: advice in user.window.connecting.banner.label.text())
+
+
+def test_a_crash_on_the_host_is_not_put_down_to_the_network_alone(sshd):
+    address = Address("gpu-box", "kill -KILL $$")
+    done = subprocess.run(address.arguments(), capture_output=True, text=True, stdin=subprocess.DEVNULL)
+    assert "crashed" in address.ended(done.returncode, done.stderr, had_greeted=True).reason
+
+
+def test_ssh_leads_no_other_sessions_and_an_unattended_attempt_gives_up(tmp_path):
+    (config := tmp_path / "config").write_text("ControlMaster auto\n")
+    ssh, *arguments = Address("gpu-box").arguments(may_ask=False)
+    settings = subprocess.check_output([ssh, "-G", "-F", config, *arguments], text=True).splitlines()
+    assert "controlmaster false" in settings and "connecttimeout none" not in settings
