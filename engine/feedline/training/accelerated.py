@@ -23,7 +23,9 @@ def ranks_per_share(accelerator: Any) -> int:
             "each rank makes whole batches of its own. Leave split_batches off, and divide the batch size.",
             node="to_dataloader",
         )
-    return int(getattr(getattr(accelerator, "parallelism_config", None), "non_data_parallel_size", 1))
+    # Not those of sequence parallelism, which read batches of their own and then exchange them.
+    config = getattr(accelerator, "parallelism_config", None)
+    return 1 if config is None else int(config.tp_size * config.cp_size)
 
 
 def prepared(

@@ -19,6 +19,8 @@ _LIGHTNING = ("lightning.pytorch.loops.", "pytorch_lightning.loops.")
 class Callers:
     divides: bool = False
     """Accelerate, alone or under transformers' Trainer, divides what it reads among several ranks."""
+    shares: int | None = None
+    """Into how many parts Lightning would divide the rows. Ranks that hold parts of one model have one."""
     batches: bool = False
     """A DataLoader stacks what it reads."""
     skips: int | None = None
@@ -68,7 +70,7 @@ def _shown_by(variables: dict[str, Any]) -> dict[str, Any]:
         return {"keeps_states": True}
     if "IterableDatasetShard" in kinds:
         return {"divides": owned["num_processes"] > 1}
-    if "DataLoaderDispatcher" in kinds:
+    if kinds & {"DataLoaderDispatcher", "DataLoaderShard"}:
         return {"divides": sys.modules["accelerate"].PartialState().num_processes > 1}
     if "SkipDataLoader" in kinds and "skip_batches" in owned:
         return {"skips": owned["skip_batches"]}
@@ -82,6 +84,7 @@ def _shown_by(variables: dict[str, Any]) -> dict[str, Any]:
     if kinds & {"_FitLoop", "_EvaluationLoop", "_PredictionLoop"}:
         # What Lightning gives to samplers. Its `current_epoch` is one behind while it resumes.
         epoch = owned["trainer"].fit_loop.epoch_progress.current.processed
+        shares = (owned["trainer"].distributed_sampler_kwargs or {}).get("num_replicas")
         fits = "_FitLoop" in kinds
-        return {"epoch": epoch, "evaluates": not fits, "fit_loop": owner if fits else None}
+        return {"epoch": epoch, "shares": shares, "evaluates": not fits, "fit_loop": owner if fits else None}
     return {}

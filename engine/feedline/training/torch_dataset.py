@@ -233,16 +233,18 @@ class TorchDataset(torch.utils.data.IterableDataset):  # type: ignore[misc,name-
 
     def _ranks(self) -> tuple[int, int]:
         """Among how many Feedline divides the rows, and which of them this is."""
-        divides = self._callers().divides
-        if self._shard and divides:
+        callers = self._callers()
+        if self._shard and callers.divides:
             raise PlanError(
                 "the rows would be sharded twice, by shard=True and by the trainer, and most never seen. "
                 "Write to_torch(shard=False), or use to_dataloader().",
                 node="to_torch",
             )
-        if self._shard is False or divides:
+        if self._shard is False or callers.divides:
             return 1, 0
         ranks, rank = self._world()
+        if callers.shares:  # kept, since a state may be asked for outside Lightning's loops
+            self._ranks_per_share = max(ranks // callers.shares, 1)
         return ranks // self._ranks_per_share, rank // self._ranks_per_share
 
     def _share(self) -> Pipeline:

@@ -3,9 +3,11 @@
 import sys
 from importlib.util import find_spec
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from feedline.training.accelerated import ranks_per_share
 from support.ranks import on_two_ranks
 
 pytestmark = [
@@ -66,3 +68,14 @@ def test_shard_false_gives_each_rank_all_rows(ranks):
 
 def test_gather_for_metrics_leaves_out_the_padding(ranks):
     assert sorted(ranks[0]["mistakes"]["gathered"]["result"]) == list(range(13))
+
+
+def test_ranks_that_hold_parts_of_one_model_get_the_same_rows(ranks):
+    assert ranks[0]["parted"] == ranks[1]["parted"] and len(ranks[0]["parted"]) == 2 * STEPS
+    assert [rank["mistakes"]["undivided"] for rank in ranks] == [{"result": 8, "said": []}] * 2
+
+
+@pytest.mark.parametrize(("sizes", "sharing"), [({"tp_size": 2, "cp_size": 3}, 6), ({"sp_size": 2}, 1)])
+def test_ranks_share_rows_as_under_accelerates_own_loaders(sizes, sharing):
+    config = pytest.importorskip("accelerate").ParallelismConfig(**sizes)
+    assert ranks_per_share(SimpleNamespace(split_batches=False, parallelism_config=config)) == sharing

@@ -13,7 +13,7 @@ import torch
 import transformers
 from lightning.pytorch.callbacks import ModelCheckpoint
 from lightning.pytorch.plugins.environments import LightningEnvironment
-from lightning.pytorch.strategies import DDPStrategy
+from lightning.pytorch.strategies import DDPStrategy, ModelParallelStrategy
 
 import feedline as fl
 
@@ -159,6 +159,21 @@ def trainer_runs():
         yield name, {step or 0: under_trainer(name, make(), step, **more) for step in (None, 6)}
 
 
+def on_parts_of_one_model():
+    """The rows that this rank gets where both ranks hold parts of one model."""
+
+    class Parted(Model):
+        def configure_model(self):
+            pass
+
+    strategy = ModelParallelStrategy(1, 2, process_group_backend="gloo")
+    strategy.cluster_environment = LightningEnvironment()
+    quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
+    trainer = lightning.Trainer(accelerator="cpu", devices=2, strategy=strategy, max_epochs=1, **quiet)
+    trainer.fit(model := Parted(), SIZED.to_dataloader())
+    return model.seen
+
+
 def said_by(action):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", fl.DataWarning)
@@ -180,7 +195,13 @@ def mistakes():
         loader = accelerator.prepare(fl.arrays({"x": np.arange(13)}).batch(4).to_dataloader())
         return [x for batch in loader for x in accelerator.gather_for_metrics(batch["x"]).tolist()]
 
+    def undivided():
+        """As Accelerate prepares a loader where all ranks hold parts of one model."""
+        loader = torch.utils.data.DataLoader(ROWS.to_torch(), 4)
+        return len(list(accelerate.data_loader.prepare_data_loader(loader, num_processes=1, process_index=0)))
+
     return {
+        "undivided": said_by(undivided),
         "shard=True": said_by(lambda: read(ROWS.to_torch(shard=True))),
         "own shard": said_by(lambda: read(ROWS.shard(2, RANK).to_torch())),
         "batched": said_by(lambda: read(SIZED.to_torch())),
@@ -197,6 +218,7 @@ if __name__ == "__main__":
         "mistakes": mistakes(),
         "trainer": said_by(lambda: dict(trainer_runs())),
         "lightning": said_by(lambda: dict(lightning_runs())),
+        "parted": on_parts_of_one_model(),
     }
     (FOLDER / f"{RANK}.json").write_text(json.dumps(results))
     torch.distributed.destroy_process_group()
