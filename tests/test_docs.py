@@ -37,14 +37,14 @@ def test_the_code_on_each_page_runs(script, tmp_path):
     assert done.returncode == 0, done.stderr.decode()
 
 
-def test_no_python_block_is_left_without_a_test():
+def test_no_block_is_left_without_a_test():
     tests = "".join(path.read_text("utf-8") for path in (ROOT / "tests").rglob("*.py"))
-    taken = set(re.findall(r'\bfragment\("([^"]+)", "([^"]+)"\)', tests))
-    others = {"python", "sh", "text", "json", "toml"}
-    found = [
-        (page.name, each.heading) for page in PAGES for each in blocks(page) if each.language not in others
-    ]
-    assert sorted(found) == sorted(taken), "mark a block as python, or run it: see support/manual.py"
+    taken = re.findall(r'\bfragment\("([^"]+)", "([^"]+)"(?:, "(\w+)")?\)', tests)
+    covered = {(page, heading, language or "py") for page, heading, language in taken}
+    covered.add(("architecture.md", "Rows are chosen before they are read", "text"))  # a diagram
+    found = {(page.name, each.heading, each.language) for page in PAGES for each in blocks(page)}
+    left = {each for each in found - covered if each[2] not in ("python", "sh")}
+    assert not left, "mark a block as python, or run it: see support/manual.py"
 
 
 def links(page):

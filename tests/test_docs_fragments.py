@@ -1,8 +1,10 @@
-"""The manual's `py` blocks, each given the model, server or file that it takes for granted."""
+"""The manual's `py` blocks, files and output, each given the model, server or data it takes for granted."""
 
 import json
+import shutil
 import subprocess
 import sys
+import tomllib
 
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ from feedline.export import export
 from support.export_cases import EXAMPLES
 from support.manual import fragment
 from support.peers import run_peer
+from support.rows import assert_same_rows
 from support.shards import write_shards
 from support.web_server import WebServer
 
@@ -35,6 +38,38 @@ def test_shards_behind_a_url(tmp_path, monkeypatch):
         exec(code, names)
         keys = [key for batch in names["ds"] for key in batch["__key__"]]
     assert sorted(keys) == sorted(row["__key__"] for row in fl.webdataset(tmp_path / "*.tar"))
+
+
+def test_the_document_loads(tmp_path):
+    shutil.copytree(EXAMPLES / "data/photos", tmp_path / "photos")
+    (tmp_path / "train.feedline").write_text(fragment("documents.md", "The file", "json"))
+    loaded = fl.load(tmp_path / "train.feedline", output="train")
+    assert_same_rows(loaded, fl.image_folder(tmp_path / "photos").shuffle().with_options(seed=7))
+
+
+def test_the_checker_prints_what_its_page_shows(monkeypatch, capsys):
+    monkeypatch.chdir(EXAMPLES / "data")
+    exec(fragment("checks.md", "The checker", "python"), {})
+    assert capsys.readouterr().out == fragment("checks.md", "The checker", "text")
+
+
+def test_the_entry_point_ships_the_page_s_transform(tmp_path):
+    declared = tomllib.loads(fragment("passes.md", "Shipping a plugin", "toml"))["project"]["entry-points"]
+    ((group, entries),) = declared.items()
+    ((name, module),) = entries.items()
+    files = {
+        "fog-1.dist-info/METADATA": "Name: fog\nVersion: 1\n",
+        "fog-1.dist-info/entry_points.txt": f"[{group}]\n{name} = {module}\n",
+        f"{module.replace('.', '/')}.py": fragment("passes.md", "Writing a transform", "python").split(
+            "next("
+        )[0],
+    }
+    for path, text in files.items():
+        (tmp_path / path).parent.mkdir(exist_ok=True)
+        (tmp_path / path).write_text(text)
+    code = "from feedline.document.model.catalog import node_types; print(node_types()['RandomFog'].summary)"
+    printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
+    assert printed == "Blend the image with white.\n"
 
 
 @pytest.mark.peers

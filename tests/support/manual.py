@@ -2,6 +2,7 @@
 
 A page's `python` blocks run as one script, in test_docs.py. A `py` block needs something that the page does
 not make, such as a model or a server: a test supplies that, and takes the block with `fragment`.
+The `sh` blocks are in test_docs_commands.py.
 """
 
 import re
@@ -31,6 +32,6 @@ def blocks(page):
             yield Block(heading, language, code)
 
 
-def fragment(page, heading):
-    (code,) = (block.code for block in blocks(ROOT / "docs" / page) if block[:2] == (heading, "py"))
+def fragment(page, heading, language="py"):
+    (code,) = (block.code for block in blocks(ROOT / "docs" / page) if block[:2] == (heading, language))
     return code
