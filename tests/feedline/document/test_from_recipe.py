@@ -80,6 +80,11 @@ def test_fragments_as_people_copy_them_give_the_same_steps(text):
         ("T.Compose([T.ElasticTransform(), T.Pad(1), Mine()])", "no counterpart for ElasticTransform; Mine"),
         ("T.RandomEqualize()", "no counterpart for RandomEqualize"),  # ours spreads the levels otherwise
         ("A.Compose([A.Rotate(border_mode=4)])", r"Rotate \(border_mode=4\)"),
+        ("A.RandomOrder([A.HorizontalFlip(), A.VerticalFlip()])", "no counterpart for RandomOrder"),
+        ("A.Compose([A.ToFloat(), A.Rotate(fill=0.5)])", "fill=0.5 on scaled pixels"),
+        ("A.Compose([A.Normalize(), A.ShiftScaleRotate(fill=-1.5)])", "fill=-1.5 on scaled pixels"),
+        ("import timm\ntimm.data.create_transform(32, normalize=False)", "normalize=False"),
+        ("import timm\ntimm.data.create_transform(32, True, color_jitter_prob=0)", "color_jitter_prob=0"),
         ("import other.transforms as T\nT.Compose([T.Resize(8)])", "holds no transform"),
         ("T.Compose([T.Resize(8)", "line 1.*not valid Python"),
     ],
@@ -87,6 +92,12 @@ def test_fragments_as_people_copy_them_give_the_same_steps(text):
 def test_what_cannot_be_converted_is_named(text, message):
     with pytest.raises(fl.PlanError, match=message):
         fl.from_recipe(text)
+
+
+@pytest.mark.parametrize("arguments", ["p=0.3", "None, None, None, 0.3"])
+def test_a_compose_keeps_its_chance(arguments):
+    (step,) = fl.from_recipe(f"A.Compose([A.HorizontalFlip(p=1)], {arguments})")
+    assert (step.kind, step.prob) == ("RandomApply", 0.3)
 
 
 def test_steps_that_stay_foreign_bring_their_code_and_are_not_run(tmp_path):

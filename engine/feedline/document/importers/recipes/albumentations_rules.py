@@ -28,9 +28,9 @@ def _around(limit: Any, middle: float = 0) -> tuple[float, float]:
     return middle + low, middle + high
 
 
-def _fill(border_mode: int, fill: Any) -> Any:
+def _fill(chain: Chain, border_mode: int, fill: Any) -> Any:
     require(border_mode == 0, f"border_mode={border_mode}")
-    return fill_of(fill)
+    return fill_of(chain, fill)
 
 
 def _by_one_side(make: Callable[[int, Inter], Transform]) -> Rule:
@@ -74,6 +74,11 @@ def _normalize(
     return [v.Normalize(mean.tolist(), std.tolist())]
 
 
+def _to_float(chain: Chain, max_value: float | None = None, *, p: float = 1.0) -> list[Transform]:
+    chain.is_scaled = True
+    return sometimes(p, v.Rescale(1 / (max_value or 255), 0.0))
+
+
 def _to_tensor(chain: Chain, *, p: float = 1.0) -> list[Transform]:
     chain.to_tensor()
     return []
@@ -98,7 +103,7 @@ def _shift_scale_rotate(
 ) -> list[Transform]:
     low, high = _around(rotate_limit)  # anticlockwise
     x, y = (_around(shift_limit if each is None else each) for each in (shift_limit_x, shift_limit_y))
-    scale, border = _around(scale_limit, 1), _fill(border_mode, fill)
+    scale, border = _around(scale_limit, 1), _fill(chain, border_mode, fill)
     return sometimes(p, v.RandomAffine((-high, -low), (*x, *y), scale, None, _mode(interpolation), border))
 
 
@@ -132,14 +137,14 @@ RULES: dict[str, Rule] = {
         p * 3 / 4, RandomChoice([_turn(90), _turn(180), _turn(270)])
     ),
     "Rotate": lambda chain, limit=90, interpolation=1, border_mode=0, *, fill=0, p=0.5: sometimes(
-        p, v.RandomRotation(_around(limit), _mode(interpolation), fill_value=_fill(border_mode, fill))
+        p, v.RandomRotation(_around(limit), _mode(interpolation), fill_value=_fill(chain, border_mode, fill))
     ),
     "ShiftScaleRotate": _shift_scale_rotate,
     "ColorJitter": _jitter,
     "ToGray": lambda chain, num_output_channels=3, *, p=0.5: sometimes(p, v.Grayscale(num_output_channels)),
     "InvertImg": lambda chain, p=0.5: [v.RandomInvert(p)],
     "Normalize": _normalize,
-    "ToFloat": lambda chain, max_value=None, *, p=1: sometimes(p, v.Rescale(1 / (max_value or 255), 0.0)),
+    "ToFloat": _to_float,
     "ToTensorV2": _to_tensor,
     "NoOp": lambda chain, p=0.5: [],
 }

@@ -58,9 +58,11 @@ def one_or_pair(size: Any) -> Any:
     return size[0] if isinstance(size, list | tuple) and len(size) == 1 else size
 
 
-def fill_of(fill: Any) -> Any:
+def fill_of(chain: Chain, fill: Any) -> Any:
     """A mask's border is its own affair here: 0, or its ignore value."""
     if isinstance(fill, dict):
         fill = fill.get("Image", fill.get("others"))
-    values = [round(each) for each in (fill if isinstance(fill, list | tuple) else [fill or 0])]
+    given = fill if isinstance(fill, list | tuple) else [fill or 0]
+    require(not chain.is_scaled or not any(given), f"fill={fill!r} on scaled pixels")
+    values = [round(each) for each in given]
     return values[0] if len(values) == 1 else tuple(values)

@@ -171,11 +171,12 @@ class _Conversion:
 
     def _container(self, part: Part, children: list[Part], chain: Chain) -> list[Transform]:
         is_theirs = part.library == ALBUMENTATIONS
-        chance = part.kwargs.get("p", part.args[1] if len(part.args) > 1 and part.name != "Compose" else None)
+        chance = _given_chance(part)
         usual = 1 if part.name == "Compose" else 0.5
         before, reported = replace(chain), len(self.imported.foreign)
         try:
-            require(part.name != "SomeOf", "")
+            # Albumentations' RandomOrder is a SomeOf: it applies only `n` of its steps.
+            require(not (is_theirs and part.name in ("SomeOf", "RandomOrder")), "")
             is_weighted = part.name == "RandomChoice" and isinstance(chance, list | tuple)
             numbers = chance if is_weighted else [0 if chance is None else chance]
             require(all(isinstance(each, int | float) for each in numbers), "(with these arguments)")
@@ -215,9 +216,14 @@ class _Conversion:
         return [Foreign(things[0] if is_whole else import_module(module).Compose(things))]
 
 
+def _given_chance(container: Part) -> Any:
+    place = 4 if container.name == "Compose" else 1
+    return container.kwargs.get("p", container.args[place] if len(container.args) > place else None)
+
+
 def _flattened(parts: Sequence[Part]) -> list[Part]:
     def is_plain(part: Part) -> bool:
-        return part.name == "Compose" and part.kwargs.get("p", 1) == 1 and not _box_limits(part)
+        return part.name == "Compose" and _given_chance(part) in (None, 1) and not _box_limits(part)
 
     groups = (_flattened(p.children) if p.children is not None and is_plain(p) else [p] for p in parts)
     return [part for group in groups for part in group]

@@ -39,12 +39,6 @@ def _warping(interpolation: Any) -> Inter:
     return modes[name]
 
 
-def _fill(chain: Chain, fill: Any) -> Any:
-    values = fill.values() if isinstance(fill, dict) else fill if isinstance(fill, list | tuple) else [fill]
-    require(not chain.is_scaled or not any(values), f"fill={fill!r} on scaled pixels")
-    return fill_of(fill)
-
-
 def _resize(
     chain: Chain, size: Any, interpolation: Any = "bilinear", max_size: Any = None, antialias: Any = True
 ) -> list[Transform]:
@@ -80,7 +74,7 @@ def _random_crop(
     padding_mode: Any = "constant",
 ) -> list[Transform]:
     padding = one_or_pair(padding) or None
-    return [v.RandomCrop(one_or_pair(size), padding, pad_if_needed, _fill(chain, fill), padding_mode)]
+    return [v.RandomCrop(one_or_pair(size), padding, pad_if_needed, fill_of(chain, fill), padding_mode)]
 
 
 def _rotation(
@@ -94,7 +88,7 @@ def _rotation(
 ) -> list[Transform]:
     middle = center and (center[0] - 0.5, center[1] - 0.5)  # it counts from the first pixel's corner
     return [
-        v.RandomRotation(degrees, _warping(resample or interpolation), expand, middle, _fill(chain, fill))
+        v.RandomRotation(degrees, _warping(resample or interpolation), expand, middle, fill_of(chain, fill))
     ]
 
 
@@ -108,7 +102,7 @@ def _affine(
     fill: Any = 0,
 ) -> list[Transform]:
     shifts = translate and (-translate[0], translate[0], -translate[1], translate[1])
-    return [v.RandomAffine(degrees, shifts, scale, shear, _warping(interpolation), _fill(chain, fill))]
+    return [v.RandomAffine(degrees, shifts, scale, shear, _warping(interpolation), fill_of(chain, fill))]
 
 
 def _perspective(
@@ -186,7 +180,7 @@ def _sanitize(
 
 def _policy(chain: Chain, interpolation: Any, fill: Any) -> dict[str, Any]:
     require(not chain.is_scaled, "on scaled pixels")
-    return {"interpolation": _warping(interpolation), "fill_value": fill_of(fill)}
+    return {"interpolation": _warping(interpolation), "fill_value": fill_of(chain, fill)}
 
 
 def _rand_augment(
@@ -236,9 +230,13 @@ def _create_transform(
     re_mode: str = "const",
     re_count: int = 1,
     crop_pct: float | None = None,
+    color_jitter_prob: float | None = None,
+    normalize: bool = True,
 ) -> list[Part]:
     """timm's factory, as source text names it."""
     require(not (is_training and auto_augment), f"auto_augment={auto_augment!r}")
+    require(color_jitter_prob is None, f"color_jitter_prob={color_jitter_prob}")
+    require(normalize, f"normalize={normalize}")
     size = tuple(input_size[-2:]) if isinstance(input_size, list | tuple) else (input_size,) * 2
     ending = [Part(V1, "ToTensor"), Part(V1, "Normalize", (mean, std))]
     if not is_training:
@@ -283,7 +281,7 @@ RULES: dict[str, Rule] = {
     "RandomResizedCrop": _random_resized_crop,
     "RandomSizedCrop": _random_resized_crop,
     "Pad": lambda chain, padding, fill=0, padding_mode="constant": [
-        v.Pad(one_or_pair(padding), _fill(chain, fill), padding_mode)
+        v.Pad(one_or_pair(padding), fill_of(chain, fill), padding_mode)
     ],
     "RandomHorizontalFlip": lambda chain, p=0.5: [v.RandomHorizontalFlip(p)],
     "RandomVerticalFlip": lambda chain, p=0.5: [v.RandomVerticalFlip(p)],
