@@ -65,8 +65,7 @@ class TokenRow:
             length = min(max(int(measured), 0), len(value))
         else:
             length = unpadded_length(value, pad)
-            closes = pad is not None and pad in (spec.detail("separator"), spec.detail("last"))
-            length += closes and 0 < length < len(value)  # the end token also serves as padding
+            length += ends_as_padding(spec, pad) and 0 < length < len(value)
         if segments is not None and spec.detail("padded"):
             ends = np.flatnonzero(np.diff(row[segments][:length], append=0))
         elif (separator := spec.detail("separator")) is not None:
@@ -77,6 +76,11 @@ class TokenRow:
             (o for o in others if o != segments and _repeats(row[o][:length], value[:length])), None
         )
         return cls(length, ends, labels, segments)
+
+
+def ends_as_padding(spec: TensorSpec, pad: Any) -> bool:
+    """Whether the token that ends its rows also serves as their padding."""
+    return pad is not None and pad in (spec.detail("separator"), spec.detail("last"))
 
 
 def unpadded_length(value: Array, pad: Any) -> int:

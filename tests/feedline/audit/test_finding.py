@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import feedline as fl
+from feedline import text, transforms
 from feedline import vision as v
 from feedline.document.model import edits
 from feedline.document.model.catalog import new_node
@@ -148,3 +149,15 @@ def test_rows_that_are_zipped_are_excluded_with_their_partners(tmp_path):
         [list(map(str, row.values())) for row in dataset_of(document, name)] for name in ("output", "alone")
     ]
     assert rows == [[["0", "0"], ["2", "2"]], [["0"], ["2"]]]
+
+
+@pytest.mark.parametrize("padding", [None, "PadEnd"])
+def test_a_bar_of_token_lengths_finds_its_rows_without_their_padding(padding):
+    words = fl.arrays({"text": ["a b c", "a", "b c a", "a b c a b"]}).map(text.WhitespaceTokenizer())
+    ids = words.map(text.Lookup(words.build_vocab(["text"], special_tokens=["<pad>"])))
+    ds = ids.map(transforms.PadEnd([8], 0)) if padding else ids
+    statistics, _ = Scan(ds._pipeline, Cancel()).in_order()
+    (card,) = (each for each in cards(statistics) if each.topic == "length in tokens")
+    assert card.series[0].mean == 3
+    three = Condition(Field("text", card.measure), "", (), 3, 4)
+    assert found(Probe(ds._pipeline), Query((three,)))[0].tolist() == [0, 2]

@@ -12,7 +12,14 @@ from feedline.formats.language.spelling import spelled
 from feedline.inspection.statistics.cards import Card, balance, histogram, share
 from feedline.inspection.statistics.measures import Measure, of_values
 from feedline.inspection.statistics.summaries import PADDING_WASTE, Siblings, Summary, Values
-from feedline.inspection.token_rows import TokenRow, holds_labels, ids_in, own_padding, unpadded_length
+from feedline.inspection.token_rows import (
+    TokenRow,
+    ends_as_padding,
+    holds_labels,
+    ids_in,
+    own_padding,
+    unpadded_length,
+)
 from feedline.roles.token_labels import NOT_LEARNT
 
 
@@ -58,11 +65,15 @@ class TokensSummary(Values, role="tokens"):
     def measures(self, first: Array) -> Iterator[Measure]:
         if holds_labels(self.name, self.spec):
             yield Measure("learnt tokens", "({x} != -100).sum()", ("learnt",))
-        yield from of_values(
-            first,
-            ("commonest tokens", "commonest learnt tokens"),
-            ("truncated", "length in tokens", PADDING_WASTE),
-        )
+        lengths = "truncated", "length in tokens", PADDING_WASTE
+        for each in of_values(first, ("commonest tokens", "commonest learnt tokens"), lengths):
+            is_padded = each.plots == lengths and self.pad is not None and first.ndim == 1
+            yield replace(each, code=self._unpadded_length()) if is_padded else each
+
+    def _unpadded_length(self) -> str:
+        """As the plots count it, so that a click on a bar finds its rows."""
+        code = f"np.flatnonzero({{x}} != {np.asarray(self.pad).item()!r}).max(initial=-1) + 1"
+        return f"min({code} + 1, len({{x}}))" if ends_as_padding(self.spec, self.pad) else code
 
     def cards(self) -> Iterator[Card]:
         if holds_labels(self.name, self.spec):
