@@ -191,7 +191,7 @@ def export(
 
         if to not in scripts.TARGETS:
             raise typer.BadParameter(f"choose from {', '.join(scripts.TARGETS)}.", param_hint="--to")
-        _keep_from_overwriting(file, out)
+        _keep_from_overwriting(file, out, "--out")
         document = opened(file, settings, seed, workers)
         script = scripts.export(
             with_agreed_hosts(document) if trust else document, to, out or "script.py", output, trainer
@@ -244,6 +244,7 @@ def audit(
     with ending_cleanly(as_json):
         from feedline.cli import auditing
 
+        _keep_from_overwriting(Path(data), report, "--report")
         pipelines = auditing.pipelines(data, output, settings, workers, trust)
         code = auditing.audit(pipelines, column, report, strict, as_json)
     raise typer.Exit(code or 0)
@@ -325,6 +326,6 @@ def preview(
             say(f"Wrote {out}")
 
 
-def _keep_from_overwriting(file: Path, out: Path | None) -> None:
-    if out is not None and out.exists() and out.samefile(file):
-        raise typer.BadParameter("that is the pipeline's own file.", param_hint="--out")
+def _keep_from_overwriting(file: Path, out: Path | None, option: str) -> None:
+    if out is not None and out.exists() and file.exists() and out.samefile(file):
+        raise typer.BadParameter("that would overwrite FILE itself.", param_hint=option)

@@ -206,6 +206,15 @@ def test_the_command_writes_one_page_in_which_names_stay_text(tmp_path):
     assert (result.exit_code, "3 of 3 rows flagged." in result.stdout) == (1, True)
 
 
+def test_a_report_does_not_replace_what_is_audited(tmp_path):
+    (data := tmp_path / "a.txt").write_text("one line\n")
+    fl.text_lines(data).save(tmp_path / "a.feedline")
+    for given in (data, tmp_path / "a.feedline"):
+        before = given.read_bytes()
+        result = CliRunner().invoke(app, ["audit", str(given), "--report", str(given)])
+        assert (result.exit_code, given.read_bytes()) == (2, before)
+
+
 def test_text_in_a_report_stays_text(tmp_path):
     fl.arrays({"text": np.array(["</blockquote><img src=x>"] * 2)}).audit(report=tmp_path / "a.html")
     page = Page(tmp_path / "a.html")
