@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QHideEvent, QShowEvent
-from PySide6.QtWidgets import QLabel, QMenu, QSplitter, QStackedWidget, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QLabel, QMenu, QSizePolicy, QSplitter, QStackedWidget, QVBoxLayout, QWidget
 
 from feedline.service.request import EngineError
 from feedline.service.requests.closer_looks import Trace, Variations, Zoom
 from feedline.service.requests.finding import Found
 from feedline_studio import plain
-from feedline_studio.editing.naming import size_caption
+from feedline_studio.banner import Banner
+from feedline_studio.editing.naming import node_caption, size_caption
 from feedline_studio.editing.session import Session
 from feedline_studio.panels.base import Panel
 from feedline_studio.panels.browsing import Browsing
@@ -30,6 +31,7 @@ from feedline_studio.panels.samples.schema_view import SchemaView
 from feedline_studio.panels.samples.zoom import Closeup, ZoomView
 from feedline_studio.preview.bridge import SAMPLES_CHANNEL, Bridge, Prepared
 from feedline_studio.preview.cells import Cell
+from feedline_studio.preview.checker import Checker
 from feedline_studio.preview.runner import Runner
 
 _NOTHING = "Select a node to see its samples. To start a pipeline, drop a folder or a file on the canvas."
@@ -51,6 +53,10 @@ class SamplesPanel(Panel):
         self.pinned_feed = Feed(self.pinned_grid, bridge, "samples-a")
         self.schema_view = SchemaView()
         self.legend = Legend()
+        self.remedies = Banner()
+        self.remedies.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self._culprit = ""
+        """The node whose error is shown in place of the samples."""
         self.zoom: ZoomView | None = None
         self._zoomed = self.feed
         self._made_side = 0
@@ -107,7 +113,7 @@ class SamplesPanel(Panel):
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(0)
-        for row in (self.bar, self.finder, self.chips):
+        for row in (self.bar, self.finder, self.chips, self.remedies):
             layout.addWidget(row)
         layout.addWidget(body, 1)
         layout.addWidget(self.legend)
@@ -118,7 +124,7 @@ class SamplesPanel(Panel):
         return math.ceil(self.bar.side.value() * self.devicePixelRatioF() / _SIDE_STEP) * _SIDE_STEP
 
     def refresh(self) -> None:
-        target = self.target
+        target, self._culprit = self.target, ""
         self.bar.heading.setText(self.node_title)
         self.chips.show_for(target)
         self.finder.start(None if self.bridge.held else target)
@@ -173,7 +179,7 @@ class SamplesPanel(Panel):
             self.bridge.submit("exclude", request, then, snapshot=shown.snapshot)
 
     def _show(self, shown: Shown) -> None:
-        self._made_side = self._side
+        self._made_side, self._culprit = self._side, ""
         if not self.grid.groups:
             self.grid.show_message("Loading…")
         self.feed.show(shown, self._side)
@@ -207,7 +213,7 @@ class SamplesPanel(Panel):
         self.invalidate()
 
     def _follow_status(self, node: str) -> None:
-        if node == self.node:
+        if node in (self.node, self._culprit):
             self._describe()
 
     def _describe(self) -> None:
@@ -221,6 +227,26 @@ class SamplesPanel(Panel):
         is_batched = any(group.title for group in self.grid.groups[:1])
         self.finder.jump.setPlaceholderText("Go to batch" if is_batched else "Go to row")
         self._describe_pick()
+        self._offer_remedies()
+
+    def _offer_remedies(self) -> None:
+        """One bad row ends its whole batch, so its node's samples and fixes are put a click away."""
+        node = self.session.document.nodes.get(self._culprit)
+        choices: dict[str, Callable[[], object]] = {}
+        if node is not None and node.id != self.node:
+            choices["Show its samples"] = self._show_culprit
+        for finding in self.session.status(self._culprit).findings:
+            if finding.fix:
+                choices[f"Fix: {finding.fix}"] = partial(Checker.of(self.bridge, self.runner).fix, finding)
+        if node is not None and choices:
+            self.remedies.say(f"Training would stop at {node_caption(node)}.", choices)
+        else:
+            self.remedies.hide()
+
+    def _show_culprit(self) -> None:
+        culprit = self._culprit
+        self.pin_button.setChecked(False)
+        self.session.reveal(culprit)
 
     def _describe_pick(self) -> None:
         count, cell = len(self.grid.selected), self.grid.cells.get(self.grid.current or (-1, 0))
@@ -232,6 +258,7 @@ class SamplesPanel(Panel):
         if (shown := self.feed.shown) is not None:
             self.bridge.report_error(shown.snapshot, shown.target, error)
             self.grid.show_message(*shown.snapshot.explain(shown.target, error))
+            self._culprit = error.origin if error.place and self.grid.message_is_error else ""
         self._describe()
 
     def _fail_pinned(self, error: EngineError) -> None:

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QApplication
 
 from feedline_studio.panels.samples.painting import TableStyle, Texts
 from feedline_studio.panels.samples.panel import SamplesPanel
+from feedline_studio.preview.checker import Checker
 from support.previews import classification, drawn, editor_parts, photo_folder, source_of
 
 LEFT = Qt.MouseButton.LeftButton
@@ -205,8 +206,22 @@ def test_a_bad_row_is_a_failed_cell_among_the_rest_and_names_its_node_downstream
     grid = editor.panel.grid
     assert grid.message_is_error and "Decode, upstream" in grid.message and "006.jpg" in grid.message
     assert "The Audit panel finds" in grid.message
-    editor.select("decode")
+    editor.click(editor.panel.pin_button)
+    editor.click(editor.panel.remedies.buttons["Show its samples"])
     assert [bool(grid.cells[0, k].sample.failure) for k in range(8)] == [k == 6 for k in range(8)]
+    assert editor.panel.remedies.isHidden()
+
+
+def test_a_bad_row_in_the_first_batch_can_be_skipped_from_its_error(editor, tmp_path):
+    (tmp_path / "rows.jsonl").write_text('{"n": 0}\n{"n": \n' + '{"n": 1}\n' * 6)
+    Checker.of(editor.bridge, editor.runner)
+    editor.load(drawn(source_of("jsonl", tmp_path / "rows.jsonl"), ("batch", {"batch_size": 4}), "output"))
+    grid, remedies, fix = editor.panel.grid, editor.panel.remedies, "Fix: Skip bad rows, with on_error='skip'"
+    assert grid.message_is_error and "line 2" in grid.message
+    editor.until(lambda: fix in remedies.buttons)
+    editor.click(remedies.buttons[fix])
+    editor.until(lambda: grid.cells)
+    assert grid.groups[0].count == 4 and remedies.isHidden()
 
 
 def test_a_node_without_rows_says_so(editor, tmp_path):
