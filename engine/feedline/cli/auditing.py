@@ -15,7 +15,7 @@ from feedline.document.building.built import choose_output
 from feedline.document.model.graph import output_name
 from feedline.errors import PlanError
 from feedline.inspection.audit import auditing
-from feedline.inspection.audit.listing import TITLES, with_fault
+from feedline.inspection.audit.listing import TITLES, by_fault
 from feedline.layouts import only_layout
 from feedline.passes.pipeline import Pipeline
 from feedline.storage import Location
@@ -56,7 +56,7 @@ def audit(
         from feedline.inspection.audit.report import write_report
 
         write_report(found, page)
-    faults = {fault: each for fault in TITLES if (each := with_fault(rows, fault))}
+    faults = by_fault(rows)
     if as_json:
         counts = {fault: len(each) for fault, each in faults.items()}
         totals = {"rows": len(found.table), "rows_read": found.rows_read, "counts": counts}

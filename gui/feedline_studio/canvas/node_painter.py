@@ -25,7 +25,7 @@ from feedline_studio.canvas.face import (
 
 Detail: TypeAlias = Literal["full", "brief", "title"]
 RADIUS, PORT_RADIUS = 7.0, 5.0
-DETAIL_ZOOM, FULL_ZOOM = 0.55, 0.85
+DETAIL_ZOOM, _FULL_ZOOM = 0.55, 0.85
 _BRIEF_PIXELS, _BRIEF_LINE = 16, 20
 _INNER = WIDTH - 2 * PADDING
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
@@ -34,7 +34,7 @@ _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 
 def detail_at(zoom: float) -> Detail:
     """Each keeps its text about 9 pixels high on screen, or more."""
-    return "full" if zoom >= FULL_ZOOM else "brief" if zoom >= DETAIL_ZOOM else "title"
+    return "full" if zoom >= _FULL_ZOOM else "brief" if zoom >= DETAIL_ZOOM else "title"
 
 
 def tint_of(face: Face) -> QColor:

@@ -16,7 +16,7 @@ from feedline.document.files.loading import code_of
 from feedline.document.model.catalog import new_node, node_type, title_of
 from feedline.document.model.graph import DocNode, Document
 from feedline.document.model.hosts import hosts_of
-from feedline.document.model.values import map_strings
+from feedline.document.model.values import strings_in
 from feedline_studio import settings
 from feedline_studio.banner import Banner
 from feedline_studio.editing.session import Session
@@ -32,15 +32,9 @@ def _starter_code(kind: str) -> frozenset[str]:
 
 def _code_and_files(node: DocNode) -> frozenset[str]:
     """A function's name stands for other code in another file."""
-    found = code_of(node)
-
-    def keep(path: str) -> str:
-        found.append(path)
-        return path
-
-    if found:
-        map_strings(node.params, node_type(node.type).params, path=keep)
-    return frozenset([*found, *(_HOST + host for host in hosts_of(node))])
+    code = code_of(node)
+    files = strings_in(node.params, node_type(node.type).params, "path") if code else []
+    return frozenset([*code, *files, *(_HOST + host for host in hosts_of(node))])
 
 
 class Trust(QObject):

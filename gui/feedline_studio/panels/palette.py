@@ -62,7 +62,7 @@ class Palette(QWidget):
     chosen = Signal(str, str)
     """The kind of node to add, and the column if the user chose one."""
 
-    def __init__(self, session: Session | None = None) -> None:
+    def __init__(self, session: Session) -> None:
         super().__init__()
         self._session, self._schema, self._is_chosen = session, Schema(), False
         self.column = QComboBox()
@@ -102,13 +102,11 @@ class Palette(QWidget):
         theme.themes.changed.connect(self._list)
         self.column.activated.connect(self._choose_column)
         self._painted = False
-        if session is not None:
-            session.selection_changed.connect(self._follow_selection)
-            session.status_changed.connect(self._follow_selection)
+        session.selection_changed.connect(self._follow_selection)
+        session.status_changed.connect(self._follow_selection)
 
     def _follow_selection(self) -> None:
         session = self._session
-        assert session is not None
         node = session.document.nodes.get(session.current or "")
         is_open = node is not None and node.id in session.selection and bool(node_type(node.type).outputs)
         schema = session.status(session.current or "").schema if is_open else Schema()

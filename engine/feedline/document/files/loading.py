@@ -12,7 +12,7 @@ from feedline.document.files import file_format
 from feedline.document.files.paths import absolute, folder_of, with_paths
 from feedline.document.model.catalog import node_type
 from feedline.document.model.graph import DocNode, Document
-from feedline.document.model.values import map_strings
+from feedline.document.model.values import strings_in
 from feedline.errors import DocumentError
 from feedline.limits import MAX_DOCUMENT_BYTES
 from feedline.passes.pipeline import Pipeline
@@ -74,11 +74,4 @@ def parse_document(data: bytes, folder: Path | None = None) -> Document:
 
 
 def code_of(node: DocNode) -> list[str]:
-    sources: list[str] = []
-
-    def keep(source: str) -> str:
-        sources.append(source)
-        return source
-
-    map_strings(node.params, node_type(node.type).params, code=keep)
-    return sources
+    return strings_in(node.params, node_type(node.type).params, "code")

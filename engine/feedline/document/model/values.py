@@ -10,7 +10,7 @@ import reprlib
 from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
 from pathlib import Path
-from typing import Any, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 import numpy as np
 
@@ -150,6 +150,20 @@ def _read_arrays(path: str) -> list[Any]:
         return list(load_arrays(Location(path)).values())
     except OSError as error:
         raise PlanError(f"{error.strerror}. Keep this file beside the document.", place=path) from None
+
+
+def strings_in(
+    params: Mapping[str, Any], declared: Sequence[Param], kind: Literal["path", "code"]
+) -> list[str]:
+    """All paths, or all pieces of source, that `map_strings` finds."""
+    found: list[str] = []
+
+    def keep(text: str) -> str:
+        found.append(text)
+        return text
+
+    map_strings(params, declared, **{kind: keep})
+    return found
 
 
 def map_strings(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -83,5 +83,7 @@ class Flagged:
         return short * long, f"{short * long:,.0f} pixels"
 
 
-def with_fault(rows: Iterable[Flagged], fault: str) -> list[Flagged]:
-    return sorted((row for row in rows if fault in row.faults), key=lambda row: row.rank(fault))
+def by_fault(rows: Sequence[Flagged]) -> dict[str, list[Flagged]]:
+    """The faults that any of them has, each with its rows, the worst first."""
+    found = {fault: [row for row in rows if fault in row.faults] for fault in TITLES}
+    return {fault: sorted(own, key=lambda row: row.rank(fault)) for fault, own in found.items() if own}

@@ -12,13 +12,13 @@ from PIL import Image
 
 from feedline._wording import counted
 from feedline.inspection.audit.auditing import Audit
-from feedline.inspection.audit.listing import OF_GROUPS, TITLES, Flagged, with_fault
+from feedline.inspection.audit.listing import OF_GROUPS, TITLES, Flagged, by_fault
 from feedline.inspection.preview.cache import ResultCache
 from feedline.inspection.views.rendering import Sample
 from feedline.ops import PathLike
 from feedline.storage.atomic import write_atomically
 
-MOST_SHOWN = 200
+_MOST_SHOWN = 200
 """Rows with a picture, for each fault. The others are listed by name."""
 _SIDE, _LONGEST_TEXT = 160, 600
 _HEAD = """<!doctype html>
@@ -46,7 +46,7 @@ def write_report(audit: Audit, path: PathLike) -> None:
 
 def report(audit: Audit) -> bytes:
     rows = audit.flagged()
-    faults = {fault: found for fault in TITLES if (found := with_fault(rows, fault))}
+    faults = by_fault(rows)
     parts = [_HEAD, "<h1>Audit</h1>"]
     parts.append(f"<p>{len(rows):,} of {counted(len(audit.table), 'row')} flagged.</p>")
     parts += [f"<p>{escape(remark)}</p>" for remark in audit.remarks]
@@ -56,7 +56,7 @@ def report(audit: Audit) -> bytes:
     )
     parts += ["<table>", *links, "</table>"]
     shown = list(
-        {(row.source, row.row): row for each in faults.values() for row in each[:MOST_SHOWN]}.values()
+        {(row.source, row.row): row for each in faults.values() for row in each[:_MOST_SHOWN]}.values()
     )
     looks = {
         (row.source, row.row): _look(row, sample) for row, sample, _ in audit.samples(shown, ResultCache())
@@ -70,7 +70,7 @@ def _section(
     fault: str, rows: Sequence[Flagged], looks: dict[tuple[int, int], str], is_image: bool
 ) -> Iterator[str]:
     yield f'<h2 id="{fault}">{TITLES[fault]}</h2><div class="rows">'
-    for group, together in groupby(rows[:MOST_SHOWN], lambda row: row.group * (fault in OF_GROUPS)):
+    for group, together in groupby(rows[:_MOST_SHOWN], lambda row: row.group * (fault in OF_GROUPS)):
         yield '<div class="group">' * bool(group)
         for row in together:
             remark = escape(" · ".join(filter(None, (row.label, row.remark(fault)))))
@@ -79,7 +79,7 @@ def _section(
             yield "</figcaption></figure>"
         yield "</div>" * bool(group)
     yield "</div>"
-    if rest := rows[MOST_SHOWN:]:
+    if rest := rows[_MOST_SHOWN:]:
         yield f"<details><summary>{len(rest):,} more</summary><ul>"
         yield from (f"<li>{escape(row.path)} ({escape(row.remark(fault))})</li>" for row in rest)
         yield "</ul></details>"

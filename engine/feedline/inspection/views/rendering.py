@@ -19,7 +19,7 @@ from feedline.roles import role_of
 from feedline.roles.base import declare, entry_for, import_package
 
 MAX_TEXT = 2000
-MAX_TOKENS = 512
+_MAX_TOKENS = 512
 _AROUND_GAP = 16
 MAX_NUMBERS = 12
 MAX_OBJECTS = 300
@@ -57,16 +57,16 @@ class Field:
     learnt_padding: int = 0
 
     def abridged(self) -> Field:
-        """At most MAX_TOKENS, without the middle of long stretches that are not learnt."""
+        """At most _MAX_TOKENS, without the middle of long stretches that are not learnt."""
         kept: list[Token] = []
         for is_learnt, stretch in groupby(self.tokens, lambda token: token.learnt or token.ends_document):
             tokens = list(stretch)
             if not is_learnt and (left_out := len(tokens) - 2 * _AROUND_GAP) > _AROUND_GAP:
                 gap = Token(f" … {left_out:,} more … ", learnt=False, stands_for=left_out)
                 tokens[_AROUND_GAP:-_AROUND_GAP] = [gap]
-            if len(kept := kept + tokens) >= MAX_TOKENS:
+            if len(kept := kept + tokens) >= _MAX_TOKENS:
                 break
-        return replace(self, tokens=tuple(kept[:MAX_TOKENS]))
+        return replace(self, tokens=tuple(kept[:_MAX_TOKENS]))
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from PySide6.QtWidgets import (
 
 from feedline._wording import counted
 from feedline.errors import FeedlineError
-from feedline.inspection.audit.listing import OF_GROUPS, TITLES, Flagged, with_fault
+from feedline.inspection.audit.listing import OF_GROUPS, TITLES, Flagged, by_fault
 from feedline.inspection.views.rendering import Field, file_name
 from feedline.service.request import EngineError
 from feedline.service.requests.audit import Audited, AuditReport, FlaggedTiles, RunAudit
@@ -264,4 +264,4 @@ class AuditPanel(ReportPanel):
 
 
 def _sorted(audited: Audited) -> tuple[Audited, dict[str, list[Flagged]]]:
-    return audited, {fault: rows for fault in TITLES if (rows := with_fault(audited.flagged, fault))}
+    return audited, by_fault(audited.flagged)

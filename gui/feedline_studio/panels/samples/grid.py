@@ -32,7 +32,7 @@ Address: TypeAlias = tuple[int, int]
 _TALLEST = 2**30  # a scroll bar counts in 32 bits
 _VEIL_DELAY_MS = 500
 _KEYS = Qt.KeyboardModifier
-MOST_SELECTED = 100_000
+_MOST_SELECTED = 100_000
 """At one stroke. More rows are better left to a Filter than listed by name."""
 
 
@@ -185,7 +185,7 @@ class Grid(QAbstractScrollArea):
             for group, each in enumerate(self.groups[first[0] : last[0] + 1], first[0])
         )
         addresses = ((group, index) for group, start, stop in spans for index in range(start, stop))
-        self.selected |= set(islice(addresses, MOST_SELECTED))
+        self.selected |= set(islice(addresses, _MOST_SELECTED))
 
     def scroll_to(self, address: Address, to_top: bool = False) -> None:
         rect, bar = self.rect_of(address), self.verticalScrollBar()

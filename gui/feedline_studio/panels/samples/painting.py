@@ -254,12 +254,12 @@ def draw_line(painter: QPainter, rect: QRect, text: str, colour: QColor) -> None
     if text:
         painter.setPen(colour)
         shown = painter.fontMetrics().elidedText(
-            one_line(text[:600]), Qt.TextElideMode.ElideRight, rect.width()
+            _one_line(text[:600]), Qt.TextElideMode.ElideRight, rect.width()
         )
         painter.drawText(rect, _LEFT, shown)
 
 
-def one_line(text: str) -> str:
+def _one_line(text: str) -> str:
     return "↵".join(text.splitlines()).replace("\t", " ")
 
 

@@ -15,7 +15,7 @@ from feedline.inspection.token_rows import TokenRow, holds_labels, ids_in, own_p
 from feedline.inspection.views.rendering import MAX_TEXT, Field, Scene, Token, View, class_name
 from feedline.roles.token_labels import NOT_LEARNT
 
-MOST_TOKENS = 2**13
+_MOST_TOKENS = 2**13
 """Of one row, seen close up."""
 
 
@@ -32,7 +32,7 @@ class TokensView(View, role="tokens"):
         scene.shown.update(filter(None, (row.labels, row.segments)))
         labels = scene.row[row.labels] if row.labels else value if holds_labels(name, spec) else None
         learnt = np.ones(len(value), bool) if labels is None else labels != NOT_LEARNT
-        tokens = tuple(_tokens(value[: min(row.length, MOST_TOKENS)], spec, learnt, set(row.ends.tolist())))
+        tokens = tuple(_tokens(value[: min(row.length, _MOST_TOKENS)], spec, learnt, set(row.ends.tolist())))
         joins = spec.detail("spelling") is not None
         text = ("" if joins else " ").join(token.text for token in tokens[:MAX_TEXT])[:MAX_TEXT]
         field = Field(
