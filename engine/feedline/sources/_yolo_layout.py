@@ -85,7 +85,7 @@ def _described(file: Location) -> YoloSet:
     entries = [entry for entries in description.splits.values() for entry in entries]
     stated = [within(folder, path) for path in _endings(folder, description.root)]
     roots = [
-        root for root in [*stated, folder] if any(found_in(root, entry) is not None for entry in entries)
+        root for root in [*stated, folder] if any(_found_in(root, entry) is not None for entry in entries)
     ]
     if not roots and (splits := undescribed_splits(folder, strict=True)):
         notice = f"The folders that {file} names are not there, so those beside it are read."
@@ -95,7 +95,7 @@ def _described(file: Location) -> YoloSet:
         raise DataError(f"{which}. Correct its path, train and val. Nothing is downloaded.", place=str(file))
     found = YoloSet(roots[0], {}, description, [file])
     for split, written in description.splits.items():
-        paths = [found_in(found.root, entry) for entry in written]
+        paths = [_found_in(found.root, entry) for entry in written]
         if None in paths:
             found.missing[split] = written[paths.index(None)]
         else:
@@ -121,7 +121,7 @@ def _tails(description: Description) -> list[str]:
     ]
 
 
-def found_in(root: Location, written: str) -> str | None:
+def _found_in(root: Location, written: str) -> str | None:
     """The path from `root` of what is written, or of its longest end that is there."""
     return next((path for path in _endings(root, written) if within(root, path).exists()), None)
 
@@ -196,8 +196,8 @@ def listed_images(root: Location, file: Location, path: str) -> list[str]:
     for line in lines_of(file):
         folder, _, name = line.replace("\\", "/").rpartition("/")
         if folder not in folders:
-            near = found_in(within(root, own), folder) if own else None
-            found = found_in(root, folder) if near is None else posixpath.normpath(posixpath.join(own, near))
+            near = _found_in(within(root, own), folder) if own else None
+            found = _found_in(root, folder) if near is None else posixpath.normpath(posixpath.join(own, near))
             folders[folder] = folder.lstrip("/") if found is None else found
         images.append(posixpath.join(folders[folder], name))
     return images

@@ -31,9 +31,9 @@ _KEEP_FINITE = (
 
 def unreadable(checked: CheckedPipeline, reader: RowReader) -> Iterator[Finding]:
     """It looks no further than the last node that reads, so that edits after it need no new look."""
-    readers = [node for node in checked.nodes if reads_files(node)]
+    readers = [node for node in checked.nodes if _reads_files(node)]
     for node in readers:
-        if any(reads_files(each) for each in checked.downstream(node)):
+        if any(_reads_files(each) for each in checked.downstream(node)):
             continue
         for (name, origin), rows in _failures(node, reader).items():
             at = next((each for each in readers if origin and each.origin == origin), None)
@@ -54,7 +54,7 @@ def kinds_in(node: Node) -> list[str]:
     return [each.kind for each in leaves(step_of(node).transform)] if isinstance(node, Map) else []
 
 
-def reads_files(node: Node) -> bool:
+def _reads_files(node: Node) -> bool:
     return isinstance(node, Source) or any(kind in READERS for kind in kinds_in(node))
 
 

@@ -70,7 +70,7 @@ def stored_mask(data: Array, keep_16_bit: bool, page: int | None, colours: Seque
             f"a mask is stored with lossy compression ({loaded.image.format}), which invents class numbers "
             "along every edge. Save the masks as PNG from their source.",
         )
-    numbers = numbered_by_colour(_rgb(loaded, False), colours) if colours else _numbers(loaded)
+    numbers = _numbered_by_colour(_rgb(loaded, False), colours) if colours else _numbers(loaded)
     mask = numbers.astype(np.uint16 if keep_16_bit else np.uint8)
     if not np.array_equal(mask, numbers):
         advice = "Renumber its classes." if keep_16_bit else "Set keep_16_bit=True."
@@ -85,7 +85,7 @@ def stored_mask(data: Array, keep_16_bit: bool, page: int | None, colours: Seque
     return Stored(mask, loaded.orientation)
 
 
-def numbered_by_colour(pixels: Array, colours: Sequence[Colour]) -> Array:
+def _numbered_by_colour(pixels: Array, colours: Sequence[Colour]) -> Array:
     pixels = pixels if pixels.dtype == np.uint8 else _to_8_bit(pixels)
     weights = np.array([2**16, 2**8, 1], np.int32)
     packed, (known, numbers) = pixels @ weights, np.unique(np.array(colours) @ weights, return_index=True)

@@ -27,7 +27,7 @@ def _stand_in(number: int) -> str:
     return f"\ufdd2{number}\ufdd3"
 
 
-def uncertain(why: str) -> DataError:
+def _uncertain(why: str) -> DataError:
     return DataError(
         f"the assistant's words cannot be found with certainty: {why}. Give a template that has "
         "{% generation %} and {% endgeneration %} around them."
@@ -91,7 +91,7 @@ class AnswerFinder:
     def _traced(self, messages: list[Message], variables: Mapping[str, Any], text: str) -> Traced:
         traced = self._template.trace(messages, variables)
         if traced.text != text:
-            raise uncertain("the template changes them after it has written them")
+            raise _uncertain("the template changes them after it has written them")
         return traced
 
     def _by_stand_ins(
@@ -129,13 +129,13 @@ class AnswerFinder:
         places = _by_message(again)
         for number in answers:
             if any(_stand_in(0) in again.text[start:stop] for start, stop in places.get(number, [])):
-                raise uncertain(f"the template writes other messages as part of message {number + 1}")
+                raise _uncertain(f"the template writes other messages as part of message {number + 1}")
         return spans
 
     def _within(self, text: str, places: Sequence[Span], message: Message, number: int) -> Span:
         """The words among all that was written for one answer."""
         if len(places) != 1:
-            raise uncertain(f"the template does not write message {number + 1} in one place")
+            raise _uncertain(f"the template does not write message {number + 1} in one place")
         start, stop = places[0]
         turn, frame = text[start:stop], self._frame
         trailer = max((each for each in frame.trailers if turn.endswith(each)), key=len, default="")
@@ -148,7 +148,7 @@ class AnswerFinder:
                 return start + len(before) - len(said), stop
         headers = [each for each in frame.headers if turn.startswith(each)]
         if not headers:
-            raise uncertain(f"message {number + 1} does not begin as the template's other answers do")
+            raise _uncertain(f"message {number + 1} does not begin as the template's other answers do")
         return start + max(map(len, headers)), stop
 
     def _end_of_turn(self, after: str) -> int:
