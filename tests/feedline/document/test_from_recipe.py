@@ -76,6 +76,10 @@ def test_fragments_as_people_copy_them_give_the_same_steps(text):
     [
         ("T.Compose([T.Resize(cfg.size)])", r"value of cfg\.size"),
         ("n = 8\nif small(): n = 4\nT.Resize(n)", "n, which depends on a condition"),
+        ("T.Resize(4 if small() else 8)", r"value of 4 if small\(\) else 8"),
+        ("n = 8\nif not large(): n = 4\nT.Resize(n)", "n, which depends on a condition"),
+        ("n = 8\nmatch kind:\n case 1: n = 4\nT.Resize(n)", "n, which depends on a condition"),
+        ("n = 8\ntry: f()\nexcept E: pass\nelse: n = 4\nT.Resize(n)", "n, which depends on a condition"),
         ("s = [T.Resize(8)]\ns.insert(0, T.Pad(1))\nT.Compose(s)", "s, which is changed on line 2"),
         ("T.Compose([T.ElasticTransform(), T.Pad(1), Mine()])", "no counterpart for ElasticTransform; Mine"),
         ("T.RandomEqualize()", "no counterpart for RandomEqualize"),  # ours spreads the levels otherwise
@@ -98,6 +102,10 @@ def test_what_cannot_be_converted_is_named(text, message):
 def test_a_compose_keeps_its_chance(arguments):
     (step,) = fl.from_recipe(f"A.Compose([A.HorizontalFlip(p=1)], {arguments})")
     assert (step.kind, step.prob) == ("RandomApply", 0.3)
+
+
+def test_a_power_of_whole_numbers_is_whole():
+    assert described(fl.from_recipe("T.CenterCrop(2**5)")) == described(fl.from_recipe("T.CenterCrop(32)"))
 
 
 def test_steps_that_stay_foreign_bring_their_code_and_are_not_run(tmp_path):

@@ -8,8 +8,6 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from feedline.transforms.foreign.parts import Part
-
 MAX_ITEMS = 10_000
 """The most values that one expression may hold, counting those of the names in it."""
 OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
@@ -19,7 +17,7 @@ OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
     ast.Div: operator.truediv,
     ast.FloorDiv: operator.floordiv,
     ast.Mod: operator.mod,
-    ast.Pow: math.pow,
+    ast.Pow: lambda base, power: math.pow(base, power) and base**power,  # the first refuses a huge one
     ast.USub: operator.neg,
     ast.UAdd: operator.pos,
     ast.Not: operator.not_,
@@ -57,7 +55,7 @@ def calculated(op: type[ast.AST], left: Any, right: Any) -> Any:
     sizes = [len(each) if isinstance(each, list | tuple | str) else each for each in (left, right)]
     has_sequence = any(isinstance(each, list | tuple | str) for each in (left, right))
     is_large = op is ast.Mult and abs(sizes[0] * sizes[1]) > (MAX_ITEMS if has_sequence else 2**64)
-    if is_large or isinstance(left, _Numbers | Part | bytes) or isinstance(right, _Numbers | Part | bytes):
+    if is_large or isinstance(left, _Numbers | bytes) or isinstance(right, _Numbers | bytes):
         raise ValueError
     if op is ast.Mod and has_sequence:
         raise ValueError

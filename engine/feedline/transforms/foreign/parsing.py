@@ -182,16 +182,17 @@ class _Reader:
                     self._branches([body, orelse])
             case ast.With(body=body):
                 self.run(body)
-            case ast.Try(body=body, handlers=handlers):
+            case ast.Try(body=body, handlers=handlers, orelse=orelse, finalbody=ending):
                 are_imports = all(isinstance(each, ast.Import | ast.ImportFrom) for each in body)
-                self._branches([body] if are_imports else [body, *(each.body for each in handlers)])
-            case ast.For(target=target, body=body):
+                self._branches([body + orelse, *(each.body for each in handlers if not are_imports)])
+                self.run(ending)
+            case ast.For(target=target, body=body, orelse=orelse):
                 self._assign(target, Unknown(ast.unparse(target)))
-                self._branches([body, []])
-            case ast.While(body=body):
-                self._branches([body, []])
+                self._branches([body, orelse, []])
+            case ast.While(body=body, orelse=orelse):
+                self._branches([body, orelse, []])
             case ast.Match(cases=cases):
-                self._branches([each.body for each in cases])
+                self._branches([*(each.body for each in cases), []])
 
     def _bind(self, name: str, value: Any) -> None:
         """Scopes are never changed in place, since parts keep the one that they were written in."""
@@ -308,7 +309,8 @@ class _Reader:
         return value
 
     def _known(self, node: ast.expr) -> Any:
-        if isinstance(value := self._value(node), Unknown | _Dotted):
+        """A Part stands for what a call gives, which may be false."""
+        if isinstance(value := self._value(node), Unknown | _Dotted | Part):
             raise LookupError
         return value
 
