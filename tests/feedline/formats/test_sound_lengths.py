@@ -67,6 +67,23 @@ def test_other_files_that_are_named_wav_are_read_whole_or_not_at_all(kind, subty
         decoded(file[: len(file) // 2])
 
 
+def test_a_cut_sphere_file_of_two_channels_is_noticed():
+    file = file_of("NIST", np.stack([NOISE, NOISE]))
+    with pytest.raises(fl.DataError, match="cut off"):
+        decoded(file[: len(file) * 3 // 4])
+    counting_both = file.replace(b"sample_count -i 30000", b"sample_count -i 60000")
+    assert audio.Decode()(np.frombuffer(counting_both, np.uint8)).shape == (2, len(NOISE))
+
+
+@pytest.mark.parametrize("subtype", ["VORBIS", "OPUS"])
+def test_an_ogg_file_that_is_cut_in_its_last_page_is_noticed(subtype):
+    file = file_of("OGG", np.tile(NOISE, 3), subtype=subtype)
+    assert len(decoded(file + b"TAG" + bytes(125))) == 3 * len(NOISE)
+    for end in (-1, *(file.rfind(b"OggS") + more for more in (0, 3, 10, 28))):
+        with pytest.raises(fl.DataError, match="cut off"):
+            decoded(file[:end])
+
+
 def test_damage_anywhere_in_an_mp3_file_gives_samples_or_a_data_error():
     rng, file = random.Random(0), TAG + as_streamed(file_of("MP3", np.append(NOISE[:3000], np.zeros(20000))))
     for _ in range(150):

@@ -24,6 +24,8 @@ _UNKNOWN_SIZE = 0x7FFF0000
 _NO_LENGTH = 2**63 - 1
 _LONGEST_TAGS = 1024
 _OGG_FIRST_PAGE, _OGG_MIDDLE_PAGE = b"OggS\0\2", b"OggS\0\0"
+_OGG_HEAD, _OGG_LAST = 27, 4
+"""A page's head ends with the number of its segments, whose sizes follow. The other is a flag in it."""
 _MP3_PADDING = 5 * 1152
 """More than the samples in the header's own frame, and those that an encoder adds at both ends."""
 _MOST_COPIES = 24
@@ -40,10 +42,16 @@ def check_samples(count: float) -> None:
         )
 
 
+class _Content(io.BytesIO):
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        """Damage can make the library seek before the start. An error in its callback is only printed."""
+        return self.tell() if offset < 0 and whence == io.SEEK_SET else super().seek(offset, whence)
+
+
 def _opened(data: Array | bytes) -> Any:
     soundfile = require("soundfile", "audio")
     try:
-        return soundfile.SoundFile(io.BytesIO(data))  # type: ignore[arg-type]
+        return soundfile.SoundFile(_Content(data))  # type: ignore[arg-type]
     except soundfile.SoundFileError:
         raise DataError(
             "it is not a WAV, FLAC, MP3, Ogg or AIFF file, or it is damaged. Convert or remove it."
@@ -102,7 +110,6 @@ def _mp3_samples(file: Any, content: bytes) -> Array:
 
 def _fault_of(file: Any, content: bytes) -> str | None:
     """The library reads a part of such a file, and at most notes that in its log."""
-    log = file.extra_info
     if file.frames == _NO_LENGTH and file.format == "FLAC":
         return _UNFINISHED
     if not file.frames and len(content.partition(b"data\0\0\0\0")[2]) > _LONGEST_TAGS:
@@ -110,11 +117,21 @@ def _fault_of(file: Any, content: bytes) -> str | None:
     if file.format == "OGG":
         if 0 < content.find(_OGG_MIDDLE_PAGE) < content.rfind(_OGG_FIRST_PAGE):
             return _JOINED
-        return _CUT_OFF if re.search("end.of.stream", log, re.IGNORECASE) else None
+        return None if _ends_its_stream(content) else _CUT_OFF
     if file.format == "NIST" and (said := re.search(rb"sample_count -i (\d{1,18})", content[:1024])):
-        return _CUT_OFF if file.frames * file.channels < int(said[1]) else None
-    sizes = _SHORTER_THAN_SAID.search(log)
+        count = int(said[1])  # of one channel, though some writers count all
+        return _CUT_OFF if file.frames < count != file.frames * file.channels else None
+    sizes = _SHORTER_THAN_SAID.search(file.extra_info)
     return _CUT_OFF if sizes and int(sizes[2]) + 1 < int(sizes[1]) < _UNKNOWN_SIZE else None
+
+
+def _ends_its_stream(ogg: bytes) -> bool:
+    """Whether the last page is marked as that, and whole. The log tells no part of one from a tag."""
+    page = ogg[ogg.rfind(b"OggS\0") :]
+    if len(page) < _OGG_HEAD or not page[5] & _OGG_LAST:
+        return False
+    body = _OGG_HEAD + page[_OGG_HEAD - 1]
+    return len(page) >= body + sum(page[_OGG_HEAD:body])
 
 
 def wav_bytes(samples: Array, rate: int) -> bytes:

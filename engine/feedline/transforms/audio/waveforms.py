@@ -216,6 +216,8 @@ class RandomCropOrPad(AudioTransform, RandomTransform):
         return not self.from_start
 
     def infer_one(self, spec: TensorSpec) -> TensorSpec:
+        if spec.detail("unit") == "complex":
+            raise PlanError("time is not the last axis of complex values. Add ComplexNorm before it.")
         if spec.detail("mu_law"):
             raise PlanError("0 is not silence once a sound is mu-law encoded. Move it before MuLawEncoding.")
         return reshaped(spec, 1, self.length)

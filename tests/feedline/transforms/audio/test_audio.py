@@ -46,6 +46,7 @@ def test_resampling_keeps_what_fits_and_does_not_fold_the_rest():
     assert np.abs(high[0, 200:-200]).max() < 1e-4
 
 
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
 @pytest.mark.parametrize("kind", ["WAV", "FLAC", "MP3", "OGG", "AIFF"])
 def test_a_cut_off_or_damaged_file_is_a_data_error(kind):
     file, rng = encoded(np.random.default_rng(0).uniform(-0.5, 0.5, 40000), kind=kind), random.Random(0)
@@ -173,3 +174,9 @@ def test_the_example_is_the_same_for_any_workers_and_passes():
 def test_a_wrong_order_is_explained(steps, message):
     with pytest.raises(fl.FeedlineError, match=message):
         list(fl.audio_folder(SOUNDS).map(steps, "audio"))
+
+
+def test_complex_values_are_not_cropped_along_their_parts():
+    spectra = fl.arrays({"x": tone(440)[None]}).map(audio.Spectrogram(power=0), "x")
+    with pytest.raises(fl.PlanError, match="ComplexNorm"):
+        list(spectra.map(audio.RandomCropOrPad(8), "x"))
