@@ -80,6 +80,10 @@ class _Capture:
         self._blocks: list[str] = []
         self._bound: dict[str, Any] = {}
         self._last_defined = ""
+        self._unfinished: set[str] = set()
+        """The functions whose definitions are being written, which no value can hold yet."""
+        self._asked: set[tuple[str, int]] = set()
+        """Each name given to `bind`, with its value's id. A function in the value may use the name."""
 
     def text(self, result: str) -> str:
         blocks = ["\n".join(self._imports)] * bool(self._imports) + self._blocks
@@ -104,7 +108,8 @@ class _Capture:
                 raise _refusal("it uses the main script as a module")
             if self._is_new(name, value):
                 self._imports.append(f"import {value.__name__}" + f" as {name}" * (name != value.__name__))
-        elif name not in self._bound or self._bound[name] is not value:
+        elif (name, id(value)) not in self._asked and self._bound.get(name, self) is not value:
+            self._asked.add((name, id(value)))
             written = self.expression(value)
             if written != name and self._is_new(name, value):
                 self._blocks.append(f"{name} = {written}")
@@ -217,14 +222,18 @@ class _Capture:
         if (tree := syntax_of(function)) is None:
             raise _refusal(f"the source of {function.__name__} cannot be found")
         if isinstance(tree, ast.FunctionDef) and not self._is_new(tree.name, function):
+            if tree.name in self._unfinished:
+                raise _refusal(f"{tree.name} uses a value that holds {tree.name} itself")
             return tree.name
         if any(isinstance(each, ast.Nonlocal | ast.Global) for each in ast.walk(tree)):
             raise _refusal(f"{function.__name__} changes a variable outside itself")
+        self._unfinished.add(function.__code__.co_name)
         for name, value in _outer_values(function):
             self.bind(name, value)
             if isinstance(value, ModuleType) and value.__name__ == name:
                 self._import_submodules(name, function.__code__)
         text = self._standalone(tree, function)
+        self._unfinished.discard(function.__code__.co_name)
         if isinstance(tree, ast.Lambda):
             return text
         self._blocks.append(text)
@@ -314,8 +323,12 @@ def _outer_values(function: FunctionType) -> Iterator[tuple[str, Any]]:
     except ValueError:
         raise _refusal(f"{function.__name__} uses a variable that has no value yet") from None
     yield from zip(function.__code__.co_freevars, cells, strict=True)
-    steps = (step for code in _codes(function.__code__) for step in dis.get_instructions(code))
-    for name in dict.fromkeys(step.argval for step in steps if step.opname == "LOAD_GLOBAL"):
+    steps = [step for code in _codes(function.__code__) for step in dis.get_instructions(code)]
+    shared = function.__globals__.keys() - {"__name__"}  # a class's body also has names of its own
+    loads = (
+        s for s in steps if s.opname == "LOAD_GLOBAL" or (s.opname == "LOAD_NAME" and s.argval in shared)
+    )
+    for name in dict.fromkeys(step.argval for step in loads):
         if name in function.__globals__:
             yield name, function.__globals__[name]
         elif not hasattr(builtins, name):

@@ -37,6 +37,19 @@ def scaled_by(factor):
     return scaled
 
 
+def with_a_class(value):
+    class Settings:
+        by = OFFSETS["a"][0]
+
+    return value + Settings.by
+
+
+def halved(value):
+    return value if value < 2 else STEPS["halve"](value // 2)
+
+
+STEPS = {"halve": halved}
+count_down = lambda n: n and 1 + count_down(n - 1)  # noqa: E731
 PAIR = (lambda x: x + 1, lambda x: x + 2)
 
 
@@ -46,6 +59,9 @@ PAIR = (lambda x: x + 1, lambda x: x + 2)
         shifted,
         factorial,
         scaled_by(3),
+        with_a_class,
+        count_down,
+        lambda x: STEPS["halve"](x),
         *PAIR,
         (lambda k: lambda x: x * k)(7),
         lambda x: [factorial(k) for k in range(x)],
@@ -60,6 +76,10 @@ PAIR = (lambda x: x + 1, lambda x: x + 2)
 def test_a_function_is_saved_as_text_that_gives_the_same(function):
     stored = pickle.loads(pickle.dumps(StoredFunction(source_of(function))))
     assert repr(stored(4)) == repr(function(4))
+
+
+def test_a_function_that_needs_a_table_that_holds_it_is_imported():
+    assert source_of(halved).endswith(" import halved\n")
 
 
 def test_a_library_function_is_saved_as_an_import_and_an_own_one_as_written():
