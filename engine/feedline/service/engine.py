@@ -17,7 +17,7 @@ from feedline.storage.waiting import PROGRESS, STOP_WANTED, using
 
 Deliver: TypeAlias = Callable[[int, Outcome, Any], object]
 """Called on any thread with a request's number, and what came of it."""
-CACHE_BYTES = 256 * 2**20
+_CACHE_BYTES = 256 * 2**20
 _SHUTDOWN_SECONDS = 3.0
 
 
@@ -38,7 +38,7 @@ class Engine:
 
     def __init__(self, deliver: Deliver) -> None:
         self._deliver = deliver
-        self._cache, self._processes = ResultCache(CACHE_BYTES), ProcessPool()
+        self._cache, self._processes = ResultCache(_CACHE_BYTES), ProcessPool()
         self._session: tuple[int, EngineSession] | None = None
         self._versions: WeakKeyDictionary[Snapshot, Version] = WeakKeyDictionary()
         self._lock = threading.Lock()

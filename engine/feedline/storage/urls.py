@@ -6,7 +6,7 @@ import re
 
 from feedline.errors import PlanError
 
-PROTOCOLS = ("http", "https", "s3", "gs", "hf")
+_PROTOCOLS = ("http", "https", "s3", "gs", "hf")
 """The only ones allowed. Some of fsspec's others, and its chains such as `zip::s3://`, run code or write."""
 # Patterns stay text until they are needed: compiling them would slow down the import.
 _URL = r"(?i)(?:[a-z]\w+::)*[a-z][a-z0-9+.-]+://"
@@ -67,8 +67,8 @@ def refuse_url(path: object, what: str) -> None:
 
 def checked(url: str) -> Url:
     protocol, host, path, _ = split(url)
-    if protocol not in PROTOCOLS or (protocol not in ("http", "https") and "::" in host + path):
-        starts = ", ".join(f"{each}://" for each in PROTOCOLS)
+    if protocol not in _PROTOCOLS or (protocol not in ("http", "https") and "::" in host + path):
+        starts = ", ".join(f"{each}://" for each in _PROTOCOLS)
         raise PlanError(f"a URL must be a single one that starts with one of {starts}, not {protocol}://.")
     if "@" in host or _without_login(url) != url:
         raise PlanError(

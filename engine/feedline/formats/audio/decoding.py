@@ -58,7 +58,7 @@ def _opened(data: Array | bytes) -> Any:
         ) from None
 
 
-def header_of(data: Array | bytes) -> tuple[int, int, int]:
+def _header_of(data: Array | bytes) -> tuple[int, int, int]:
     """The sample rate, the channels, and the samples in each channel."""
     with _opened(data) as file:
         return file.samplerate, file.channels, file.frames
@@ -67,7 +67,7 @@ def header_of(data: Array | bytes) -> tuple[int, int, int]:
 def encoded_spec(first_file: Array | bytes | None) -> TensorSpec:
     """Of a column of sound files. It takes the first one's rate; Decode reports a file that has another."""
     try:
-        rate = None if first_file is None else header_of(first_file)[0]
+        rate = None if first_file is None else _header_of(first_file)[0]
     except FeedlineError:  # Decode will say what is wrong, with the row
         rate = None
     return TensorSpec(np.dtype(np.uint8), (-1,), "encoded_audio", sample_rate=rate)

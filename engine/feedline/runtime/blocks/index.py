@@ -136,7 +136,7 @@ def _seen_as(file: Location) -> tuple[str, str]:
     return _digest(unsigned(file.address)), _digest(file.version())
 
 
-def published_in(folder: Location, rule: str) -> Location:
+def _published_in(folder: Location, rule: str) -> Location:
     return folder / f".feedline-index-{rule[:8]}"
 
 
@@ -145,7 +145,7 @@ def publish(folder: Location, rule: str, indexes: Mapping[Location, FileIndex]) 
     entries = read_published(folder, rule)
     entries |= {file.name: Published(index, *_seen_as(file)) for file, index in indexes.items()}
     header = [[name, index.size, len(index.marks), *seen] for name, (index, *seen) in entries.items()]
-    target = published_in(folder, rule)
+    target = _published_in(folder, rule)
     with target.writing() as path:
         body = b"".join(_stored(entry.found) for entry in entries.values())
         path.write_bytes(json.dumps({"rule": rule, "files": header}).encode() + b"\n" + body)
@@ -155,7 +155,7 @@ def publish(folder: Location, rule: str, indexes: Mapping[Location, FileIndex]) 
 def read_published(folder: Location, rule: str) -> dict[str, Published]:
     """Nothing if there is no such file, or it is damaged: a scan gives the same."""
     with suppress(OSError, StorageError, ValueError, KeyError, TypeError, OverflowError, RecursionError):
-        if (file := published_in(folder, rule)).size() > MAX_RECORD_BYTES:
+        if (file := _published_in(folder, rule)).size() > MAX_RECORD_BYTES:
             return {}
         line, _, body = file.read_bytes(0, file.size()).partition(b"\n")
         header, numbers, entries = json.loads(line), np.frombuffer(body, "<i8"), {}

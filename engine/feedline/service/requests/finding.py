@@ -21,7 +21,7 @@ from feedline.plan.excluding import has_file_per_row, row_name, sources_of
 from feedline.service.job import Job
 from feedline.service.request import Request, Target
 
-MOST_ROWS = 5_000_000
+_MOST_ROWS = 5_000_000
 """A search ends there, since the editor gets the position of every row that it finds."""
 _FIRST_REPORT_SECONDS, _REPORT_SECONDS = 0.25, 1.0
 
@@ -57,7 +57,7 @@ def matched(job: Job, target: Target, query: Query) -> tuple[Found, Matches, Mea
     due = time.monotonic() + _FIRST_REPORT_SECONDS
     for block in measuring.blocks(matches.columns, stream_of(job, rows)):
         matches.add(block)
-        if matches.rows_seen > MOST_ROWS:
+        if matches.rows_seen > _MOST_ROWS:
             return Found(rows, *matches.in_order(), matches.rows_seen, total, False), matches, measuring
         if (start := time.monotonic()) >= due and matches.rows_seen != total:
             job.report(Found(rows, *matches.in_order(), matches.rows_seen, total, False))

@@ -50,10 +50,10 @@ class LoadPages(Request[None]):
 
     def answer(self, job: Job) -> None:
         probe = job.probe(self.target, self.spread)
-        if self.hurried and (tiles := early_tiles(probe, self.side)):
+        if self.hurried and (tiles := _early_tiles(probe, self.side)):
             job.report(tiles)
         for key in self.keys:
-            job.report(replace(load_page(probe, key, self.side), notices=tuple(probe.notices())))
+            job.report(replace(_load_page(probe, key, self.side), notices=tuple(probe.notices())))
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class LoadRows(Request[None]):
             job.report(Page((0, number), tiles, probe.schema, False, None))
 
 
-def load_page(probe: Probe, key: PageKey, side: int) -> Page:
+def _load_page(probe: Probe, key: PageKey, side: int) -> Page:
     """Thumbnails are kept as well as rows, so going back to an earlier state decodes and scales nothing."""
     cache_key = ("page", probe.key, key, side)
     page: Page | None = probe.cache.get(cache_key)
@@ -87,7 +87,7 @@ def load_page(probe: Probe, key: PageKey, side: int) -> Page:
     return page
 
 
-def early_tiles(probe: Probe, side: int) -> list[Tile]:
+def _early_tiles(probe: Probe, side: int) -> list[Tile]:
     """What can be shown of the first page while a large batch is still being made."""
     if probe.cache.get(("page", probe.key, (0, 0), side)) is not None:
         return []
@@ -118,7 +118,7 @@ def _make_page(probe: Probe, key: PageKey, side: int) -> Page:
     shown = members[first : first + PAGE] if batched else members
     tiles = tuple(_tile(probe, member, side, first + number) for number, member in enumerate(shown))
     errors = fatal(probe, (failure for entry in entries for failure in entry.failures))
-    title = batch_title(entries[0]) if batched and entries else ""
+    title = _batch_title(entries[0]) if batched and entries else ""
     schema = probe.refined_schema(entries)
     return Page(key, tiles, schema, batched, total, len(members), title, errors)
 
@@ -128,7 +128,7 @@ def _tile(probe: Probe, member: Member, side: int, position: int) -> Tile:
     return Tile.of(probe.render(member), side, str(position), member.place)
 
 
-def batch_title(entry: Entry) -> str:
+def _batch_title(entry: Entry) -> str:
     shapes = "    ".join(f"{name}: {shape_text(value)}" for name, value in entry.values.items())
     return f"Batch {entry.position}    {shapes}"
 

@@ -17,7 +17,7 @@ from feedline.service.job import Job, fatal, gives_rows
 from feedline.service.request import EngineError, Request, Target
 from feedline.service.tiles import Thumbnail, Tile
 
-THUMBNAILS = 4
+_THUMBNAILS = 4
 _THUMBNAIL_SIDE, _MOST_SKIPPED = 96, 16
 
 
@@ -107,7 +107,7 @@ def _first_rows(job: Job, target: Target) -> FirstRows:
     cache_key = ("thumbnails", probe.key)
     if (kept := probe.cache.get(cache_key)) is None:
         entries, errors = _first_entries(probe)
-        members = [member for entry in entries for member in entry.members][:THUMBNAILS]
+        members = [member for entry in entries for member in entry.members][:_THUMBNAILS]
         tiles = [Tile.of(probe.render(member), _THUMBNAIL_SIDE) for member in members]
         images = tuple(tile.images[0] for tile in tiles if tile.images)
         text = "" if images else "\n".join(_summary(tile.sample) for tile in tiles[:3])
@@ -119,7 +119,7 @@ def _first_rows(job: Job, target: Target) -> FirstRows:
 
 def _first_entries(probe: Probe) -> tuple[list[Entry], tuple[EngineError, ...]]:
     """Past any bad rows, and their errors. One bad file must not blank the nodes after it."""
-    count = 1 if probe.is_batched else THUMBNAILS
+    count = 1 if probe.is_batched else _THUMBNAILS
     try:
         entries = probe.entries(0, count)
         errors = fatal(probe, (failure for entry in entries for failure in entry.failures))

@@ -95,7 +95,7 @@ def service_for(protocol: str) -> Service:
         return _services[protocol]
 
 
-def forget_services() -> None:
+def _forget_services() -> None:
     """A forked process must not share its parent's connections, nor close them by freeing their owners."""
     global _lock
     _lock = threading.Lock()
@@ -104,7 +104,7 @@ def forget_services() -> None:
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=forget_services)
+    os.register_at_fork(after_in_child=_forget_services)
 
 
 def back_off(error: PassingError, failures: int, url: str) -> None:

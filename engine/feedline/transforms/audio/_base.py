@@ -57,7 +57,7 @@ class AudioTransform(Transform, internal=True):
                 raise PlanError("it needs a spectrogram, but the column holds samples. Add one before it.")
             if fault := self._fault(spec.dtype, spec.shape):
                 raise PlanError(fault)
-        floats = (None if spec.dtype is None else float_for(spec.dtype) for spec in specs)
+        floats = (None if spec.dtype is None else _float_for(spec.dtype) for spec in specs)
         return [
             self.infer_one(s.replace(dtype=d, value_range=None)) for s, d in zip(specs, floats, strict=True)
         ]
@@ -86,10 +86,10 @@ class AudioTransform(Transform, internal=True):
                 raise DataError(fault)
             if mismatch := self.rate_mismatch(spec.sample_rate):
                 notify("rate", mismatch)
-        return [self.compute(value.astype(float_for(value.dtype), copy=False), draw) for value in values]
+        return [self.compute(value.astype(_float_for(value.dtype), copy=False), draw) for value in values]
 
 
-def float_for(dtype: np.dtype[Any]) -> np.dtype[Any]:
+def _float_for(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return np.dtype(np.float64 if dtype == np.float64 else np.float32)
 
 

@@ -87,15 +87,15 @@ class Spectrogram(AudioTransform):
             raise PlanError(f"win_length cannot be more than n_fft, which is {self.n_fft}.")
 
     @property
-    def hop(self) -> int:
+    def _hop(self) -> int:
         return self.hop_length or max((self.win_length or self.n_fft) // 2, 1)
 
     @property
-    def bins(self) -> int:
+    def _bins(self) -> int:
         return self.n_fft // 2 + 1 if self.onesided else self.n_fft
 
     def _frames(self, length: int) -> int:
-        return (length + 2 * self.pad + self.n_fft // 2 * 2 * self.center - self.n_fft) // self.hop + 1
+        return (length + 2 * self.pad + self.n_fft // 2 * 2 * self.center - self.n_fft) // self._hop + 1
 
     @cached_property
     def _window(self) -> Array:
@@ -108,24 +108,24 @@ class Spectrogram(AudioTransform):
         length = size_of(spec, -1)
         frames = -1 if length < 0 else max(self._frames(length), 0)
         unit = {0: "complex", 1: "magnitude", 2: "power"}.get(self.power, "other")  # type: ignore[call-overload]
-        spec = reshaped(spec, 1, self.bins, frames, *[2] * (not self.power)).replace(
+        spec = reshaped(spec, 1, self._bins, frames, *[2] * (not self.power)).replace(
             role="spectrogram", details=()
         )
-        high = (spec.sample_rate or 0) * (self.bins - 1) / self.n_fft
-        return spec.with_details(hop=self.hop, bands="linear", low=0.0, high=high, unit=unit)
+        high = (spec.sample_rate or 0) * (self._bins - 1) / self.n_fft
+        return spec.with_details(hop=self._hop, bands="linear", low=0.0, high=high, unit=unit)
 
     def compute(self, value: Array, draw: Draws, bank: Bank | None = None) -> Array:
         """With a bank, each frame's spectrum is multiplied by it."""
         count, leading = self._frames(value.shape[-1]), value.shape[:-1]
         if count < 1:
             raise DataError(f"the sound has {value.shape[-1]} samples, too few for one frame. Pad it first.")
-        check_samples(count * self.bins * (value.size // max(value.shape[-1], 1)))
+        check_samples(count * self._bins * (value.size // max(value.shape[-1], 1)))
         value = padded(value, self.pad, self.pad) if self.pad else np.ascontiguousarray(value)
         if self.center:
             value = np.ascontiguousarray(padded(value, self.n_fft // 2, self.n_fft // 2, self.pad_mode))
-        strides = (*value.strides[:-1], self.hop * value.itemsize, value.itemsize)
+        strides = (*value.strides[:-1], self._hop * value.itemsize, value.itemsize)
         frames: Array = np.ndarray((*leading, count, self.n_fft), value.dtype, value, 0, strides)
-        shape = (*leading, self.bins if bank is None else bank.size, count, *[2] * (not self.power))
+        shape = (*leading, self._bins if bank is None else bank.size, count, *[2] * (not self.power))
         result, window = np.empty(shape, value.dtype), self._window.astype(value.dtype)
         step = max(_VALUES_AT_ONCE // self.n_fft, 1)
         for index in np.ndindex(leading):
@@ -187,7 +187,7 @@ class MelScale(AudioTransform):
             raise PlanError(f"f_min must be below f_max, which is {self._high:g}.")
 
     @cached_property
-    def bank(self) -> Bank:
+    def _bank(self) -> Bank:
         return Bank(
             mel_filters(
                 self.n_stft, self.n_mels, self.sample_rate, self.f_min, self._high, self.mel_type, self.norm
@@ -212,7 +212,7 @@ class MelScale(AudioTransform):
     def compute(self, value: Array, draw: Draws) -> Array:
         if value.shape[-2] != self.n_stft:
             raise DataError(self._wrong_size(value.shape[-2]))
-        return self.bank.times(np.ascontiguousarray(value))
+        return self._bank.times(np.ascontiguousarray(value))
 
 
 class MelSpectrogram(AudioTransform):
@@ -249,14 +249,14 @@ class MelSpectrogram(AudioTransform):
     def _parts(self) -> tuple[Spectrogram, MelScale]:
         first = Spectrogram(**{each.name: getattr(self, each.name) for each in Spectrogram.params()})
         return first, MelScale(
-            self.n_mels, self.sample_rate, self.f_min, self.f_max, first.bins, self.norm, self.mel_scale
+            self.n_mels, self.sample_rate, self.f_min, self.f_max, first._bins, self.norm, self.mel_scale
         )
 
     def infer_one(self, spec: TensorSpec) -> TensorSpec:
         return self._parts[1].infer_one(self._parts[0].infer_one(spec))
 
     def compute(self, value: Array, draw: Draws) -> Array:
-        return self._parts[0].compute(value, draw, self._parts[1].bank)
+        return self._parts[0].compute(value, draw, self._parts[1]._bank)
 
 
 class MFCC(AudioTransform):

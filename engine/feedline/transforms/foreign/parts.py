@@ -16,7 +16,7 @@ from feedline.ops.function import FOREIGN_PACKAGES, is_foreign
 V1, V2, TIMM, ALBUMENTATIONS = "torchvision", "torchvision.v2", "timm", "albumentations"
 CONTAINERS = ("Compose", "Sequential", "RandomApply", "RandomChoice", "RandomOrder", "OneOf", "SomeOf")
 MAKE_TENSORS = ("ToTensor", "PILToTensor", "ToImage", "MaybeToTensor", "MaybePILToTensor", "ToTensorV2")
-NEED_TENSORS = (
+_NEED_TENSORS = (
     *("Normalize", "ConvertImageDtype", "ToDtype", "RandomErasing", "GaussianNoise"),
     *("LinearTransformation", "ToPILImage"),
 )
@@ -59,7 +59,7 @@ class Part:
     def takes_tensors(self) -> bool:
         """Whether it was written for tensors, since it needs one before it makes one."""
         steps = (each for each in self.leaves() if each.library not in (None, ALBUMENTATIONS))
-        return next((s.name for s in steps if s.name in MAKE_TENSORS + NEED_TENSORS), "") in NEED_TENSORS
+        return next((s.name for s in steps if s.name in MAKE_TENSORS + _NEED_TENSORS), "") in _NEED_TENSORS
 
 
 def library_of(module: str) -> str | None:

@@ -56,7 +56,7 @@ def folded(text: str) -> str:
     return unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", _IGNORABLE.sub("", text)).casefold())
 
 
-def number_type(data_type: Any, kinds: str = "iuf") -> np.dtype[Any]:
+def _number_type(data_type: Any, kinds: str = "iuf") -> np.dtype[Any]:
     """A NumPy type or its name, which must be of one of these kinds."""
     try:
         dtype: np.dtype[Any] | None = None if data_type is None else np.dtype(data_type)
@@ -96,7 +96,7 @@ class TypedOutput(EachString, internal=True):
 
     def _assign(self, values: Any) -> None:
         if "data_type" in values:
-            values = {**values, "data_type": number_type(values["data_type"]).name}
+            values = {**values, "data_type": _number_type(values["data_type"]).name}
         super()._assign(values)
 
 
