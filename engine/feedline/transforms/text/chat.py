@@ -170,6 +170,14 @@ class ChatTemplate(TextTransform):
             if words and (at := text.find(words[-1], at)) < 0 and (at := text.find(words[-1])) < 0:
                 notify("role", f"The template leaves out the words of a message from {message['role']!r}.")
                 break
+        if self._file.settings.get("sanitize_control_tokens"):
+            said = "\n".join(part for message in row.messages for part in texts_in(message.get("content")))
+            if any(token.content in said for token in self._file.added.values()):
+                notify(
+                    "control",
+                    "A message holds one of the model's added tokens, and gets its id. transformers may "
+                    "encode it as plain text, since the model sets sanitize_control_tokens.",
+                )
         if self.today is None and "strftime_now" in source and "date_string" not in self.variables:
             notify("date", "The template writes today's date, so the ids differ from day to day. Set today.")
 

@@ -1,5 +1,6 @@
 import json
 import random
+import shutil
 import warnings
 
 import numpy as np
@@ -125,6 +126,16 @@ def test_a_tokenizer_that_changes_the_text_still_gives_the_mask(tmp_path):
 def test_what_a_template_passes_over_is_said(template, messages, message):
     with pytest.warns(fl.DataWarning, match=message):
         applied(messages, template=template)
+
+
+def test_a_model_that_takes_control_tokens_in_messages_for_text_is_noticed(tmp_path):
+    model = shutil.copytree(MODEL, tmp_path / "model")
+    settings = json.loads((file := model / "tokenizer_config.json").read_text())
+    file.write_text(json.dumps({**settings, "sanitize_control_tokens": True}))
+    with warnings.catch_warnings(action="error"):
+        applied(turns("a", "b"), model=model)
+    with pytest.warns(fl.DataWarning, match="sanitize_control_tokens"):
+        applied(turns("a <|end|>", "b"), model=model)
 
 
 def test_tools_come_from_a_column_or_a_setting():
