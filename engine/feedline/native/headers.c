@@ -6,23 +6,19 @@ typedef struct {
     int64_t height, width, components, height_offset, scan_offset;
 } Header;
 
-enum { FIRST_FRAME = 0xC0, HUFFMAN = 0xC4, SCAN = 0xDA, EXIF = 0xE1 };
-
-static int64_t number(const uint8_t *at) { return at[0] << 8 | at[1]; }
-
 static Header read_header(const uint8_t *file, int64_t size) {
     const Header none = {0};
     Header header = none;
-    if (size < 4 || number(file) != 0xFFD8 || number(file + size - 2) != 0xFFD9) return none;
+    if (size < 4 || big_endian(file) != 0xFFD8 || big_endian(file + size - 2) != 0xFFD9) return none;
     for (int64_t at = 2, end; at + 10 <= size && file[at] == 0xFF; at = end) {
         int marker = file[at + 1];
-        end = at + 2 + number(file + at + 2);
+        end = at + 2 + big_endian(file + at + 2);
         if (marker == SCAN) {
             header.scan_offset = end;
             return end < size && header.width && file[at + 4] == header.components ? header : none;
         }
         if (marker == FIRST_FRAME && !header.height_offset && end >= at + 10)
-            header = (Header){number(file + at + 5), number(file + at + 7), file[at + 9], at + 5, 0};
+            header = (Header){big_endian(file + at + 5), big_endian(file + at + 7), file[at + 9], at + 5, 0};
         else if (marker != HUFFMAN && (marker < SCAN || marker == 0xFF))
             break;
         else if (marker == EXIF && !memcmp(file + at + 4, "Exif", 4))

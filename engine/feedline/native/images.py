@@ -11,7 +11,7 @@ import threading
 from collections.abc import Callable, Sequence
 from enum import IntEnum
 from functools import cache
-from importlib.util import find_spec
+from importlib import import_module
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -127,11 +127,13 @@ def _scales_like(expected: Callable[[Array, Size], Array], method: Callable[[Siz
 
 @cache
 def can_decode() -> bool:
-    module = find_spec("PIL._imaging")
-    if (kernels := library.load()) is None or module is None or module.origin is None:
+    if (kernels := library.load()) is None:
         return False
+    pillow = import_module("PIL._imaging")
+    # huffman.c takes the place of a private stage of the library, which a major version may lay out anew.
+    is_known = getattr(pillow, "libjpeg_turbo_version", "").startswith(("2.", "3."))
     with _BINDING:
-        if not kernels.bind_jpeg(os.fsencode(module.origin)):
+        if not kernels.bind_jpeg(os.fsencode(pillow.__file__ or ""), is_known):
             return False
     import simplejpeg
 

@@ -1,12 +1,11 @@
 /* Decoding a region of a JPEG file with the libjpeg-turbo that Pillow has loaded.
 
-Pillow's wheels bring the library but no headers, so the few fields in use are declared here. They open the
-library's structures in every version of its interface; tests compare their offsets with the real header.
+Pillow's wheels bring the library but no headers, so the few fields in use are declared here. They open or close
+the library's structures in every version of its interface; tests compare their offsets with the real headers.
 */
 
 #include <dlfcn.h>
 #include <setjmp.h>
-#include <stddef.h>
 
 #include "kernels.h"
 
@@ -24,17 +23,30 @@ struct Decoder {
     Errors *errors;
     void *unused[2], *owner;
     int unused_state[2];
-    void *input;
+    const uint8_t **input; /* its first field is the next byte to read */
     unsigned width, height;
     int components, stored_colors, output_colors;
     char rest[2048];
 };
+
+/* The library calls its stages through pointers, so one can be replaced. They close the decoder's structure. */
+typedef struct {
+    void *start;
+    int (*read_mcu)(Decoder *, int16_t **blocks);
+} Entropy;
+
+typedef struct {
+    Entropy *entropy;
+    void *unused[4];
+} Stages;
 
 typedef struct {
     Rows rows;
     Decoder decoder;
     Errors errors;
     jmp_buf escape;
+    const Job *job;
+    Scan *scan;
     int64_t next_row;
 } Reading;
 
@@ -48,7 +60,7 @@ static struct {
     void (*crop_scanline)(Decoder *, unsigned *left, unsigned *width);
     unsigned (*skip_scanlines)(Decoder *, unsigned);
     unsigned (*read_scanlines)(Decoder *, uint8_t **, unsigned);
-    int version, size;
+    int version, size, has_known_stages;
 } jpeg;
 
 #define RGB 2
@@ -79,25 +91,35 @@ static int expected(int version) {
     return reading.errors.values[0];
 }
 
-EXPORT int bind_jpeg(const char *pillow_module) {
+EXPORT int bind_jpeg(const char *pillow_module, int64_t has_known_stages) {
     void *library = dlopen(pillow_module, RTLD_LAZY | RTLD_LOCAL);
 #define BIND(name) (*(void **)&jpeg.name = dlsym(library, "jpeg_" #name))
     if (!(library && BIND(std_error) && BIND(CreateDecompress) && BIND(destroy_decompress) && BIND(mem_src) &&
           BIND(read_header) && BIND(start_decompress) && BIND(crop_scanline) && BIND(skip_scanlines) &&
           BIND(read_scanlines)))
         return 0;
+    jpeg.has_known_stages = has_known_stages;
     jpeg.version = expected(0);
     int size = expected(jpeg.version);
     jpeg.size = size > (int)offsetof(Decoder, rest) && size <= (int)sizeof(Decoder) ? size : 0;
     return jpeg.size > 0;
 }
 
+static int read_own_way(Decoder *decoder, int16_t **blocks) {
+    if (!read_mcu(((Reading *)decoder->owner)->scan, blocks)) fail(decoder);
+    return 1;
+}
+
 static int64_t start(Rows *rows, int64_t left, int64_t right, int64_t *width) {
-    Decoder *decoder = &((Reading *)rows)->decoder;
+    Reading *reading = (Reading *)rows;
+    Decoder *decoder = &reading->decoder;
     int64_t margin = right - left < LEAST_WIDTH ? LEAST_WIDTH : MARGIN;
     unsigned first = left > margin ? left - margin : 0;
     unsigned count = (right + margin < decoder->width ? right + margin : decoder->width) - first;
     jpeg.crop_scanline(decoder, &first, &count); /* it moves the left edge to that of a block */
+    const uint8_t *file = (const uint8_t *)reading->job->source;
+    if (jpeg.has_known_stages) reading->scan = open_scan(file, reading->job->size, *decoder->input, first, count);
+    if (reading->scan) ((Stages *)((char *)decoder + jpeg.size) - 1)->entropy->read_mcu = read_own_way;
     *width = count;
     return first;
 }
@@ -127,10 +149,12 @@ int place_jpeg(const Job *job) {
     if (!jpeg.size) return 0;
     Reading reading;
     prepare(&reading);
+    reading.job = job;
     reading.rows.start = start;
     reading.rows.row = row;
     int done = decode(&reading, job);
     jpeg.destroy_decompress(&reading.decoder);
     free(reading.rows.memory);
+    free(reading.scan);
     return done;
 }

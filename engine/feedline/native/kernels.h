@@ -1,5 +1,6 @@
 /* What the C files share. Python calls the exported functions through ctypes, which releases the GIL. */
 
+#include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -35,3 +36,13 @@ typedef struct Rows {
 
 int place(const Job *job, Rows *rows);
 int place_jpeg(const Job *job);
+
+enum { FIRST_FRAME = 0xC0, HUFFMAN = 0xC4, SCAN = 0xDA, RESTART_INTERVAL = 0xDD, EXIF = 0xE1 };
+
+static inline int64_t big_endian(const uint8_t *at) { return at[0] << 8 | at[1]; }
+
+/* The coded `data` of a JPEG file, for the pixel columns given. NULL for an unusual file; the caller frees it. */
+typedef struct Scan Scan;
+Scan *open_scan(const uint8_t *file, int64_t size, const uint8_t *data, int64_t left, int64_t width);
+/* An MCU is the blocks of 8x8 values that make one piece of the image. With no `blocks` it is skipped. */
+int read_mcu(Scan *scan, int16_t **blocks);

@@ -13,7 +13,7 @@ SWITCH = "FEEDLINE_NATIVE"
 """The environment variable that turns the library off, if it is 0."""
 
 _ARGUMENTS = {
-    "bind_jpeg": "p",
+    "bind_jpeg": "pn",
     "read_headers": "pnp",
     "place_each": "pnp",
     "look_up_planes": "pnnpp",

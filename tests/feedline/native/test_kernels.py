@@ -56,8 +56,11 @@ def some_jpeg(rng):
     image = (
         noise(rng) if rng.random() < 0.5 else rng.integers(0, 256, (*rng.integers(40, 160, 2), 3), np.uint8)
     )
+    if rng.random() < 0.5:  # smooth, with specks: short codes, long runs of zeros and large values
+        smooth = cv2.resize(image[:3, :4], image.shape[1::-1])
+        image = np.where(rng.random(image.shape) < rng.choice([0, 0.01, 0.2]), image // 128 * 255, smooth)
     settings = {
-        cv2.IMWRITE_JPEG_QUALITY: rng.integers(5, 101),
+        cv2.IMWRITE_JPEG_QUALITY: rng.choice([rng.integers(5, 101), 100], p=[0.8, 0.2]),
         cv2.IMWRITE_JPEG_SAMPLING_FACTOR: rng.choice(SAMPLINGS),
         cv2.IMWRITE_JPEG_RST_INTERVAL: rng.choice([0, 0, 1, 5]),
         cv2.IMWRITE_JPEG_OPTIMIZE: rng.integers(2),
@@ -118,6 +121,16 @@ def test_damaged_files_end_as_on_the_plain_path(tmp_path, monkeypatch):
     monkeypatch.setattr(library, "load", lambda: None)
     assert compiled == outcome()
     assert 200 * TIMES < len(compiled) < 500 * TIMES
+
+
+@pytest.mark.parametrize("restart_interval", [0, 1, 7, 1000])
+def test_a_file_many_times_the_readers_window_is_decoded_to_its_last_row(restart_interval):
+    image = np.random.default_rng(6).integers(0, 2, (400, 600, 3), np.uint8) * 255
+    settings = [cv2.IMWRITE_JPEG_QUALITY, 100, cv2.IMWRITE_JPEG_RST_INTERVAL, restart_interval]
+    file = cv2.imencode(".jpg", image, settings)[1].ravel()
+    assert native.can_decode() and len(file) > 200_000
+    (region,) = native.place([job_for(file, (400, 600), [Cut(150, 200, 250, 333)])[0]])
+    assert np.array_equal(region, cv2.imdecode(file, cv2.IMREAD_COLOR)[250:, 333:533, ::-1])
 
 
 def test_headers_read_together_equal_headers_read_alone():
@@ -202,18 +215,24 @@ def test_the_version_says_which_kernels_run(switch, words):
 
 def test_the_declared_fields_lie_where_the_real_header_has_them(tmp_path):
     def compiles(code):
-        (tmp_path / "check.c").write_text("#include <stdio.h>\n#include <jpeglib.h>\n" + code)
+        (tmp_path / "check.c").write_text(
+            "#include <stdio.h>\n#include <jpeglib.h>\n#include <jpegint.h>\n" + code
+        )
         command = ["cc", "-fsyntax-only", f"-I{library.path().parent}", tmp_path / "check.c"]
         return subprocess.run(command, env={**os.environ, "LD_PRELOAD": ""}).returncode == 0
 
     if not shutil.which("cc") or not compiles(""):
-        pytest.skip("jpeglib.h is not installed")
+        pytest.skip("libjpeg's headers are not installed")
     fields = {
-        ("Decoder", "jpeg_decompress_struct"): "errors=err owner=client_data width=image_width "
+        ("Decoder", "jpeg_decompress_struct"): "errors=err owner=client_data input=src width=image_width "
         "height=image_height output_colors=out_color_space",
         ("Errors", "jpeg_error_mgr"): "fail=error_exit report=emit_message values=msg_parm",
+        ("Entropy", "jpeg_entropy_decoder"): "read_mcu=decode_mcu",
     }
     claims = ["RGB == JCS_RGB", "sizeof(Errors) >= sizeof(struct jpeg_error_mgr)"]
+    claims += ["offsetof(struct jpeg_source_mgr, next_input_byte) == 0"]
+    whole = "struct jpeg_decompress_struct"
+    claims += [f"sizeof({whole}) - sizeof(Stages) == offsetof({whole}, entropy)"]
     for (ours, theirs), pairs in fields.items():
         for own, real in (pair.split("=") for pair in pairs.split()):
             claims.append(f"offsetof({ours}, {own}) == offsetof(struct {theirs}, {real})")
