@@ -54,7 +54,7 @@ def with_command(arguments: Sequence[str]) -> list[str]:
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from feedline.native.images import describe
+        from feedline.transforms.vision.kernels import describe
 
         say(f"feedline {feedline.__version__} ({describe()})")
         raise typer.Exit

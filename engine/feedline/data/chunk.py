@@ -91,11 +91,11 @@ class Chunk:
         """For each row with a failed cell among these columns, its first one, in row order."""
         found: dict[int, Failure] = {}
         for name in self.columns if names is None else names:
-            if isinstance(column := self.columns[name], list):
+            if isinstance(column := self.columns[name], list) and Failure in map(type, column):
                 for row, value in enumerate(column):
                     if type(value) is Failure:
                         found.setdefault(row, value)
-        return dict(sorted(found.items()))
+        return found and dict(sorted(found.items()))
 
     def compact_row(self, position: int) -> Row:
         """With its text as object arrays."""

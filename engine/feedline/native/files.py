@@ -10,7 +10,7 @@ import numpy as np
 from feedline.data import Array
 from feedline.data.budget import spend
 from feedline.native import library
-from feedline.native.library import address
+from feedline.native.library import address, addresses
 
 
 def read_files(paths: Sequence[str], most_bytes: int) -> list[Array | None]:
@@ -26,8 +26,8 @@ def read_files(paths: Sequence[str], most_bytes: int) -> list[Array | None]:
     sizes[sizes > most_bytes] = -1
     spend(int(sizes.sum()))
     contents = [np.empty(max(size, 0), np.uint8) for size in sizes.tolist()]
-    addresses = np.array(list(map(address, contents)), np.int64)
-    kernels.read_files(joined, len(paths), address(sizes), address(addresses))
+    starts = np.array(addresses(contents), np.int64)
+    kernels.read_files(joined, len(paths), address(sizes), address(starts))
     for content in contents:
         content.setflags(write=False)
     return [None if size < 0 else content for size, content in zip(sizes.tolist(), contents, strict=True)]

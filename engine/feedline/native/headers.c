@@ -27,7 +27,7 @@ static Header read_header(const uint8_t *file, int64_t size) {
     return none;
 }
 
-/* `files` holds an address and a size for each. The height is 0 for a file that is not ordinary. */
+/* `files` holds their addresses, and then their sizes. The height is 0 for a file that is not ordinary. */
 EXPORT void read_headers(const int64_t *files, int64_t count, Header *headers) {
-    for (int64_t n = 0; n < count; n++) headers[n] = read_header((const uint8_t *)files[2 * n], files[2 * n + 1]);
+    for (int64_t n = 0; n < count; n++) headers[n] = read_header((const uint8_t *)files[n], files[count + n]);
 }

@@ -12,13 +12,13 @@ from collections.abc import Callable, Sequence
 from enum import IntEnum
 from functools import cache
 from importlib import import_module
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from feedline.data import Array
 from feedline.native import library
-from feedline.native.library import address
+from feedline.native.library import address, addresses
 
 Size: TypeAlias = tuple[int, int]
 Box: TypeAlias = tuple[int, int, int, int]
@@ -50,28 +50,53 @@ class Job(NamedTuple):
     mirror: bool = False
 
 
-def place(jobs: Sequence[Job]) -> list[Array | None]:
-    """None for each job that the plain path must do, such as that of a damaged file."""
-    if not jobs or (kernels := library.load()) is None:
+def place(jobs: Sequence[Job | None]) -> list[Array | None]:
+    """None for no job, and for each one that the plain path must do, such as that of a damaged file."""
+    if not any(jobs):
         return [None] * len(jobs)
     results, numbers = [], list[int]()
-    for source, size, region, method, scaled, window, mirror in jobs:
+    for source, size, region, method, scaled, window, mirror in filter(None, jobs):
         results.append(out := np.empty((window[2], window[3], 3), np.uint8))
         length = len(source) if source.ndim == 1 else 0
         numbers += address(source), length, *size, address(out), *region, method, *scaled, *window, mirror
-    table, done = np.array(numbers, np.int64), np.empty(len(jobs), np.bool_)
-    kernels.place_each(address(table), len(jobs), address(done))
+    made = iter(_placed(np.array(numbers, np.int64), results))
+    return [next(made) if job else None for job in jobs]
+
+
+def place_regions(
+    files: Sequence[Array | None], sizes: Array, regions: Array, methods: Any, size: Size, mirrors: Any
+) -> list[Array | None]:
+    """As `place`, with an entry for each JPEG file in each array, so that little Python runs for each."""
+    results = [np.empty((*size, 3), np.uint8) for _ in files]
+    table = np.empty((len(files), 17), np.int64)
+    table[:, 0], table[:, 1], table[:, 2:4], table[:, 4] = *_spans(files), sizes, addresses(results)
+    table[:, 5:9], table[:, 9], table[:, 10:16], table[:, 16] = (
+        regions,
+        methods,
+        (*size, 0, 0, *size),
+        mirrors,
+    )
+    return _placed(table, results)
+
+
+def _placed(table: Array, results: list[Array]) -> list[Array | None]:
+    done = np.zeros(len(results), np.bool_)
+    if (kernels := library.load()) is not None:
+        kernels.place_each(address(table), len(results), address(done))
     return [result if is_done else None for result, is_done in zip(results, done.tolist(), strict=True)]
 
 
-def read_headers(files: Sequence[Array | None]) -> list[list[int]]:
+def _spans(files: Sequence[Array | None]) -> tuple[list[int], list[int]]:
+    return addresses(files), [0 if file is None else len(file) for file in files]
+
+
+def read_headers(files: Sequence[Array | None]) -> Array:
     """Height, width, components and the offsets of the height and the scan; zeros for an unusual file."""
     headers = np.zeros((len(files), 5), np.int64)
     if (kernels := library.load()) is not None:
-        places = [(0, 0) if file is None else (address(file), len(file)) for file in files]
-        table = np.array(places, np.int64)
+        table = np.array(_spans(files), np.int64)
         kernels.read_headers(address(table), len(files), address(headers))
-    return list(headers.tolist())
+    return headers
 
 
 def look_up_planes(images: list[Array] | Array, entries: Array, out: Array) -> bool:
@@ -79,14 +104,12 @@ def look_up_planes(images: list[Array] | Array, entries: Array, out: Array) -> b
     if (kernels := library.load()) is None or entries.shape != (3, 256) or entries.itemsize != 4:
         return False
     if isinstance(images, list):
-        images = [np.ascontiguousarray(image) for image in images]
-        addresses = np.array(list(map(address, images)), np.int64)
+        images = list(map(np.ascontiguousarray, images))
+        starts = np.array(addresses(images), np.int64)
     else:
         images = np.ascontiguousarray(images)
-        addresses = address(images) + np.arange(len(images)) * images[0].size
-    kernels.look_up_planes(
-        address(addresses), len(images), images[0].size // 3, address(entries), address(out)
-    )
+        starts = address(images) + np.arange(len(images)) * images[0].size
+    kernels.look_up_planes(address(starts), len(images), images[0].size // 3, address(entries), address(out))
     return True
 
 
@@ -99,12 +122,12 @@ def can_scale_linear() -> bool:
 
 def cubic_method(size: Size, scaled: Size) -> Method | None:
     """None where it is left to Pillow, whose version 12 has a rule of its own for very tall images."""
-    rule = _cubic_rule()
+    rule = cubic_rule()
     return None if rule is None or size[0] > 100 * size[1] else rule(size, scaled)
 
 
 @cache
-def _cubic_rule() -> Callable[[Size, Size], Method] | None:
+def cubic_rule() -> Callable[[Size, Size], Method] | None:
     from PIL import Image
 
     def expected(image: Array, size: Size) -> Array:
@@ -119,7 +142,7 @@ def _cubic_rule() -> Callable[[Size, Size], Method] | None:
 
 
 def _scales_like(expected: Callable[[Array, Size], Array], method: Callable[[Size, Size], Method]) -> bool:
-    image, size = _noise(), _SAMPLE_SIZE
+    image, size = sample_image(), _SAMPLE_SIZE
     sizes = [(23, 31), (17, 101), (45, 63), (47, 90), (75, 13), (26, 52), (25, 52), (3, 5)]
     results = place([Job(image, size, (0, 0, *size), method(size, to), to, (0, 0, *to)) for to in sizes])
     return all(_same(result, expected(image, to)) for result, to in zip(results, sizes, strict=True))
@@ -138,7 +161,7 @@ def can_decode() -> bool:
     import simplejpeg
 
     for sampling in ("420", "422", "444"):
-        file = simplejpeg.encode_jpeg(_noise(), colorsubsampling=sampling)
+        file = simplejpeg.encode_jpeg(sample_image(), colorsubsampling=sampling)
         job = Job(
             np.frombuffer(file, np.uint8),
             _SAMPLE_SIZE,
@@ -152,22 +175,7 @@ def can_decode() -> bool:
     return True
 
 
-def describe() -> str:
-    """Which path is in use, in one line."""
-    if library.is_off():
-        return f"plain kernels, since {library.SWITCH}=0"
-    if library.load() is None:
-        return "plain kernels; installing with a C compiler adds faster ones"
-    works = {
-        "JPEG regions": can_decode(),
-        "linear scaling": can_scale_linear(),
-        "pilcubic scaling": _cubic_rule() is not None,
-    }
-    lacking = ", ".join(name for name, does in works.items() if not does)
-    return f"compiled kernels, except for {lacking}" if lacking else "compiled kernels"
-
-
-def _noise() -> Array:
+def sample_image() -> Array:
     height, width = _SAMPLE_SIZE
     numbers = np.arange(height * width * 3, dtype=np.uint32)
     return (numbers * numbers * np.uint32(2654435761) >> 24).astype(np.uint8).reshape(height, width, 3)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import os
 import zlib
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -17,10 +18,12 @@ _ARGUMENTS = {
     "read_headers": "pnp",
     "place_each": "pnp",
     "look_up_planes": "pnnpp",
+    "adjust_each": "ppnp",
     "measure_files": "pnp",
     "read_files": "pnpp",
 }
 """Pointers and numbers."""
+_number_at, _HEAD = ctypes.c_size_t.from_address, object.__basicsize__
 
 
 def sources() -> list[Path]:
@@ -52,4 +55,9 @@ def load() -> ctypes.CDLL | None:
 
 def address(array: Any) -> int:
     """Of an array's first byte. NumPy keeps it right after the object's head; `ctypes.data` is slow."""
-    return ctypes.c_size_t.from_address(id(array) + object.__basicsize__).value
+    return _number_at(id(array) + _HEAD).value
+
+
+def addresses(arrays: Iterable[Any]) -> list[int]:
+    """0 for None."""
+    return [0 if array is None else _number_at(id(array) + _HEAD).value for array in arrays]

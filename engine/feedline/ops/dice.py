@@ -5,6 +5,8 @@ These values are pinned by tests. Changing one would change users' epochs and vo
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,13 @@ _GOLDEN = 0x9E3779B97F4A7C15
 _FIRST, _SECOND = 0xBF58476D1CE4E5B9, 0x94D049BB133111EB  # the SplitMix64 finalizer's multipliers
 
 
+@lru_cache(256)
+def _uint64(number: int) -> Array:
+    """NumPy makes an array of a scalar for each operation, which is most of the cost on a few rows."""
+    return np.array(number, np.uint64)
+
+
+@lru_cache(256)
 def key_of(*numbers: int) -> int:
     """One 64-bit key from several numbers. Their order matters."""
     key = 0
@@ -31,7 +40,7 @@ def key_of(*numbers: int) -> int:
 
 def scramble(values: Array, key: int) -> Array:
     """A uint64 for each 64-bit value. For one key, distinct values give distinct results."""
-    return _finalize(values.view(np.uint64) * np.uint64(_GOLDEN) + np.uint64(key))
+    return _finalize(values.view(np.uint64) * _uint64(_GOLDEN) + _uint64(key))
 
 
 def permutation(count: int, key: int) -> Array:
@@ -46,11 +55,11 @@ def permutation(count: int, key: int) -> Array:
 
 
 def _finalize(bits: Array) -> Array:
-    bits ^= bits >> np.uint64(30)
-    bits *= np.uint64(_FIRST)
-    bits ^= bits >> np.uint64(27)
-    bits *= np.uint64(_SECOND)
-    bits ^= bits >> np.uint64(31)
+    bits ^= bits >> _uint64(30)
+    bits *= _uint64(_FIRST)
+    bits ^= bits >> _uint64(27)
+    bits *= _uint64(_SECOND)
+    bits ^= bits >> _uint64(31)
     return bits
 
 
@@ -82,16 +91,14 @@ class Dice:
 
     def bits(self, size: int | None = None) -> Array:
         self._calls += 1
-        start = np.uint64(key_of(-1, self._calls))
+        start = _uint64(key_of(-1, self._calls))
         if size is None:
             return _finalize(self._keys + start)
-        return _finalize(
-            self._keys[:, None] + (np.arange(size, dtype=np.uint64) * np.uint64(_GOLDEN) + start)
-        )
+        return _finalize(self._keys[:, None] + (np.arange(size, dtype=np.uint64) * _uint64(_GOLDEN) + start))
 
     def uniform(self, low: Any = 0.0, high: Any = 1.0, size: int | None = None) -> Array:
         """Floats from `low` up to, but without, `high`."""
-        unit = (self.bits(size) >> np.uint64(11)) * 2.0**-53
+        unit = (self.bits(size) >> _uint64(11)) * 2.0**-53
         result: Array = low + (high - low) * unit
         return result
 
@@ -106,3 +113,14 @@ class Dice:
     def generator(self, row: int) -> np.random.Generator:
         """A NumPy generator that belongs to one row alone."""
         return np.random.Generator(np.random.PCG64(int(self._keys[row])))
+
+
+class FusedDice(Dice):
+    """Of a step that a pass made from several. Each random one of them keeps the dice that it had alone."""
+
+    def __init__(self, parts: Sequence[Dice]) -> None:
+        super().__init__(parts[0]._keys)
+        self.parts = parts
+
+    def rows(self, selection: Any) -> Dice:
+        return FusedDice([part.rows(selection) for part in self.parts])

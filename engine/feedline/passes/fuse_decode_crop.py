@@ -1,4 +1,4 @@
-"""Fuses Decode with the crop that follows it."""
+"""Fuses Decode with the crop that follows it, and with a horizontal flip after that."""
 
 from __future__ import annotations
 
@@ -46,6 +46,7 @@ def _fused(steps: Sequence[Step], schema: Schema, scaled: bool) -> tuple[int, St
     from feedline.transforms.vision.cropping import CenterCrop, Crop, RandomCrop
     from feedline.transforms.vision.decode_crop import DecodeAndCrop, RandomCropDecodeResize
     from feedline.transforms.vision.decoding import Decode
+    from feedline.transforms.vision.flipping import HorizontalFlip, RandomHorizontalFlip
     from feedline.transforms.vision.resizing import RandomResizedCrop, Resize, ResizedCrop
 
     first, decode = steps[0], steps[0].transform
@@ -75,7 +76,8 @@ def _fused(steps: Sequence[Step], schema: Schema, scaled: bool) -> tuple[int, St
         or not follows(1, resizes if scaled else resizes + crops)
     ):
         return 1, first
-    parts = tuple(steps[: 3 if follows(1, [Resize]) and follows(2, crops) else 2])
+    count = 3 if follows(1, [Resize]) and follows(2, crops) else 2
+    parts = tuple(steps[: count + follows(count, [HorizontalFlip, RandomHorizontalFlip])])
     geometry: list[Any] = [part.transform for part in parts[1:]]
-    fused = DecodeAndCrop(decode, geometry, scaled, stream=getattr(geometry[-1], "stream", None))
+    fused = DecodeAndCrop(decode, geometry, scaled)
     return len(parts), Step(fused, first.columns, first.outputs, first.origin, parts)

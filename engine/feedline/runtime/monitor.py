@@ -12,9 +12,7 @@ from typing import TYPE_CHECKING
 from feedline.plan import Source
 
 if TYPE_CHECKING:
-    from feedline.data import Chunk, Schema
-    from feedline.ops import Draws
-    from feedline.plan import Step
+    from feedline.data import Chunk
 
 
 @dataclass
@@ -32,14 +30,9 @@ class NodeStats:
 
 
 class Monitor:
-    """Time, rows and queue fill for each op as the user drew it. Any thread may take a `snapshot`.
+    """Time, rows and queue fill for each op as the user drew it. Any thread may take a `snapshot`."""
 
-    `tap`, if given, is called on a worker thread with each step, the schema before it, the chunks before and
-    after it, and its draws for the rows that reached it whole.
-    """
-
-    def __init__(self, tap: Callable[[Step, Schema, Chunk, Chunk, Draws], None] | None = None) -> None:
-        self.tap = tap
+    def __init__(self) -> None:
         self.workers = 0
         self.output_fill = 0.0
         """How full the queue to the consumer is. Near 1, the pipeline is waiting for the consumer."""

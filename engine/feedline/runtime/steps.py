@@ -13,8 +13,9 @@ import numpy as np
 from feedline.data import Array, Chunk, Column, Failure, Schema
 from feedline.data.columns import cell, cells
 from feedline.notices import RUNNING_NODE
-from feedline.ops import Call, Transform
+from feedline.ops import Call, Dice, Transform
 from feedline.ops.compose import Container
+from feedline.ops.dice import FusedDice
 from feedline.ops.function import UserCode
 from feedline.ops.transform import failure_from
 from feedline.plan.mapping import Step, placed
@@ -46,10 +47,7 @@ def apply_step(
             monitor.add(step_stats(monitor, part), seconds * share, len(chunk))
 
     with monitor.own_time(report):
-        after = work()
-    if monitor.tap is not None:
-        monitor.tap(step, schema, chunk, after, _draws(step, schema, chunk, context, iteration))
-    return after
+        return work()
 
 
 def step_stats(monitor: Monitor, step: Step) -> NodeStats:
@@ -90,17 +88,12 @@ def _without(chunk: Chunk, failed: dict[int, Failure]) -> Chunk:
     return chunk.take(np.delete(np.arange(len(chunk)), list(failed))) if failed else chunk
 
 
-def _call(
-    step: Step, schema: Schema, chunk: Chunk, context: Context, iteration: Iteration, **more: Any
-) -> Call:
-    dice = None
-    if step.transform.is_random:
-        dice = iteration.dice(
-            context.options.seed, getattr(step.transform, "stream", None) or 0, chunk.identities
-        )
-    return Call(
-        schema.require(step.columns), dice, outputs=len(step.written), check_stop=context.check_stop, **more
-    )
+def _dice(step: Step, chunk: Chunk, context: Context, iteration: Iteration) -> Dice | None:
+    if not step.transform.is_random:
+        return None
+    streams = [getattr(p.transform, "stream", None) or 0 for p in step.unfused() if p.transform.is_random]
+    dice = [iteration.dice(context.options.seed, stream, chunk.identities) for stream in streams]
+    return dice[0] if len(dice) == 1 else FusedDice(dice)
 
 
 def _run(
@@ -115,9 +108,8 @@ def _run(
     transform = step.transform
     if runs_in_process(transform, context.options):
         transform = context.processes.stand_in(transform, context)
-    call = _call(
-        step, schema, chunk, context, iteration, whole_chunks=whole_chunks, out=out, names=step.written
-    )
+    specs, dice, names = schema.require(step.columns), _dice(step, chunk, context, iteration), step.written
+    call = Call(specs, dice, whole_chunks, out, len(names), context.check_stop, names)
     columns = [chunk.columns[name] for name in step.columns]
     outer = RUNNING_NODE.set((step.name, step.origin))
     try:
@@ -192,16 +184,3 @@ def _seconds_of(work: Callable[[], object]) -> float:
     start = time.perf_counter()
     work()
     return time.perf_counter() - start
-
-
-def _draws(
-    step: Step, schema: Schema, chunk: Chunk, context: Context, iteration: Iteration
-) -> dict[str, Any]:
-    live = _without(chunk, chunk.failures(step.columns))
-    call = _call(step, schema, live, context, iteration)
-    if call.dice is None or not len(live):
-        return {}
-    try:
-        return step.transform.draw(call.dice, [live.columns[name] for name in step.columns], call.specs)
-    except Exception:
-        return {}  # the row that caused it has its own failed cell

@@ -16,6 +16,7 @@ from feedline.formats.images.loading import ordinary_jpeg_headers, whole_jpeg_he
 from feedline.native import images as native
 from feedline.native import library
 from feedline.storage.whole_file import read_each, read_whole
+from feedline.transforms.vision.kernels import describe
 from feedline.transforms.vision.moves import Cut, Mirror, Scale, moved
 from feedline.transforms.vision.native_moves import job_for, moved_each
 
@@ -202,7 +203,7 @@ def test_a_kernel_that_differs_from_its_library_is_not_used(monkeypatch):
     try:
         image = np.full((8, 8, 3), 10, np.uint8)
         assert (v.Resize(4)(image) == 11).all()
-        assert "except for linear scaling" in native.describe()
+        assert "except for linear scaling" in describe()
     finally:
         native.can_scale_linear.cache_clear()
 

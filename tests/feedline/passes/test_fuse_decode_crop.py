@@ -58,6 +58,24 @@ def test_fusion_changes_no_byte_and_no_error(folder, chain):
     assert {type(each) for each in plain} == {tuple, str}
 
 
+@pytest.mark.parametrize(
+    "flip", [[], [v.HorizontalFlip()], [v.RandomHorizontalFlip()], [v.RandomVerticalFlip()]]
+)
+@pytest.mark.parametrize(
+    "crop",
+    [[], [v.RandomResizedCrop(16)], [v.RandomResizedCrop((9, 40), interpolation="pilcubic")], [v.Resize(12)]],
+)
+def test_unusual_files_among_ordinary_ones_keep_their_place_and_their_draws(folder, crop, flip):
+    source = fl.image_folder(folder).repeat(2).with_options(on_error="skip")
+    dataset = source.map([v.Decode(), *crop, *flip])
+    assert_same_rows(dataset, dataset.with_passes(optimize=False))
+
+
+def test_a_flip_after_the_crop_is_part_of_the_fused_step(folder):
+    dataset = fl.image_folder(folder).map([v.Decode(), v.RandomResizedCrop(8), v.RandomHorizontalFlip()])
+    assert "DecodeAndCrop(Decode + RandomResizedCrop + RandomHorizontalFlip)" in dataset.explain()
+
+
 def test_fusion_respects_the_switch_for_exif(tmp_path):
     (tmp_path / "1.jpg").write_bytes(encoded(picture(40, 60), orientation=6))
     dataset = fl.image_folder(tmp_path).map([v.Decode(upright=False), v.Resize(20)])

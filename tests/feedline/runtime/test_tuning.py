@@ -19,7 +19,9 @@ def test_rows_in_flight_open_no_batch_that_they_hardly_fill():
         stage.rows = rows
         chosen, tasks = stage.rows_within(batch), {1: 2, 2: 4, 16: 24}[workers]
         assert max(rows // 2 - 1, 1) <= chosen <= rows
-        if chosen > 1 and rows < batch:
+        if tasks * rows >= 4 * batch:
+            assert chosen == rows
+        elif chosen > 1 and rows < batch:
             assert (tasks * chosen) // batch < max((tasks * rows) // batch, 1)
 
 

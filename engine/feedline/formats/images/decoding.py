@@ -12,6 +12,7 @@ from feedline.errors import DataError
 from feedline.formats.images import jpeg, tiff
 from feedline.formats.images.loading import Loaded, load, whole_jpeg_header
 from feedline.formats.images.loading import require_within_limit as require_within_limit
+from feedline.native.images import Job, Method, can_decode, place
 from feedline.notices import notify
 
 if TYPE_CHECKING:
@@ -40,7 +41,7 @@ def decode_image(data: Array, *, upright: bool = True, keep_16_bit: bool = False
 
 def stored_image(data: Array, keep_16_bit: bool, alpha: Alpha, page: int | None) -> Stored:
     header = whole_jpeg_header(data)
-    pixels = None if header is None or page else jpeg.decode(data, header)
+    pixels = None if header is None or page else _whole_jpeg(data, header)
     orientation, has_palette = 1 if header is None else header.orientation, False
     if pixels is None:
         loaded = load(data, header, page)
@@ -56,6 +57,26 @@ def stored_image(data: Array, keep_16_bit: bool, alpha: Alpha, page: int | None)
     elif not keep_16_bit and pixels.dtype == np.uint16:
         pixels = _to_8_bit(pixels)
     return Stored(pixels, orientation, has_palette)
+
+
+def _whole_jpeg(data: Array, header: jpeg.Header) -> Array | None:
+    (pixels,) = whole_jpegs([data], [header[:2]]) if has_regions(header) else [None]
+    return jpeg.decode(data, header) if pixels is None else pixels
+
+
+def whole_jpegs(files: Sequence[Array | None], sizes: Sequence[tuple[int, int]]) -> list[Array | None]:
+    """By the compiled kernels. None for each file that they decline, or whose size is given as zeros."""
+    jobs: list[Job | None] = []
+    for data, size in zip(files, sizes, strict=True):
+        whole = 0, 0, *size
+        job = None if data is None else Job(data, size, whole, Method.LINEAR, size, whole)
+        jobs.append(job if size[0] else None)
+    return place(jobs)
+
+
+def has_regions(header: jpeg.Header) -> bool:
+    """Whether the compiled kernels can decode the file, or a part of it alone."""
+    return header.single_scan and header.components in (1, 3) and can_decode()
 
 
 def stored_mask(data: Array, keep_16_bit: bool, page: int | None, colours: Sequence[Colour] = ()) -> Stored:

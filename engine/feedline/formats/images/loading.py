@@ -14,7 +14,7 @@ from feedline.data import Array
 from feedline.errors import DataError
 from feedline.formats.images import jpeg, png, tiff
 from feedline.limits import MAX_IMAGE_PIXELS
-from feedline.native.images import read_headers
+from feedline.native.images import can_decode, read_headers
 from feedline.notices import notify
 
 if TYPE_CHECKING:
@@ -78,8 +78,15 @@ def ordinary_jpeg_headers(files: Sequence[Array | None]) -> list[jpeg.Header | N
         jpeg.Header(height, width, components, 1, True, height_offset, scan_offset)
         if 0 < height * width <= MAX_IMAGE_PIXELS
         else None
-        for height, width, components, height_offset, scan_offset in read_headers(files)
+        for height, width, components, height_offset, scan_offset in read_headers(files).tolist()
     ]
+
+
+def ordinary_jpeg_sizes(files: Sequence[Array | None]) -> Array:
+    """Height and width of each file that the compiled kernels may decode. Zeros for the others."""
+    sizes = read_headers(files)[:, :2]
+    fitting: Array = sizes * (sizes[:, :1] * sizes[:, 1:] <= (MAX_IMAGE_PIXELS if can_decode() else 0))
+    return fitting
 
 
 def require_within_limit(height: int, width: int) -> None:

@@ -15,11 +15,11 @@ from feedline._wording import counted
 from feedline.data import Chunk, Schema
 from feedline.data.spec import is_batched
 from feedline.inspection.profiling.advice import CONSUMER_ADVICE, Advice, Advisor
-from feedline.native.images import describe
 from feedline.passes.pipeline import Pipeline
 from feedline.runtime.context import Stopped
 from feedline.runtime.monitor import Monitor, NodeStats
 from feedline.runtime.tree import ExecutionTree
+from feedline.transforms.vision.kernels import describe
 
 _FULL = 0.9
 _MOSTLY_IDLE = 0.5

@@ -197,5 +197,7 @@ def picked(chunk: Chunk, positions: Array) -> Iterator[Chunk]:
 
 
 def rows_in_a_run(chunk: Chunk) -> int:
+    """Runs of listed rows are longer: nothing is copied for them, and no job can be longer than its run."""
     sample = chunk.slice(0, 8)
-    return max(1, 2**21 * len(sample) // max(sample.nbytes, 1))
+    listed = sum(col.nbytes(column) for column in sample.columns.values() if isinstance(column, list))
+    return max(1, 2**21 * len(sample) // max(sample.nbytes - listed * 7 // 8, 1))

@@ -23,6 +23,8 @@ _FEW_WORKERS, _MOST_GROWTH = 4, 4
 """Each task holds the GIL for a while whatever its size, so with more workers than this, tasks grow."""
 _SLIGHT_DELAY, _LONG_DELAY = 1.4, 1.6
 """A task's time over its CPU time. Between these they grow too, to wait less often for a busy loop's GIL."""
+_FEW_BATCHES = 4
+"""With so many in flight, one more adds too little memory to be worth smaller tasks."""
 _INLINE_SECONDS = 0.0001
 """Work quicker than this costs less than waking a thread."""
 
@@ -93,7 +95,7 @@ class Stage:
     def rows_within(self, batch: int) -> int:
         """Rows for a job, such that those in flight stop short of a whole batch that they would open."""
         flight = self.rows * self._window
-        if self.rows >= batch or flight < batch:
+        if self.rows >= batch or not batch <= flight < _FEW_BATCHES * batch:
             return self.rows
         return max((flight - flight % batch - 1) // self._window, 1)
 

@@ -15,8 +15,15 @@ from feedline.data import Array, Column, TensorSpec
 from feedline.errors import PlanError
 from feedline.ops import Call, Dice, Draws, RandomTransform, param
 from feedline.transforms.vision import tones
-from feedline.transforms.vision.geometry import FILL_HELP, INTERPOLATION_HELP, GeometricTransform, are_photos
-from feedline.transforms.vision.images import Inter, channel_count, each_image, image_sizes, parts_of
+from feedline.transforms.vision.geometry import FILL_HELP, INTERPOLATION_HELP, GeometricTransform
+from feedline.transforms.vision.images import (
+    Inter,
+    are_photos,
+    channel_count,
+    each_image,
+    image_sizes,
+    parts_of,
+)
 from feedline.transforms.vision.learned_policies import subpolicies
 from feedline.transforms.vision.moves import Fill, Move, Warp, moved
 from feedline.transforms.vision.tones import Tones
@@ -119,7 +126,7 @@ class _Policy(GeometricTransform, RandomTransform):
         images, spec = columns[0], call.specs[0]
         if len(columns) > 1 or not are_photos(images, spec):
             return None
-        if any(image.dtype != np.uint8 or image.shape[2] != 3 for image in images):
+        if any(image.shape[2] != 3 for image in images):
             return None
         meaning, results = Tones.of(images[0], spec), []
         for image, *drawn in zip(

@@ -13,16 +13,18 @@ from feedline.data import Array, Column, TensorSpec
 from feedline.data.columns import cells
 from feedline.errors import DataError, PlanError
 from feedline.formats.images import jpeg
-from feedline.formats.images.decoding import turned_upright
-from feedline.formats.images.loading import ordinary_jpeg_headers, whole_jpeg_header
-from feedline.native.images import can_decode, place
+from feedline.formats.images.decoding import has_regions, turned_upright
+from feedline.formats.images.loading import ordinary_jpeg_headers, ordinary_jpeg_sizes, whole_jpeg_header
+from feedline.native.images import place_regions
 from feedline.ops import Call, Dice, Draws, RandomTransform, param
+from feedline.ops.dice import FusedDice
 from feedline.ops.transform import draws_by_row
 from feedline.roles import role_of
-from feedline.transforms.vision.decoding import Decode, file_bytes
-from feedline.transforms.vision.geometry import GeometricTransform, RandomPlacement
+from feedline.transforms.vision.decoding import Decode, completed, file_bytes
+from feedline.transforms.vision.geometry import GeometricTransform, RandomPlacement, pair
+from feedline.transforms.vision.images import Inter
 from feedline.transforms.vision.moves import Cut, Move, Scale
-from feedline.transforms.vision.native_moves import job_for, moved_each
+from feedline.transforms.vision.native_moves import finished, job_for, method_for, moved_each
 from feedline.transforms.vision.resizing import RandomResizedCrop
 
 _ENCODED = [TensorSpec(role="encoded_image")]
@@ -40,7 +42,7 @@ class _Opened(NamedTuple):
 
 
 class DecodeAndCrop(RandomTransform, internal=True):
-    """Decode and the transforms after it, of which only the last may be random.
+    """Decode and the transforms after it, of which only a last crop and a flip after it may be random.
 
     Unless it is `scaled`, it gives the very bytes that they give one by one.
     """
@@ -53,7 +55,7 @@ class DecodeAndCrop(RandomTransform, internal=True):
 
     @property
     def is_random(self) -> bool:
-        return self.geometry[-1].is_random
+        return any(transform.is_random for transform in self.geometry)
 
     def infer(self, specs: Sequence[TensorSpec]) -> list[TensorSpec]:
         inferred = self.decode.infer(specs)
@@ -62,6 +64,25 @@ class DecodeAndCrop(RandomTransform, internal=True):
         return inferred
 
     def run(self, columns: Sequence[Column], call: Call) -> list[Column]:
+        crop, values = self.geometry[0], cells(columns[0])
+        if not call.whole_chunks or type(crop) is not RandomResizedCrop or self.scaled or self.decode.page:
+            return self._run_opened([values], call)
+        return [completed(self._resized_crops(crop, values, call), values, call, self._run_opened)]
+
+    def _resized_crops(self, crop: RandomResizedCrop, values: list[Any], call: Call) -> list[Array | None]:
+        """The usual way to train is planned in arrays: objects for each row would hold the GIL longer."""
+        sizes, size = ordinary_jpeg_sizes(files := list(map(file_bytes, values))), pair(crop.size)
+        if call.dice is None or not sizes.any():
+            return [None] * len(values)
+        draws = self._draw(call.dice.rows(...), sizes)
+        regions = np.array([draws[name] for name in ("top", "left", "height", "width")]).T
+        # OpenCV scales all sizes in one way, and Pillow does not.
+        cuts = [size] if crop.interpolation is Inter.LINEAR else regions[:, 2:].tolist()
+        if None in (methods := [method_for(crop.interpolation, cut, size) for cut in cuts]):
+            return [None] * len(values)
+        return place_regions(files, sizes, regions, methods, size, draws.get("flip", len(self.geometry) > 1))
+
+    def _run_opened(self, columns: Sequence[Column], call: Call) -> list[Column]:
         """Each file is opened once, for both the draw and the crop."""
         images: list[Any] = []
         for opened in self._opened(cells(columns[0]), call):
@@ -103,14 +124,19 @@ class DecodeAndCrop(RandomTransform, internal=True):
         return _Opened(*size, data, header, orientation)
 
     def draw(self, dice: Dice, columns: Sequence[Column], specs: Sequence[TensorSpec]) -> Draws:
-        *before, last = self.geometry
-        if not isinstance(last, RandomPlacement):
-            return {}
-        sizes = [self._open(value)[:2] for value in cells(columns[0])]
-        for transform in before:
-            sizes = [transform.size_after(*size) for size in sizes]
-        heights, widths = np.array(sizes, np.int64).T
-        return last.draw_within(dice, heights, widths)
+        return self._draw(dice, [self._open(value)[:2] for value in cells(columns[0])])
+
+    def _draw(self, dice: Dice, sizes: Any) -> Draws:
+        draws: Draws = {}
+        parts = iter(dice.parts if isinstance(dice, FusedDice) else [dice])
+        for position, transform in enumerate(self.geometry):
+            if isinstance(transform, RandomPlacement):
+                for earlier in self.geometry[:position]:
+                    sizes = [earlier.size_after(*size) for size in sizes]
+                draws |= transform.draw_within(next(parts), *np.asarray(sizes, np.int64).T)
+            elif transform.is_random:
+                draws |= transform.draw(next(parts), [], [])
+        return draws
 
     def apply(self, values: Sequence[Any], draw: Draws, specs: Sequence[TensorSpec]) -> Sequence[Any]:
         return self._cropped([self._open(values[0])], [draw], lambda: None)
@@ -126,22 +152,11 @@ class DecodeAndCrop(RandomTransform, internal=True):
     ) -> list[Any]:
         """All planning comes first: a decode empties the caches, so Python between two of them is slow."""
         moves = list(map(self._moves, images, draws))
-        planned = {
-            n: job_for(image.content, image[:2], moves[n])
-            for n, image in enumerate(images)
-            if self._has_regions(image, moves[n])
-        }
-        regions = dict(zip(planned, place([job for job, _ in planned.values()]), strict=True))
-        results = []
-        for n, image in enumerate(images):
-            if (region := regions.get(n)) is not None and not planned[n][1]:
-                results.append(region)
-            else:
-                check_stop()
-                results.append(
-                    self._plain(image, moves[n]) if region is None else _own(region, planned[n][1])
-                )
-        return results
+        plans = [
+            job_for(image.content, image[:2], own) if self._has_regions(image, own) else None
+            for image, own in zip(images, moves, strict=True)
+        ]
+        return finished(plans, lambda n: self._plain(images[n], moves[n]), check_stop)
 
     def _moves(self, image: _Opened, draw: Draws) -> list[Move]:
         moves: list[Move] = []
@@ -152,10 +167,9 @@ class DecodeAndCrop(RandomTransform, internal=True):
         return moves
 
     def _has_regions(self, image: _Opened, moves: list[Move]) -> bool:
-        """Whether a part of the file can be decoded alone."""
         if (header := image.header) is None or (self.scaled and _shrunk(image, moves)[0] > 1):
             return False
-        return header.single_scan and header.components in (1, 3) and image.orientation == 1 and can_decode()
+        return image.orientation == 1 and has_regions(header)
 
     def _plain(self, image: _Opened, moves: list[Move]) -> Array:
         height, _, source, header, orientation = image
@@ -168,13 +182,8 @@ class DecodeAndCrop(RandomTransform, internal=True):
             else:
                 source = borrowed if orientation == 1 else turned_upright(borrowed, orientation)
                 moves = adapted
-        return _own(source, moves)
-
-
-def _own(source: Array, moves: Sequence[Move]) -> Array:
-    """Moved into memory of its own, since the source may be borrowed."""
-    (pixels,) = moved_each([source], [moves])
-    return pixels if pixels.base is None and pixels is not source else pixels.copy()
+        (pixels,) = moved_each([source], [moves])
+        return pixels if pixels.base is None and pixels is not source else pixels.copy()  # it may be borrowed
 
 
 def _rows_needed(moves: Sequence[Move], source_height: int) -> int:

@@ -2,15 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from feedline.data import Array, TensorSpec
+from feedline.data import Array, Column, TensorSpec
+from feedline.data.budget import spend
+from feedline.data.columns import cells
 from feedline.errors import DataError, PlanError
-from feedline.formats.images.decoding import Alpha, Stored, stored_image, stored_mask
-from feedline.ops import Draws, Transform, param
+from feedline.formats.images.decoding import (
+    Alpha,
+    Stored,
+    stored_image,
+    stored_mask,
+    whole_jpegs,
+)
+from feedline.formats.images.loading import ordinary_jpeg_sizes
+from feedline.ops import Call, Draws, Transform, param
 from feedline.roles import role_of
 from feedline.transforms.vision.fitting import fitted
 
@@ -87,6 +97,27 @@ class Decode(Transform):
             else:
                 files[position] = stored_image(data, self.keep_16_bit, self.alpha, self.page)
         return fitted(values, specs, files, self.upright)
+
+    def run(self, columns: Sequence[Column], call: Call) -> list[Column]:
+        is_plain = type(self).apply is Decode.apply and not (self.keep_16_bit or self.page)
+        if len(columns) > 1 or not (call.whole_chunks and is_plain and role_of(call.specs[0]).is_image_file):
+            return super().run(columns, call)
+        values = cells(columns[0])
+        sizes = ordinary_jpeg_sizes(files := list(map(file_bytes, values)))
+        spend(3 * int(sizes[:, 0] @ sizes[:, 1]))
+        return [completed(whole_jpegs(files, sizes.tolist()), values, call, super().run)]
+
+
+def completed(
+    images: list[Any], files: list[Any], call: Call, run: Callable[[list[Column], Call], list[Column]]
+) -> list[Any]:
+    """The images that the compiled kernels made, and in place of each None what `run` makes of its file."""
+    if rest := [n for n, image in enumerate(images) if image is None]:
+        dice = None if call.dice is None else call.dice.rows(rest)
+        (made,) = run([[files[n] for n in rest]], replace(call, dice=dice))
+        for n, image in zip(rest, made, strict=True):
+            images[n] = image
+    return images
 
 
 def file_bytes(value: Any) -> Array | None:

@@ -7,14 +7,16 @@ from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
-from feedline.data import Array, Column, Role, TensorList, TensorSpec, Value
+from feedline.data import Array, Column, Failure, Role, TensorList, TensorSpec, Value
+from feedline.data.columns import cells
 from feedline.errors import DataError, PlanError
 from feedline.ops import Call, Dice, Draws, RandomTransform, Transform
-from feedline.ops.transform import draws_by_row
+from feedline.ops.transform import by_column, draws_by_row, failure_from
 from feedline.roles import role_of
 from feedline.transforms.vision.guesses import GIVE_A_ROLE, question_roles
 from feedline.transforms.vision.images import (
     Part,
+    are_photos,
     each_image,
     image_sizes,
     item_shape,
@@ -49,13 +51,6 @@ def require_range(name: str, bounds: Sequence[float]) -> None:
     for low, high in zip(bounds[::2], bounds[1::2], strict=True):
         if not low <= high:
             raise PlanError(f"{name} must give the lower bound first, but {low:g} is above {high:g}.")
-
-
-def are_photos(images: Column, spec: TensorSpec) -> bool:
-    """Decoded photos need none of the questions that `apply` asks of each row."""
-    if not role_of(spec).is_image or spec.layout != "HWC" or spec.batch_dims or spec.dtype != np.uint8:
-        return False
-    return all(type(image) is np.ndarray and image.ndim == 3 and image.size for image in images)
 
 
 class GeometricTransform(Transform, internal=True):
@@ -120,7 +115,7 @@ class GeometricTransform(Transform, internal=True):
         results = list(values)
         results[first] = self._moved(values[first], specs[first], draw, parts[first] == "mask")
         size = size_of(specs[first], values[first])
-        per_box = [n for n, part in enumerate(parts) if part == "other" and may_be_per_object(specs[n])]
+        per_box = _per_box(parts, specs)
         for n, (part, value, spec) in enumerate(zip(parts, values, specs, strict=True)):
             if n == first or part not in ("image", "mask"):
                 continue
@@ -131,7 +126,7 @@ class GeometricTransform(Transform, internal=True):
             results[n] = self._moved(value, spec, draw, part == "mask")
             if size_of(spec, value) != size and (part == "mask" or isinstance(self, RandomPlacement)):
                 raise _unequal_sizes(size, size_of(spec, value), part, spec.role is not None)
-        if annotations := [n for n, part in enumerate(parts) if part in ("boxes", "annotation")]:
+        if annotations := _annotations(parts):
             motion = Moves(size, self.moves(*size, draw), self.loses_boxes)
             move_annotations(results, _with_parts(specs, parts), annotations, per_box, motion)
         return results
@@ -155,7 +150,7 @@ class GeometricTransform(Transform, internal=True):
     def apply_chunk(self, columns: Sequence[Column], draws: Draws, call: Call) -> list[Column] | None:
         images, spec = columns[0], call.specs[0]
         if isinstance(images, list):
-            return self._apply_list(images, draws, call) if len(columns) == 1 else None
+            return self._apply_list(images, columns[1:], draws, call)
         if images.ndim not in (3, 4) or spec.batch_dims or not images.size:
             return None
         parts = parts_of(call.specs)
@@ -166,15 +161,31 @@ class GeometricTransform(Transform, internal=True):
             return None
         return [np.ascontiguousarray(stack if images.ndim == 4 else stack[..., 0]), *columns[1:]]
 
-    def _apply_list(self, images: list[Any], draws: Draws, call: Call) -> list[Column] | None:
-        if type(self).apply is not GeometricTransform.apply or not are_photos(images, call.specs[0]):
+    def _apply_list(
+        self, images: list[Any], others: Sequence[Column], draws: Draws, call: Call
+    ) -> list[Column] | None:
+        """Photos, alone or with columns that have a role and are neither images nor masks."""
+        specs = call.specs
+        if type(self).apply is not GeometricTransform.apply or not are_photos(images, specs[0]):
+            return None
+        parts = parts_of(specs)
+        if any(spec.role is None for spec in specs) or {"image", "mask"} & set(parts[1:]):
             return None
         drawn = zip(images, draws_by_row(draws, len(images)), strict=True)
-        return [
-            moved_each(
-                images, [self.moves(len(image), image.shape[1], d) for image, d in drawn], call.check_stop
-            )
-        ]
+        moves = [self.moves(len(image), image.shape[1], draw) for image, draw in drawn]
+        results = moved_each(images, moves, call.check_stop)
+        if not (annotations := _annotations(parts)):
+            return [results, *others]
+        per_box, rows = _per_box(parts, specs), list[Sequence[Any] | Failure]()
+        for image, own, *row in zip(images, moves, results, *map(cells, others), strict=True):
+            try:
+                move_annotations(
+                    row, specs, annotations, per_box, Moves(image.shape[:2], own, self.loses_boxes)
+                )
+                rows.append(row)
+            except Exception as error:  # going row by row again would count the lost objects twice
+                rows.append(failure_from(error))
+        return by_column(rows, len(specs))
 
 
 class RandomPlacement(GeometricTransform, RandomTransform, internal=True):
@@ -185,6 +196,14 @@ class RandomPlacement(GeometricTransform, RandomTransform, internal=True):
 
     def draw(self, dice: Dice, columns: Sequence[Column], specs: Sequence[TensorSpec]) -> Draws:
         return self.draw_within(dice, *image_sizes(columns, specs))
+
+
+def _annotations(parts: Sequence[Part | None]) -> list[int]:
+    return [n for n, part in enumerate(parts) if part in ("boxes", "annotation")]
+
+
+def _per_box(parts: Sequence[Part | None], specs: Sequence[TensorSpec]) -> list[int]:
+    return [n for n, part in enumerate(parts) if part == "other" and may_be_per_object(specs[n])]
 
 
 def _with_parts(specs: Sequence[TensorSpec], parts: Sequence[Part | None]) -> list[TensorSpec]:

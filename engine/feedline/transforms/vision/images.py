@@ -180,6 +180,13 @@ def _kind_of_pixels(
     return "mask" if channels == 1 else "image"
 
 
+def are_photos(images: Column, spec: TensorSpec) -> bool:
+    """Decoded photos need none of the questions that `apply` asks of each row."""
+    if not role_of(spec).is_image or spec.layout != "HWC" or spec.batch_dims or spec.dtype != np.uint8:
+        return False
+    return all(type(i) is np.ndarray and i.ndim == 3 and i.size and i.dtype == spec.dtype for i in images)
+
+
 def each_image(value: Value, spec: TensorSpec, function: Callable[[Array], Array]) -> Value:
     """Apply a function of one HW or HWC image to a value of any layout, batched or not."""
     if isinstance(value, TensorList):
@@ -211,7 +218,8 @@ def image_sizes(columns: Sequence[Column], specs: Sequence[TensorSpec]) -> tuple
     first = parts.index("image") if "image" in parts else parts.index("mask")
     column, spec = columns[first], specs[first]
     values = column if isinstance(column, list) else [column[0, ...]]
-    sizes = np.array([size_of(spec, value) for value in values], np.int64)
+    is_plain = are_photos(values, spec)
+    sizes = np.array([value.shape[:2] if is_plain else size_of(spec, value) for value in values], np.int64)
     if sizes.min() < 1:
         reasons = (not_an_image(spec, value) for value in values)
         raise DataError(
@@ -223,6 +231,8 @@ def image_sizes(columns: Sequence[Column], specs: Sequence[TensorSpec]) -> tuple
 
 def question_layouts(names: Sequence[str], values: Sequence[Any], specs: Sequence[TensorSpec]) -> None:
     """Say so where only the shape tells where the channels are, and it may well mislead."""
+    if all(spec.layout or _part_of(spec) not in (None, "image") for spec in specs):
+        return
     for name, part, value, spec in zip(names, parts_of(specs, values), values, specs, strict=True):
         shape = item_shape(spec, value) or ()
         if part != "image" or spec.layout or len(shape) != 3 or layout_of(spec, value) != "HWC":

@@ -191,6 +191,9 @@ class Mirror(Move):
     def mirrors(self) -> bool:
         return True
 
+    def rows_needed(self, rows: int, source_height: int) -> int:
+        return rows if self.horizontal else source_height
+
     def points(self, xy: Array) -> Array:
         mirrored, axis = xy.copy(), 0 if self.horizontal else 1
         mirrored[..., axis] = (self.width, self.height)[axis] - xy[..., axis]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
 import numpy as np
 
@@ -12,8 +13,10 @@ from feedline.native.images import Job, Method, can_scale_linear, cubic_method, 
 from feedline.transforms.vision.images import Inter
 from feedline.transforms.vision.moves import Cut, Mirror, Move, Scale, moved
 
+Plan: TypeAlias = tuple[Job, Sequence[Move]]
 
-def job_for(source: Array, size: tuple[int, int], moves: Sequence[Move]) -> tuple[Job, Sequence[Move]]:
+
+def job_for(source: Array, size: tuple[int, int], moves: Sequence[Move]) -> Plan:
     """One job for the first moves (a cut, a scale, a cut and a mirror, each optional), and the rest."""
     rest = list(moves)
     region, method, mirror = (0, 0, *size), Method.LINEAR, False
@@ -21,9 +24,11 @@ def job_for(source: Array, size: tuple[int, int], moves: Sequence[Move]) -> tupl
         region = move.top, move.left, move.height, move.width
         del rest[0]
     scaled = region[2:]
-    if rest and type(move := rest[0]) is Scale and (found := _method(move, scaled)) is not None:
-        method, scaled = found, (move.height, move.width)
-        del rest[0]
+    if rest and type(move := rest[0]) is Scale:
+        size_after = move.height, move.width
+        if (found := method_for(move.interpolation, scaled, size_after)) is not None:
+            method, scaled = found, size_after
+            del rest[0]
     window = 0, 0, *scaled
     if rest and type(move := rest[0]) is Cut:
         window = move.top, move.left, move.height, move.width
@@ -34,31 +39,36 @@ def job_for(source: Array, size: tuple[int, int], moves: Sequence[Move]) -> tupl
     return Job(source, size, region, method, scaled, window, mirror), rest
 
 
-def _method(scale: Scale, size: tuple[int, int]) -> Method | None:
-    if scale.height * scale.width > MAX_IMAGE_PIXELS:
+def method_for(interpolation: Inter, size: tuple[int, int], scaled: tuple[int, int]) -> Method | None:
+    if scaled[0] * scaled[1] > MAX_IMAGE_PIXELS:
         return None
-    if scale.interpolation is Inter.PILCUBIC:
-        return cubic_method(size, (scale.height, scale.width))
-    return Method.LINEAR if scale.interpolation is Inter.LINEAR and can_scale_linear() else None
+    if interpolation is Inter.PILCUBIC:
+        return cubic_method(size, scaled)
+    return Method.LINEAR if interpolation is Inter.LINEAR and can_scale_linear() else None
+
+
+def finished(
+    plans: Sequence[Plan | None], plain: Callable[[int], Array], check_stop: Callable[[], None]
+) -> list[Array]:
+    """Each plan's pixels. `plain` is given the position of each that is missing or declined."""
+    results = []
+    for n, (plan, pixels) in enumerate(zip(plans, place([plan and plan[0] for plan in plans]), strict=True)):
+        if plan is None or pixels is None or plan[1]:
+            check_stop()
+            pixels = plain(n) if plan is None or pixels is None else moved(pixels, plan[1])
+        results.append(pixels)
+    return results
 
 
 def moved_each(
     images: Sequence[Array], moves: Sequence[Sequence[Move]], check_stop: Callable[[], None] = lambda: None
 ) -> list[Array]:
     """What `moved` gives for each image."""
-    planned = {}
-    for n, (image, own) in enumerate(zip(images, moves, strict=True)):
-        if own and image.dtype == np.uint8 and image.shape[2:] == (3,) and image.flags.c_contiguous:
-            job, rest = job_for(image, (len(image), image.shape[1]), own)
-            if job.mirror or job.scaled != job.region[2:]:
-                planned[n] = job, rest
-    work = list(zip(images, moves, strict=True))
-    for (n, (_, rest)), pixels in zip(planned.items(), place([j for j, _ in planned.values()]), strict=True):
-        if pixels is not None:
-            work[n] = pixels, rest
-    results = []
-    for image, rest in work:
-        if rest:
-            check_stop()
-        results.append(moved(image, rest))
-    return results
+    return finished(list(map(_plan, images, moves)), lambda n: moved(images[n], moves[n]), check_stop)
+
+
+def _plan(image: Array, moves: Sequence[Move]) -> Plan | None:
+    if not (moves and image.dtype == np.uint8 and image.shape[2:] == (3,) and image.flags.c_contiguous):
+        return None
+    job, rest = job_for(image, (len(image), image.shape[1]), moves)
+    return (job, rest) if job.mirror or job.scaled != job.region[2:] else None

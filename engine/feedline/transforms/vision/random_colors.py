@@ -9,7 +9,8 @@ import numpy as np
 
 from feedline.data import Array, Column, TensorSpec
 from feedline.errors import PlanError
-from feedline.ops import Dice, Draws, RandomTransform, param
+from feedline.ops import Call, Dice, Draws, RandomTransform, param
+from feedline.ops.transform import draws_by_row
 from feedline.transforms.vision import tones
 from feedline.transforms.vision.colors import (
     CUTOFF_HELP,
@@ -18,16 +19,11 @@ from feedline.transforms.vision.colors import (
     ColorTransform,
     GaussianBlur,
 )
-from feedline.transforms.vision.images import Layout, channel_count
+from feedline.transforms.vision.images import Layout, are_photos, channel_count
+from feedline.transforms.vision.native_tones import JITTERS, Steps, jittered_each
 from feedline.transforms.vision.pixels import require_ascending
 from feedline.transforms.vision.tones import Tones
 
-_JITTERS = {
-    "brightness": tones.brightness,
-    "contrast": tones.contrast,
-    "saturation": tones.saturation,
-    "hue": tones.hue,
-}
 _COLOR_AXES = np.array(
     [[-0.5675, 0.7192, 0.4009], [-0.5808, -0.0045, -0.8140], [-0.5836, -0.6948, 0.4203]]
 ) * (55.46, 4.794, 1.148)
@@ -202,7 +198,7 @@ class RandomColorAdjust(ColorTransform, RandomTransform):
     @property
     def ranges(self) -> dict[str, tuple[float, float]]:
         """The lowest and highest amount of each adjustment."""
-        ranges = {name: getattr(self, name) for name in _JITTERS}
+        ranges = {name: getattr(self, name) for name in JITTERS}
         for name, given in ranges.items():
             if not isinstance(given, tuple):
                 ranges[name] = (-given, given) if name == "hue" else (max(1 - given, 0.0), 1 + given)
@@ -215,14 +211,22 @@ class RandomColorAdjust(ColorTransform, RandomTransform):
 
     def draw(self, dice: Dice, columns: Sequence[Column], specs: Sequence[TensorSpec]) -> Draws:
         amounts = {name: dice.uniform(*bounds) for name, bounds in self.ranges.items()}
-        return {**amounts, "order": np.array(list(_JITTERS))[np.argsort(dice.bits(len(_JITTERS)), axis=1)]}
+        return {**amounts, "order": np.array(list(JITTERS))[np.argsort(dice.bits(len(JITTERS)), axis=1)]}
 
     def apply_image(self, image: Array, draw: Draws, spec: TensorSpec) -> Array:
-        meaning = Tones.of(image, spec)
-        for name in draw["order"].tolist():
-            if draw[name] != (0 if name == "hue" else 1):
-                image = _JITTERS[name](image, meaning, float(draw[name]))
-        return image
+        return jittered_each([image], Tones.of(image, spec), [_steps(draw)])[0]
+
+    def apply_chunk(self, columns: Sequence[Column], draws: Draws, call: Call) -> list[Column] | None:
+        images, spec = columns[0], call.specs[0]
+        if len(columns) > 1 or not isinstance(images, list) or not are_photos(images, spec):
+            return super().apply_chunk(columns, draws, call)
+        steps = list(map(_steps, draws_by_row(draws, len(images))))
+        return [jittered_each(images, Tones.of(images[0], spec), steps)]
+
+
+def _steps(draw: Draws) -> Steps:
+    amounts = ((name, float(draw[name])) for name in draw["order"].tolist())
+    return [(name, amount) for name, amount in amounts if amount != (0 if name == "hue" else 1)]
 
 
 class RandomLighting(ColorTransform, RandomTransform):

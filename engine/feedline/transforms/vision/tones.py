@@ -121,16 +121,25 @@ def saturation(image: Array, tones: Tones, factor: float) -> Array:
 def hue(image: Array, tones: Tones, turns: float) -> Array:
     if not turns or not _is_colored(image):
         return image
-    turns = -turns if tones.is_bgr else turns  # swapping red and blue mirrors the colour wheel
     if image.dtype == np.uint8:
         hsv = cv2.cvtColor(image, cv2.COLOR_RGB2HSV_FULL)
         shifts = np.zeros(hsv.shape[1:], np.uint8)  # a whole row: NumPy is slow on every third value
-        shifts[:, 0] = int(turns * 255) % 256
+        shifts[:, 0] = hue_shift(tones, turns)
         hsv += shifts
         return cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB_FULL, dst=hsv)
     hsv = cv2.cvtColor(_workable(image) - tones.black, cv2.COLOR_RGB2HSV)
-    hsv[..., 0] = (hsv[..., 0] + 360 * turns) % 360
+    hsv[..., 0] = (hsv[..., 0] + 360 * _as_rgb(tones, turns)) % 360
     return tones.restored(cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB) + tones.black, image.dtype)
+
+
+def hue_shift(tones: Tones, turns: float) -> int:
+    """What is added to an 8-bit hue."""
+    return int(_as_rgb(tones, turns) * 255) % 256
+
+
+def _as_rgb(tones: Tones, turns: float) -> float:
+    """Swapping red and blue mirrors the colour wheel."""
+    return -turns if tones.is_bgr else turns
 
 
 def sharpness(image: Array, tones: Tones, factor: float) -> Array:

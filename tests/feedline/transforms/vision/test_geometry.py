@@ -8,7 +8,7 @@ from feedline.registry import all_ops
 from feedline.transforms.vision.geometry import GeometricTransform
 from support.pictures import encoded, picture
 from support.rows import assert_same_rows
-from support.transform_laws import assert_lawful
+from support.transform_laws import assert_lawful, bits, run
 
 IMAGE = picture(40, 60)
 TRANSFORMS = [
@@ -95,6 +95,27 @@ def test_whole_chunks_give_the_bytes_of_single_rows(transform, shape):
 def test_a_chunk_of_unequal_photos_gives_the_bytes_of_single_rows(transform):
     photos = [picture(40 + n, 60 + n % 3, n) for n in range(6)]
     assert_lawful(transform, [photos], [fl.TensorSpec(np.uint8, (-1, -1, 3), "image", layout="HWC")])
+
+
+@each_transform
+def test_a_chunk_of_photos_with_objects_gives_the_bytes_and_the_faults_of_single_rows(transform):
+    rng = np.random.default_rng(0)
+    photos = [picture(40 + n, 60 + n % 3, n) for n in range(6)]
+    boxes = [
+        np.sort(rng.uniform(2, 40, (n, 2, 2)), axis=1).reshape(-1, 4).astype(np.float32) for n in range(6)
+    ]
+    columns = [photos, boxes, [np.arange(n) for n in range(6)], np.arange(6)]
+    specs = [
+        fl.TensorSpec(np.uint8, (-1, -1, 3), "image", layout="HWC"),
+        fl.TensorSpec(np.float32, (-1, 4), "boxes"),
+        fl.TensorSpec(np.int64, (-1,), "label"),
+        fl.TensorSpec(np.int64, (), "label"),
+    ]
+    by_row = assert_lawful(transform, columns, specs)
+    boxes[2] = np.ones((2, 5), np.float32)
+    rows = run(transform, columns, specs, whole_chunks=True)
+    assert all("shape (n, 4)" in failure.reason for failure in rows[2])
+    assert list(map(bits, rows[3])) == list(map(bits, by_row[3]))
 
 
 def test_every_new_node_works_with_its_initial_values():
