@@ -92,10 +92,10 @@ def _spans(files: Sequence[Array | None]) -> tuple[list[int], list[int]]:
 
 def read_headers(files: Sequence[Array | None]) -> Array:
     """Height, width, components and the offsets of the height and the scan; zeros for an unusual file."""
-    headers = np.zeros((len(files), 5), np.int64)
-    if (kernels := library.load()) is not None:
-        table = np.array(_spans(files), np.int64)
-        kernels.read_headers(address(table), len(files), address(headers))
+    if (kernels := library.load()) is None:
+        return np.zeros((len(files), 5), np.int64)
+    table, headers = np.array(_spans(files), np.int64), np.empty((len(files), 5), np.int64)
+    kernels.read_headers(address(table), len(files), address(headers))
     return headers
 
 

@@ -1,4 +1,4 @@
-/* What the C files share. Python calls the exported functions through ctypes, which releases the GIL. */
+/* What the C files share. Python calls the exported functions through ctypes, mostly without the GIL. */
 
 #include <stddef.h>
 #include <stdint.h>

@@ -21,8 +21,11 @@ _ARGUMENTS = {
     "adjust_each": "ppnp",
     "measure_files": "pnp",
     "read_files": "pnpp",
+    "hash_each": "pnnnnnp",
 }
 """Pointers and numbers."""
+_QUICK = ("read_headers", "hash_each")
+"""They keep the GIL: beside a busy training loop, getting it back takes milliseconds."""
 _number_at, _HEAD = ctypes.c_size_t.from_address, object.__basicsize__
 
 
@@ -45,9 +48,12 @@ def load() -> ctypes.CDLL | None:
     if is_off():
         return None
     try:
-        library = ctypes.CDLL(str(path()))
+        library = ctypes.CDLL(file := str(path()))
+        keeping = ctypes.PyDLL(file)
     except OSError:
         return None
+    for name in _QUICK:
+        setattr(library, name, getattr(keeping, name))
     for name, kinds in _ARGUMENTS.items():
         getattr(library, name).argtypes = [ctypes.c_void_p if k == "p" else ctypes.c_int64 for k in kinds]
     return library

@@ -12,18 +12,15 @@ from typing import Any
 import numpy as np
 
 from feedline.data.columns import Array
+from feedline.native import library
+from feedline.native.library import address
 
 STREAM_HELP = "Which random stream it draws from. Two ops given the same number draw alike."
 
 _MASK = 2**64 - 1
 _GOLDEN = 0x9E3779B97F4A7C15
 _FIRST, _SECOND = 0xBF58476D1CE4E5B9, 0x94D049BB133111EB  # the SplitMix64 finalizer's multipliers
-
-
-@lru_cache(256)
-def _uint64(number: int) -> Array:
-    """NumPy makes an array of a scalar for each operation, which is most of the cost on a few rows."""
-    return np.array(number, np.uint64)
+_MOST_WITH_THE_GIL = 2**13
 
 
 @lru_cache(256)
@@ -40,7 +37,7 @@ def key_of(*numbers: int) -> int:
 
 def scramble(values: Array, key: int) -> Array:
     """A uint64 for each 64-bit value. For one key, distinct values give distinct results."""
-    return _finalize(values.view(np.uint64) * _uint64(_GOLDEN) + _uint64(key))
+    return _hashes(values.view(np.uint64), _GOLDEN, key)
 
 
 def permutation(count: int, key: int) -> Array:
@@ -54,13 +51,27 @@ def permutation(count: int, key: int) -> Array:
     return packed.view(np.int64)
 
 
-def _finalize(bits: Array) -> Array:
-    bits ^= bits >> _uint64(30)
-    bits *= _uint64(_FIRST)
-    bits ^= bits >> _uint64(27)
-    bits *= _uint64(_SECOND)
-    bits ^= bits >> _uint64(31)
-    return bits
+def _hashes(
+    values: Array, factor: int, key: int, size: int | None = None, as_fraction: bool = False
+) -> Array:
+    """With a `size`, so many for each value. A fraction is a float below 1."""
+    kernels, count = library.load(), 1 if size is None else size
+    is_few = values.ndim == 1 and values.dtype == np.uint64 and len(values) * count <= _MOST_WITH_THE_GIL
+    if kernels is not None and is_few:
+        values = np.ascontiguousarray(values)
+        shape = len(values) if size is None else (len(values), size)
+        out = np.empty(shape, np.float64 if as_fraction else np.uint64)
+        kernels.hash_each(address(values), len(values), factor, key, count, as_fraction, address(out))
+        return out
+    bits: Array = values * np.uint64(factor) + np.uint64(key)
+    if size is not None:
+        bits = bits[:, None] + np.arange(size, dtype=np.uint64) * np.uint64(_GOLDEN)
+    bits ^= bits >> np.uint64(30)
+    bits *= np.uint64(_FIRST)
+    bits ^= bits >> np.uint64(27)
+    bits *= np.uint64(_SECOND)
+    bits ^= bits >> np.uint64(31)
+    return (bits >> np.uint64(11)) * 2.0**-53 if as_fraction else bits
 
 
 class Dice:
@@ -90,15 +101,17 @@ class Dice:
         return Dice(scramble(self._keys, key_of(number)))
 
     def bits(self, size: int | None = None) -> Array:
+        return self._next(size)
+
+    def _next(self, size: int | None, as_fraction: bool = False) -> Array:
         self._calls += 1
-        start = _uint64(key_of(-1, self._calls))
-        if size is None:
-            return _finalize(self._keys + start)
-        return _finalize(self._keys[:, None] + (np.arange(size, dtype=np.uint64) * _uint64(_GOLDEN) + start))
+        return _hashes(self._keys, 1, key_of(-1, self._calls), size, as_fraction)
 
     def uniform(self, low: Any = 0.0, high: Any = 1.0, size: int | None = None) -> Array:
         """Floats from `low` up to, but without, `high`."""
-        unit = (self.bits(size) >> _uint64(11)) * 2.0**-53
+        unit = self._next(size, as_fraction=True)
+        if type(low) is type(high) is float and (low, high) == (0, 1):
+            return unit
         result: Array = low + (high - low) * unit
         return result
 

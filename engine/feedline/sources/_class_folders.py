@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import unicodedata
+from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import accumulate, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -216,10 +217,10 @@ class FolderReader(IndexedReader):
     def __init__(self, listed: Listed, columns: Mapping[str, TensorSpec], paths: bool) -> None:
         self.root, self.groups = listed.root, listed.groups
         self.ignored, self.notices = listed.ignored, listed.notices
-        self._starts = np.cumsum([0, *(group.count for group in self.groups)])
+        self._starts = [0, *accumulate(group.count for group in self.groups)]
         self._labels = np.array([group.label for group in self.groups], np.int32)
         self._content = next(iter(columns))
-        self.count = int(self._starts[-1])
+        self.count = self._starts[-1]
         specs = dict(columns)
         if listed.class_names is not None:
             specs["label"] = TensorSpec(
@@ -229,7 +230,7 @@ class FolderReader(IndexedReader):
         self.schema = Schema([*specs.items(), *added.items(), *([("path", PATH_SPEC)] if paths else [])])
 
     def read(self, indices: Array, columns: Sequence[str]) -> Columns:
-        found: Columns = {"label": self._labels[self._starts.searchsorted(indices, side="right") - 1]}
+        found: Columns = {"label": self._labels[self._groups_of(indices)]}
         if self._content in columns:
             found[self._content] = self.root.read_files(self.paths(indices), ADVICE)
         if "path" in columns:
@@ -239,9 +240,13 @@ class FolderReader(IndexedReader):
         return {name: found[name] for name in columns}
 
     def paths(self, indices: Array) -> list[str]:
-        groups = self._starts.searchsorted(indices, side="right") - 1
-        rows = zip(groups.tolist(), (indices - self._starts[groups]).tolist(), strict=True)
-        return [self.groups[group].prefix + self.groups[group].names[row] for group, row in rows]
+        groups, starts = self.groups, self._starts
+        rows = zip(self._groups_of(indices), indices.tolist(), strict=True)
+        return [groups[n].prefix + groups[n].names[index - starts[n]] for n, index in rows]
+
+    def _groups_of(self, indices: Array) -> list[int]:
+        """NumPy's search gives up the GIL, even for a few rows."""
+        return [bisect_right(self._starts, index) - 1 for index in indices.tolist()]
 
     def all_paths(self) -> list[str]:
         return [group.prefix + name for group in self.groups for name in group.names]

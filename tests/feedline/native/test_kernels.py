@@ -15,6 +15,7 @@ from feedline.formats.images import jpeg
 from feedline.formats.images.loading import ordinary_jpeg_headers, whole_jpeg_header
 from feedline.native import images as native
 from feedline.native import library
+from feedline.ops import Dice
 from feedline.storage.whole_file import read_each, read_whole
 from feedline.transforms.vision.kernels import describe
 from feedline.transforms.vision.moves import Cut, Mirror, Scale, moved
@@ -194,6 +195,21 @@ def test_files_read_together_equal_files_read_alone(tmp_path):
         for path, found in zip(paths, read_each(paths, "Look."), strict=True):
             alone = read_whole(path, "Look.")
             assert np.array_equal(found, alone) if isinstance(alone, np.ndarray) else found == alone
+
+
+def test_random_numbers_are_the_plain_ones(monkeypatch):
+    def thrown():
+        rng, found = np.random.default_rng(7), []
+        for _ in range(200 * TIMES):
+            identities = rng.integers(-(2**63), 2**63, 2 * side(rng))[:: rng.integers(1, 3)]
+            dice = Dice.for_rows(int(rng.integers(2**64, dtype=np.uint64)), identities)
+            size = None if rng.random() < 0.5 else int(rng.integers(40))
+            found += dice.bits(size), dice.uniform(size=size), dice.fork(3).uniform(-2, 5, size)
+        return [(each.dtype, each.shape, each.tobytes()) for each in found]
+
+    compiled = thrown()
+    monkeypatch.setattr(library, "load", lambda: None)
+    assert compiled == thrown()
 
 
 def test_a_kernel_that_differs_from_its_library_is_not_used(monkeypatch):
