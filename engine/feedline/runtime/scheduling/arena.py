@@ -14,6 +14,8 @@ from feedline.data import Array, Column
 
 _WORTH_REUSING = 2**17
 _KEPT_BY_MALLOC = 2**25
+_CACHE_LINE = 64
+"""Blocks start at one, since a line that is written whole need not be read first."""
 
 
 class Arena:
@@ -43,7 +45,8 @@ class Arena:
             self._free.append(block)
         if self._free:
             self._free.popleft()  # none fits, so the sizes have moved on
-        return np.empty(size, np.uint8)
+        block = np.empty(size + _CACHE_LINE, np.uint8)
+        return block[-_address(block) % _CACHE_LINE :][:size]
 
     def joined(self, parts: Sequence[Column]) -> Array | None:
         """The parts as one array without a copy, if they lie end to end in memory from here."""
