@@ -40,6 +40,8 @@ class Context:
     ) -> None:
         self.options = options
         self.tuned = tuned
+        self.consumer_load = 0.0
+        """The share of recent time that the loop which takes the rows has spent on a CPU."""
         self.monitor = monitor
         self.skip_log = skip_log or SkipLog()
         self.pool = WorkerPool(options.workers or usable_cpus())

@@ -23,6 +23,7 @@ _FIRST_LIMIT = 2**23
 _MOST_ITEMS = 64
 _HELD_UP_SECONDS = 0.05
 """A shorter wait for room is only a burst, with a consumer that is quicker on the whole."""
+_LOAD_SECONDS = 0.05
 
 
 class Channel:
@@ -40,6 +41,7 @@ class Channel:
         self._limit = min(_FIRST_LIMIT, context.memory // 2)
         self._bytes = self._ends = 0
         self._held_up = 0.0
+        self._noted: tuple[float, float] | None = None
 
     def put(self, item: Item) -> None:
         """Returns once there is room for more."""
@@ -59,6 +61,7 @@ class Channel:
         self._context.check_stop()
 
     def get(self) -> Item:
+        self._note_load()
         with self._changed:
             if self._context.monitor is not None:
                 self._context.monitor.output_fill = min(self._fill(), 1.0)
@@ -75,6 +78,14 @@ class Channel:
             self._ends -= item is Marker.END_OF_PASS
             self._changed.notify_all()
             return item
+
+    def _note_load(self) -> None:
+        now, worked = time.perf_counter(), time.thread_time()
+        before, worked_before = self._noted or (now, worked)
+        if now - before > _LOAD_SECONDS:
+            self._context.consumer_load = (worked - worked_before) / (now - before)
+        if now - before > _LOAD_SECONDS or not self._noted:
+            self._noted = now, worked
 
     def ends_next(self) -> bool:
         with self._changed:

@@ -23,6 +23,7 @@ _FEW_WORKERS, _MOST_GROWTH = 4, 4
 """Each task holds the GIL for a while whatever its size, so with more workers than this, tasks grow."""
 _SLIGHT_DELAY, _LONG_DELAY = 1.4, 1.6
 """A task's time over its CPU time. Between these they grow too, to wait less often for a busy loop's GIL."""
+_BUSY = 0.2
 _FEW_BATCHES = 4
 """With so many in flight, one more adds too little memory to be worth smaller tasks."""
 _INLINE_SECONDS = 0.0001
@@ -122,7 +123,8 @@ class Stage:
             if not self._may_block:
                 self._delay += (min(task.seconds / max(task.cpu_seconds, 1e-6), 3) - self._delay) / 8
                 held_up = min((self._delay - _SLIGHT_DELAY) / (_LONG_DELAY - _SLIGHT_DELAY), 1)
-                self._growth = max(self._least_growth, _MOST_GROWTH * held_up)
+                is_busy = context.consumer_load > _BUSY  # or else other programs have the CPUs
+                self._growth = max(self._least_growth, _MOST_GROWTH * held_up * is_busy)
             # Waiting for the GIL or a CPU is no reason for smaller jobs, which would only wait more often.
             self._learn(
                 chunk,
