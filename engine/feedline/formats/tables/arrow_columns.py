@@ -229,7 +229,9 @@ def _unnest(array: pa.Array, leaf: Leaf) -> tuple[pa.Array, list[Array], list[li
         nulls.append(_null_rows(array))
         if pa.types.is_fixed_size_binary(array.type):  # pyarrow 16 can crash in casting these
             array = pa.array(array.to_pylist(), pa.large_binary())
-        array = array.cast(pa.large_binary()).fill_null(b"")  # the bytes under a null are arbitrary
+        array = array.cast(pa.large_binary())
+        if array.null_count:  # the bytes under a null are arbitrary
+            array = array.fill_null(b"")
         levels.append(np.frombuffer(array.buffers()[1], np.int64, len(array) + 1, 8 * array.offset))
     return array, levels, nulls
 
