@@ -1,6 +1,6 @@
 """What a role's preview and statistics are written with: see docs/roles.md."""
 
-from feedline.inspection.statistics.cards import Card, balance, histogram
+from feedline.inspection.statistics.cards import balance, histogram
 from feedline.inspection.statistics.counters import Distribution, Tally
 from feedline.inspection.statistics.measures import Measure
 from feedline.inspection.statistics.summaries import Summary
@@ -9,7 +9,6 @@ from feedline.inspection.views.pictures import Picture
 from feedline.inspection.views.rendering import Field, Scene, View
 
 __all__ = [
-    "Card",
     "Distribution",
     "Field",
     "Key",

@@ -3,7 +3,6 @@ from __future__ import annotations
 from feedline.errors import PlanError
 from feedline.passes.base import NodePass
 from feedline.plan import IndexedReader, Map, Node, Repeat, Source, Split
-from feedline.plan.block_shuffle import BlockShuffle
 from feedline.plan.deferring import ReadReferences
 from feedline.plan.node import chain
 from feedline.plan.selecting import Selection, has_fixed_members
@@ -33,7 +32,7 @@ class PushDown(NodePass):
         if isinstance(node, Split) and node.by is not None and not _is_fixed_by_index(node.by, passed, below):
             return None
         if node.reorders and passed and _discards_most(passed[0]):  # it holds rows, so let them be small
-            if not isinstance(node, BlockShuffle):  # which must stay at its source
+            if not node.has_lanes:  # which must stay at its source
                 below = passed.pop(0)
             elif isinstance(node.input, Source):
                 return None

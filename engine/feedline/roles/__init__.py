@@ -1,6 +1,5 @@
 """What columns hold. A role is a class in a file of its own: see docs/roles.md."""
 
-from feedline.data.skeleton import Skeleton
 from feedline.roles.base import Motion, Role, role_of
 
-__all__ = ["Motion", "Role", "Skeleton", "role_of"]
+__all__ = ["Motion", "Role", "role_of"]

@@ -20,7 +20,7 @@ from feedline.plan.source import Source
 from feedline.sources import _splits
 from feedline.storage import Location
 from feedline.storage.finding import Paths, expand, named
-from feedline.storage.patterns import matches
+from feedline.storage.patterns import is_pattern, matches
 
 PACKED = ("", ".gz", ".bz2", ".xz", ".zst", ".zstd")
 _COMPANION = re.compile(
@@ -302,7 +302,7 @@ def _twin(files: Sequence[Location]) -> Location | None:
 
 
 def _is_pattern(path: Location) -> bool:
-    return any(mark in str(path) for mark in "*?[") and (path.is_remote or not path.exists())
+    return is_pattern(path) and (path.is_remote or not path.exists())
 
 
 def _fixed_folder(pattern: Location) -> Location:

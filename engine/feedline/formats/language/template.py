@@ -14,7 +14,7 @@ from typing import Any
 from jinja2 import TemplateError, TemplateSyntaxError, nodes, pass_context
 from jinja2.ext import Extension
 from jinja2.parser import Parser
-from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2.sandbox import ImmutableSandboxedEnvironment, SecurityError
 from jinja2.utils import Namespace
 from jinja2.visitor import NodeTransformer
 
@@ -274,9 +274,27 @@ class _Instrument(NodeTransformer):
 
 
 class _Namespace(Namespace):
+    """Python and Jinja look for hooks under names with an underscore, so a template may set none."""
+
+    def __init__(self, /, *args: Any, **kwargs: Any) -> None:
+        Namespace.__init__(self)
+        for name, value in dict(*args, **kwargs).items():
+            self[name] = value
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        if str(name).startswith("_"):
+            raise SecurityError(f"the name {name!r} in a namespace is unsafe. Leave out the underscore.")
+        Namespace.__setitem__(self, name, value)
+
     def __repr__(self) -> str:
         """Its content can change, so no size is known for it."""
         return "<Namespace>"
+
+
+class _Dict:
+    """In place of the class itself, which would hand a template types to work with, as in dict["a"]."""
+
+    __call__, fromkeys = staticmethod(dict), staticmethod(dict.fromkeys)
 
 
 class _Sandbox(ImmutableSandboxedEnvironment):
@@ -290,7 +308,7 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         filters = {**self.filters, "tojson": _to_json, "_bounded": _bounded}
         self.filters = {name: _guarded(name, function) for name, function in filters.items()}
         self.filters |= {"_looping": _looping, "_generated": _generated}
-        self.globals.update(raise_exception=_raise_exception, namespace=_Namespace)
+        self.globals.update(raise_exception=_raise_exception, namespace=_Namespace, dict=_Dict())
         del self.globals["lipsum"]  # random, and of any length
 
     def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:

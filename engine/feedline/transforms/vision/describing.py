@@ -8,9 +8,9 @@ from typing import Any, Literal
 import numpy as np
 
 from feedline.data import Column, TensorSpec
+from feedline.data.skeleton import Skeleton
 from feedline.errors import PlanError
 from feedline.ops import Call, Draws, Transform, param
-from feedline.roles import Skeleton
 from feedline.transforms.vision.images import item_shape
 
 

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from feedline.data import Array
+from feedline.data.skeleton import Skeleton
 from feedline.inspection.views.overlay import Colour, Key, Shape
 from feedline.inspection.views.rendering import MAX_OBJECTS, Scene, View
-from feedline.roles import Skeleton
 
 _SIDES: dict[int, Colour] = {1: (0, 255, 255), 0: (255, 255, 255), -1: (255, 140, 30)}
 _OCCLUDED = 1
