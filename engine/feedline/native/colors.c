@@ -52,7 +52,8 @@ VECTORS void store(uint8_t *out, Pixels pixels) {
 
 VECTORS Ints gray(Pixels pixels, int is_bgr) {
     const Ints *c = pixels.channels;
-    return (times(c[0], is_bgr ? 3735 : 9798) + times(c[1], 19235) + times(c[2], is_bgr ? 9798 : 3735) + 16384) >> 15;
+    Ints sum = times(c[0], is_bgr ? 3735 : 9798) + times(c[1], 19235) + times(c[2], is_bgr ? 9798 : 3735);
+    return (sum + 16384) >> 15;
 }
 
 /* OpenCV multiplies by quotients with 12 bits of fraction. A divisor of 0 only meets a factor of 0. */
@@ -65,7 +66,8 @@ VECTORS Pixels to_hsv(Pixels pixels, int32_t turn) {
     return (Pixels){{(hue + turn) & 255, saturation, most}};
 }
 
-VECTORS void change(int step, const uint8_t *in, uint8_t *out, int64_t count, int is_bgr, double amount, float middle) {
+VECTORS void change(int step, const uint8_t *in, uint8_t *out, int64_t count, int is_bgr, double amount,
+                    float middle) {
     const __m256 factor = _mm256_set1_ps(amount), rest = _mm256_set1_ps(1 - amount);
     for (int64_t at = 0; at < 3 * count; at += 24) {
         Pixels pixels = load(in + at);

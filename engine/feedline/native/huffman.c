@@ -75,6 +75,7 @@ static void fill(const uint8_t *counts, int width, Entry *entries, uint8_t first
             for (int given = 0; given < 1 << known; given++, entries += 1 << rest) {
                 Entry one = is_usable ? entry_of(*symbol, length, known, given) : (Entry){0};
                 if (narrower && rest && size < 8 && one.step != BEYOND) {
+                    /* Added as one number, since no field overflows into the next. */
                     Entry first = {{one.bits, one.step, one.step, one.bits, 0, one.value, 0}};
                     for (int k = 0; k < 1 << rest; k++)
                         entries[k].whole = first.whole + narrower[(1 << rest) + k].whole;
@@ -155,7 +156,7 @@ INLINE int read_block(Reader *reader, const Code *dc, const Code *ac, unsigned *
             at += found.step;
             drop(reader, found.bits);
             if (block) block[ZIGZAG[at]] = found.value;
-        } else if (RARELY(first - LAST < BEYOND - LAST)) { /* the block is full, so the other is not its own */
+        } else if (RARELY(first >= LAST && first < BEYOND)) { /* the block is full, so the other is not its own */
             at = first;
             drop(reader, entry->first_bits);
             if (block) block[LAST] = entry->first_value;

@@ -24,6 +24,13 @@ Size: TypeAlias = tuple[int, int]
 Box: TypeAlias = tuple[int, int, int, int]
 """Top, left, height and width."""
 
+_JOB = np.dtype(
+    [
+        ("source", "i8"), ("length", "i8"), ("size", "i8", 2), ("out", "i8"), ("region", "i8", 4),
+        ("method", "i8"), ("scaled", "i8", 2), ("window", "i8", 4), ("mirror", "i8"),
+    ]
+)  # fmt: skip
+"""As kernels.h has it."""
 _SAMPLE_SIZE = (46, 62)
 _BINDING = threading.Lock()
 """Workers ask at the same moment, and `bind_jpeg` has one place to jump back to."""
@@ -50,7 +57,7 @@ class Job(NamedTuple):
     mirror: bool = False
 
 
-def place(jobs: Sequence[Job | None]) -> list[Array | None]:
+def place(jobs: Sequence[Job | None], check_stop: Callable[[], None] = lambda: None) -> list[Array | None]:
     """None for no job, and for each one that the plain path must do, such as that of a damaged file."""
     if not any(jobs):
         return [None] * len(jobs)
@@ -59,30 +66,33 @@ def place(jobs: Sequence[Job | None]) -> list[Array | None]:
         results.append(out := np.empty((window[2], window[3], 3), np.uint8))
         length = len(source) if source.ndim == 1 else 0
         numbers += address(source), length, *size, address(out), *region, method, *scaled, *window, mirror
-    made = iter(_placed(np.array(numbers, np.int64), results))
+    made = iter(_placed(np.array(numbers, np.int64).view(_JOB), results, check_stop))
     return [next(made) if job else None for job in jobs]
 
 
 def place_regions(
-    files: Sequence[Array | None], sizes: Array, regions: Array, methods: Any, size: Size, mirrors: Any
+    files: Sequence[Array | None],
+    sizes: Array,
+    regions: Array,
+    methods: Any,
+    size: Size,
+    mirrors: Any,
+    check_stop: Callable[[], None],
 ) -> list[Array | None]:
     """As `place`, with an entry for each JPEG file in each array, so that little Python runs for each."""
     results = [np.empty((*size, 3), np.uint8) for _ in files]
-    table = np.empty((len(files), 17), np.int64)
-    table[:, 0], table[:, 1], table[:, 2:4], table[:, 4] = *_spans(files), sizes, addresses(results)
-    table[:, 5:9], table[:, 9], table[:, 10:16], table[:, 16] = (
-        regions,
-        methods,
-        (*size, 0, 0, *size),
-        mirrors,
-    )
-    return _placed(table, results)
+    jobs = np.empty(len(files), _JOB)
+    jobs["source"], jobs["length"] = _spans(files)
+    jobs["size"], jobs["out"], jobs["region"] = sizes, addresses(results), regions
+    jobs["method"], jobs["scaled"], jobs["window"], jobs["mirror"] = methods, size, (0, 0, *size), mirrors
+    return _placed(jobs, results, check_stop)
 
 
-def _placed(table: Array, results: list[Array]) -> list[Array | None]:
-    done = np.zeros(len(results), np.bool_)
-    if (kernels := library.load()) is not None:
-        kernels.place_each(address(table), len(results), address(done))
+def _placed(jobs: Array, results: list[Array], check_stop: Callable[[], None]) -> list[Array | None]:
+    done, at, kernels = np.zeros(len(jobs), np.bool_), 0, library.load()
+    while kernels is not None and at < len(jobs):
+        check_stop()
+        at += kernels.place_each(address(jobs) + at * jobs.itemsize, len(jobs) - at, address(done) + at)
     return [result if is_done else None for result, is_done in zip(results, done.tolist(), strict=True)]
 
 

@@ -274,12 +274,16 @@ static int run_down_first(const Job *job) {
     return done;
 }
 
-/* `done` gets a 0 for each job that is left to the plain path. */
-EXPORT void place_each(const Job *jobs, int64_t count, uint8_t *done) {
-    for (int64_t n = 0; n < count; n++) {
+/* `done` gets a 0 for each job that is left to the plain path. It gives how many jobs it got through: it returns
+after about a tenth of a second's pixels, so that a run can be stopped. */
+EXPORT int place_each(const Job *jobs, int64_t count, uint8_t *done) {
+    int n = 0;
+    for (double pixels = 0; n < count && pixels < 1 << 25; n++) {
         const Job *job = jobs + n;
+        pixels += (double)job->height * job->width;
         done[n] = lies_within(job->region, job->height, job->width) &&
                   lies_within(job->window, job->scaled_height, job->scaled_width) &&
                   (job->method == PILLOW_CUBIC_DOWN_FIRST ? run_down_first(job) : run(job));
     }
+    return n;
 }

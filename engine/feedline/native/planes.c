@@ -7,7 +7,8 @@ A batch is far larger than the cache, so it is written past it. That spares read
 
 /* Each function goes on from pixel `n`, and gives the first that it has left. */
 
-static int64_t by_ones(const uint8_t *rgb, int64_t n, int64_t end, int channel, const int32_t *table, int32_t *out) {
+static int64_t
+by_ones(const uint8_t *rgb, int64_t n, int64_t end, int channel, const int32_t *table, int32_t *out) {
     for (; n < end; n++) out[n] = table[rgb[3 * n + channel]];
     return n;
 }

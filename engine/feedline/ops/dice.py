@@ -105,7 +105,9 @@ class Dice:
 
     def _next(self, size: int | None, as_fraction: bool = False) -> Array:
         self._calls += 1
-        return _hashes(self._keys, 1, key_of(-1, self._calls), size, as_fraction)
+        return _hashes(
+            self._keys, 1, key_of(-1, self._calls), None if size is None else int(size), as_fraction
+        )
 
     def uniform(self, low: Any = 0.0, high: Any = 1.0, size: int | None = None) -> Array:
         """Floats from `low` up to, but without, `high`."""

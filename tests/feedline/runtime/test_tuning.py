@@ -27,7 +27,8 @@ def test_rows_in_flight_open_no_batch_that_they_hardly_fill():
 
 @pytest.mark.parametrize(("seconds", "room"), [(0.001, 2), (1, 4)])
 def test_the_queue_grows_for_a_consumer_that_stalls_but_not_for_a_burst(monkeypatch, seconds, room):
-    monkeypatch.setattr(channel, "time", SimpleNamespace(monotonic=count(0, seconds).__next__))
+    clocks = SimpleNamespace(monotonic=count(0, seconds).__next__, perf_counter=float, thread_time=float)
+    monkeypatch.setattr(channel, "time", clocks)
     queue = channel.Channel(Context(Options(), tuned=True))
     chunk = Chunk.from_source({"x": np.empty((1, 2**22), np.uint8)}, np.arange(1))
 
@@ -44,3 +45,14 @@ def test_the_queue_grows_for_a_consumer_that_stalls_but_not_for_a_burst(monkeypa
     queue._changed.wait = lambda _: queue.put(channel.Marker.END_OF_DATA)
     queue.get()
     assert items_until_full() == room
+
+
+@pytest.mark.parametrize(("working", "load"), [(0.09, 0.9), (0, 0)])
+def test_a_busy_consumer_is_told_from_one_that_waits(monkeypatch, working, load):
+    clocks = SimpleNamespace(perf_counter=count(0, 0.1).__next__, thread_time=count(5, working).__next__)
+    monkeypatch.setattr(channel, "time", clocks)
+    queue = channel.Channel(context := Context(Options()))
+    for _ in range(3):
+        queue.put(channel.Marker.END_OF_DATA)
+        queue.get()
+    assert context.consumer_load == pytest.approx(load)

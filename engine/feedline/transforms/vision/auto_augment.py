@@ -124,7 +124,7 @@ class _Policy(GeometricTransform, RandomTransform):
 
     def apply_chunk(self, columns: Sequence[Column], draws: Draws, call: Call) -> list[Column] | None:
         images, spec = columns[0], call.specs[0]
-        if len(columns) > 1 or not are_photos(images, spec):
+        if type(self).apply is not _Policy.apply or len(columns) > 1 or not are_photos(images, spec):
             return None
         if any(image.shape[2] != 3 for image in images):
             return None

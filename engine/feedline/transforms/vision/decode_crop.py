@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from feedline.data import Array, Column, TensorSpec
+from feedline.data.budget import spend
 from feedline.data.columns import cells
 from feedline.errors import DataError, PlanError
 from feedline.formats.images import jpeg
@@ -80,7 +81,8 @@ class DecodeAndCrop(RandomTransform, internal=True):
         cuts = [size] if crop.interpolation is Inter.LINEAR else regions[:, 2:].tolist()
         if None in (methods := [method_for(crop.interpolation, cut, size) for cut in cuts]):
             return [None] * len(values)
-        return place_regions(files, sizes, regions, methods, size, draws.get("flip", len(self.geometry) > 1))
+        flips = draws.get("flip", len(self.geometry) > 1)  # a HorizontalFlip draws nothing
+        return place_regions(files, sizes, regions, methods, size, flips, call.check_stop)
 
     def _run_opened(self, columns: Sequence[Column], call: Call) -> list[Column]:
         """Each file is opened once, for both the draw and the crop."""
@@ -152,6 +154,7 @@ class DecodeAndCrop(RandomTransform, internal=True):
     ) -> list[Any]:
         """All planning comes first: a decode empties the caches, so Python between two of them is slow."""
         moves = list(map(self._moves, images, draws))
+        spend(sum(3 * own[-1].height * own[-1].width for own in moves))
         plans = [
             job_for(image.content, image[:2], own) if self._has_regions(image, own) else None
             for image, own in zip(images, moves, strict=True)

@@ -99,7 +99,7 @@ class Decode(Transform):
         return fitted(values, specs, files, self.upright)
 
     def run(self, columns: Sequence[Column], call: Call) -> list[Column]:
-        is_plain = type(self).apply is Decode.apply and not (self.keep_16_bit or self.page)
+        is_plain = type(self) is Decode and not (self.keep_16_bit or self.page)
         if len(columns) > 1 or not (call.whole_chunks and is_plain and role_of(call.specs[0]).is_image_file):
             return super().run(columns, call)
         values = cells(columns[0])

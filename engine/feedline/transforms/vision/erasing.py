@@ -130,7 +130,8 @@ class RandomErasing(PixelTransform, RandomTransform):
     def apply_chunk(self, columns: Sequence[Column], draws: Draws, call: Call) -> list[Column] | None:
         images, out, spec = columns[0], call.out, call.specs[0]
         fits = (
-            out is not None
+            type(self) is RandomErasing  # a subclass may do anything
+            and out is not None
             and not isinstance(images, list)
             and (images.shape, images.dtype) == (out.shape, out.dtype)
         )

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, TypeAlias
 import numpy as np
 
 from feedline.data import Array, Column, Failure, Role, TensorList, TensorSpec, Value
+from feedline.data.budget import spend
 from feedline.data.columns import cells
 from feedline.errors import DataError, PlanError
 from feedline.ops import Call, Dice, Draws, RandomTransform, Transform
@@ -173,6 +174,7 @@ class GeometricTransform(Transform, internal=True):
             return None
         drawn = zip(images, draws_by_row(draws, len(images)), strict=True)
         moves = [self.moves(len(image), image.shape[1], draw) for image, draw in drawn]
+        spend(sum(3 * own[-1].height * own[-1].width for own in moves if own))
         results = moved_each(images, moves, call.check_stop)
         if not (annotations := _annotations(parts)):
             return [results, *others]

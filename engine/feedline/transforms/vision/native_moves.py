@@ -52,7 +52,8 @@ def finished(
 ) -> list[Array]:
     """Each plan's pixels. `plain` is given the position of each that is missing or declined."""
     results = []
-    for n, (plan, pixels) in enumerate(zip(plans, place([plan and plan[0] for plan in plans]), strict=True)):
+    placed = place([plan and plan[0] for plan in plans], check_stop)
+    for n, (plan, pixels) in enumerate(zip(plans, placed, strict=True)):
         if plan is None or pixels is None or plan[1]:
             check_stop()
             pixels = plain(n) if plan is None or pixels is None else moved(pixels, plan[1])

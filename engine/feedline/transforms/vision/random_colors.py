@@ -218,7 +218,8 @@ class RandomColorAdjust(ColorTransform, RandomTransform):
 
     def apply_chunk(self, columns: Sequence[Column], draws: Draws, call: Call) -> list[Column] | None:
         images, spec = columns[0], call.specs[0]
-        if len(columns) > 1 or not isinstance(images, list) or not are_photos(images, spec):
+        is_plain = type(self) is RandomColorAdjust and len(columns) == 1  # a subclass may do anything
+        if not (is_plain and isinstance(images, list) and are_photos(images, spec)):
             return super().apply_chunk(columns, draws, call)
         steps = list(map(_steps, draws_by_row(draws, len(images))))
         return [jittered_each(images, Tones.of(images[0], spec), steps)]
