@@ -296,9 +296,11 @@ def _reads_the_same(given: Choice, known: Choice) -> bool:
         names = (choice.source.params()[0].name, "masks", "metadata")
         return [Location(choice.params[name]) if _is_place(choice, name) else None for name in names]
 
+    if given.source is not known.source:
+        return False
     defaults = {each.name: each.default for each in given.source.params()}
     if not given.source.suffixes:  # without a split, these read the first
         defaults["split"] = known.params.get("split")
     chosen = (name for name in ("split", "usage") if name in known.params)
     is_same_split = all((given.params.get(name) or defaults[name]) == known.params[name] for name in chosen)
-    return given.source is known.source and files(given) == files(known) and is_same_split
+    return files(given) == files(known) and is_same_split

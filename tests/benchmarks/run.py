@@ -241,6 +241,7 @@ def part_passes():
             "fuse_maps",
             "fuse_decode_crop",
             "pointwise_table",
+            "whole_chunks",
             "batch_in_place",
             "autotune",
         ],

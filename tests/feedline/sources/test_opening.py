@@ -118,6 +118,15 @@ def test_the_validation_split_is_found_from_the_training_source(tmp_path, layout
     assert validation_params(type(val), val.arguments()) is None
 
 
+def test_another_kind_of_set_above_a_folder_is_not_taken_for_its_splits(tmp_path):
+    from feedline.layouts import validation_params
+
+    for split in ("train", "test"):
+        fl.arrays({"x": [1]}).write(tmp_path / f"{split}-00000-of-00001.parquet")
+    val = fl.open(tree(tmp_path / "photos", LAYOUTS["classes"][1]), "val").plan
+    assert validation_params(type(val), val.arguments()) is None
+
+
 def test_the_validation_of_coco_s_poses_is_found_beside_its_instances(tmp_path):
     from feedline.layouts import validation_params
 
