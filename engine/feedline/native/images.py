@@ -27,7 +27,7 @@ Box: TypeAlias = tuple[int, int, int, int]
 _JOB = np.dtype(
     [
         ("source", "i8"), ("length", "i8"), ("size", "i8", 2), ("out", "i8"), ("region", "i8", 4),
-        ("method", "i8"), ("scaled", "i8", 2), ("window", "i8", 4), ("mirror", "i8"),
+        ("method", "i8"), ("scaled", "i8", 2), ("window", "i8", 4), ("mirror", "i8"), ("shrink", "i8"),
     ]
 )  # fmt: skip
 """As kernels.h has it."""
@@ -55,6 +55,8 @@ class Job(NamedTuple):
     scaled: Size
     window: Box
     mirror: bool = False
+    shrink: int = 1
+    """1, 2, 4 or 8, for decoding a JPEG at a smaller size. `size` is then that one."""
 
 
 def place(jobs: Sequence[Job | None], check_stop: Callable[[], None] = lambda: None) -> list[Array | None]:
@@ -62,10 +64,11 @@ def place(jobs: Sequence[Job | None], check_stop: Callable[[], None] = lambda: N
     if not any(jobs):
         return [None] * len(jobs)
     results, numbers = [], list[int]()
-    for source, size, region, method, scaled, window, mirror in filter(None, jobs):
+    for source, size, region, method, scaled, window, mirror, shrink in filter(None, jobs):
         results.append(out := np.empty((window[2], window[3], 3), np.uint8))
         length = len(source) if source.ndim == 1 else 0
-        numbers += address(source), length, *size, address(out), *region, method, *scaled, *window, mirror
+        numbers += address(source), length, *size, address(out), *region, method, *scaled, *window
+        numbers += mirror, shrink
     made = iter(_placed(np.array(numbers, np.int64).view(_JOB), results, check_stop))
     return [next(made) if job else None for job in jobs]
 
@@ -82,7 +85,7 @@ def place_regions(
     """As `place`, with an entry for each JPEG file in each array, so that little Python runs for each."""
     results = [np.empty((*size, 3), np.uint8) for _ in files]
     jobs = np.empty(len(files), _JOB)
-    jobs["source"], jobs["length"] = _spans(files)
+    jobs["source"], jobs["length"], jobs["shrink"] = *_spans(files), 1
     jobs["size"], jobs["out"], jobs["region"] = sizes, addresses(results), regions
     jobs["method"], jobs["scaled"], jobs["window"], jobs["mirror"] = methods, size, (0, 0, *size), mirrors
     return _placed(jobs, results, check_stop)

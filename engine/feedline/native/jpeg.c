@@ -26,6 +26,7 @@ struct Decoder {
     const uint8_t **input; /* its first field is the next byte to read */
     unsigned width, height;
     int components, stored_colors, output_colors;
+    unsigned scale_numerator, scale_denominator;
     char rest[2048];
 };
 
@@ -113,12 +114,14 @@ static int read_own_way(Decoder *decoder, int16_t **blocks) {
 static int64_t start(Rows *rows, int64_t left, int64_t right, int64_t *width) {
     Reading *reading = (Reading *)rows;
     Decoder *decoder = &reading->decoder;
+    const Job *job = reading->job;
     int64_t margin = right - left < LEAST_WIDTH ? LEAST_WIDTH : MARGIN;
     unsigned first = left > margin ? left - margin : 0;
-    unsigned count = (right + margin < decoder->width ? right + margin : decoder->width) - first;
+    unsigned count = (right + margin < job->width ? right + margin : job->width) - first;
     jpeg.crop_scanline(decoder, &first, &count); /* it moves the left edge to that of a block */
-    const uint8_t *file = (const uint8_t *)reading->job->source;
-    if (jpeg.has_known_stages) reading->scan = open_scan(file, reading->job->size, *decoder->input, first, count);
+    if (jpeg.has_known_stages)
+        reading->scan = open_scan((const uint8_t *)job->source, job->size, *decoder->input, first * job->shrink,
+                                  count * job->shrink);
     if (reading->scan) ((Stages *)((char *)decoder + jpeg.size) - 1)->entropy->read_mcu = read_own_way;
     *width = count;
     return first;
@@ -138,7 +141,11 @@ static int decode(Reading *reading, const Job *job) {
     jpeg.CreateDecompress(decoder, jpeg.version, jpeg.size);
     jpeg.mem_src(decoder, (const uint8_t *)job->source, job->size);
     jpeg.read_header(decoder, 1);
-    if (decoder->height != job->height || decoder->width != job->width) return 0;
+    const int64_t shrink = job->shrink;
+    if (shrink < 1 || 8 % shrink) return 0;
+    if ((decoder->height - 1) / shrink + 1 != job->height || (decoder->width - 1) / shrink + 1 != job->width) return 0;
+    decoder->scale_numerator = 1;
+    decoder->scale_denominator = shrink;
     decoder->output_colors = RGB;
     jpeg.start_decompress(decoder);
     return place(job, &reading->rows);

@@ -24,6 +24,7 @@ typedef struct {
     int64_t method, scaled_height, scaled_width;
     Box window;
     int64_t mirror;
+    int64_t shrink; /* a JPEG is decoded at 1, 1/2, 1/4 or 1/8 of its size, which `height` and `width` then give */
 } Job;
 
 /* Gives rows from the top down. Whatever it allocates, its owner frees, since `row` may leave by longjmp. */

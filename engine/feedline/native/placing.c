@@ -280,7 +280,7 @@ EXPORT int place_each(const Job *jobs, int64_t count, uint8_t *done) {
     int n = 0;
     for (double pixels = 0; n < count && pixels < 1 << 25; n++) {
         const Job *job = jobs + n;
-        pixels += (double)job->height * job->width;
+        pixels += (double)job->height * job->width * job->shrink * job->shrink;
         done[n] = lies_within(job->region, job->height, job->width) &&
                   lies_within(job->window, job->scaled_height, job->scaled_width) &&
                   (job->method == PILLOW_CUBIC_DOWN_FIRST ? run_down_first(job) : run(job));

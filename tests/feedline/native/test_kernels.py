@@ -88,17 +88,20 @@ def test_moves_give_the_plain_bytes():
         assert np.array_equal(result, moved(image, own)), (image.shape, own)
 
 
-def test_a_region_has_the_pixels_of_the_whole_decode():
+@pytest.mark.parametrize("shrink", [1, 2, 4, 8])
+def test_a_region_has_the_pixels_of_the_whole_decode(shrink):
     if not native.can_decode():
         pytest.skip("Pillow's JPEG library cannot decode regions")
     rng = np.random.default_rng(1)
     for _ in range(300 * TIMES):
         file = some_jpeg(rng)
-        whole = jpeg.decode(file, jpeg.read_header(file))
+        if shrink > 1 and min(jpeg.read_header(file)[:2]) < 8 * shrink:
+            continue
+        whole = jpeg.decode(file, jpeg.read_header(file), shrink=shrink)
         for _ in range(8):
             moves = some_moves(rng, *whole.shape[:2])
             job, rest = job_for(file, whole.shape[:2], moves)
-            (region,) = native.place([job])
+            (region,) = native.place([job._replace(shrink=shrink)])
             assert np.array_equal(moved(region, rest), moved(whole, moves)), (whole.shape, moves)
 
 
@@ -242,7 +245,8 @@ def test_the_declared_fields_lie_where_the_real_header_has_them(tmp_path):
         pytest.skip("libjpeg's headers are not installed")
     fields = {
         ("Decoder", "jpeg_decompress_struct"): "errors=err owner=client_data input=src width=image_width "
-        "height=image_height output_colors=out_color_space",
+        "height=image_height output_colors=out_color_space scale_numerator=scale_num "
+        "scale_denominator=scale_denom",
         ("Errors", "jpeg_error_mgr"): "fail=error_exit report=emit_message values=msg_parm",
         ("Entropy", "jpeg_entropy_decoder"): "read_mcu=decode_mcu",
     }

@@ -25,7 +25,7 @@ from feedline.transforms.vision.decoding import Decode, completed, file_bytes
 from feedline.transforms.vision.geometry import GeometricTransform, RandomPlacement, pair
 from feedline.transforms.vision.images import Inter
 from feedline.transforms.vision.moves import Cut, Move, Scale
-from feedline.transforms.vision.native_moves import finished, job_for, method_for, moved_each
+from feedline.transforms.vision.native_moves import Plan, finished, job_for, method_for, moved_each
 from feedline.transforms.vision.resizing import RandomResizedCrop
 
 _ENCODED = [TensorSpec(role="encoded_image")]
@@ -155,10 +155,7 @@ class DecodeAndCrop(RandomTransform, internal=True):
         """All planning comes first: a decode empties the caches, so Python between two of them is slow."""
         moves = list(map(self._moves, images, draws))
         spend(sum(3 * own[-1].height * own[-1].width for own in moves))
-        plans = [
-            job_for(image.content, image[:2], own) if self._has_regions(image, own) else None
-            for image, own in zip(images, moves, strict=True)
-        ]
+        plans = list(map(self._plan, images, moves))
         return finished(plans, lambda n: self._plain(images[n], moves[n]), check_stop)
 
     def _moves(self, image: _Opened, draw: Draws) -> list[Move]:
@@ -169,10 +166,12 @@ class DecodeAndCrop(RandomTransform, internal=True):
             size = moves[-1].height, moves[-1].width
         return moves
 
-    def _has_regions(self, image: _Opened, moves: list[Move]) -> bool:
-        if (header := image.header) is None or (self.scaled and _shrunk(image, moves)[0] > 1):
-            return False
-        return image.orientation == 1 and has_regions(header)
+    def _plan(self, image: _Opened, moves: list[Move]) -> Plan | None:
+        if image.header is None or image.orientation != 1 or not has_regions(image.header):
+            return None
+        shrink, moves = _shrunk(image, moves) if self.scaled else (1, moves)
+        job, rest = job_for(image.content, (-(-image.height // shrink), -(-image.width // shrink)), moves)
+        return job._replace(shrink=shrink), rest
 
     def _plain(self, image: _Opened, moves: list[Move]) -> Array:
         height, _, source, header, orientation = image
