@@ -45,6 +45,10 @@ class Reader(ABC):
         """Every file that the rows depend on."""
         return ()
 
+    def _pinned_files(self) -> list[Location]:
+        """Those whose version it noted when it was opened."""
+        return [file for file in self.files() if isinstance(file, Location)]
+
 
 class IndexedReader(Reader):
     """A source with random access."""
@@ -128,8 +132,8 @@ class Source(Node, internal=True):
 
     def reopen_if_changed(self) -> None:
         """Between runs, files may be written again. Other columns or another length are still an error."""
-        old, files = self.reader, self.reader.files()
-        if len(files) and isinstance(files[0], Location) and any(Location(f).has_changed() for f in files):
+        old = self.reader
+        if any(file.has_changed() for file in old._pinned_files()):
             new = self.replace(**self.arguments()).reader
             if (new.schema, new.count) == (old.schema, old.count):
                 self.__dict__["reader"] = new

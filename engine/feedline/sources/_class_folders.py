@@ -257,3 +257,7 @@ class FolderReader(IndexedReader):
     def files(self) -> Sequence[str | Location]:
         files = files_at(self.root, self.all_paths())
         return [*self._table.files(), *files] if self._table else files
+
+    def _pinned_files(self) -> list[Location]:
+        """Every run asks, so a million names are not spelled out for it."""
+        return [file for file in self._table.files() if isinstance(file, Location)] if self._table else []

@@ -122,8 +122,8 @@ def test_another_kind_of_set_above_a_folder_is_not_taken_for_its_splits(tmp_path
     from feedline.layouts import validation_params
 
     for split in ("train", "test"):
-        fl.arrays({"x": [1]}).write(tmp_path / f"{split}-00000-of-00001.parquet")
-    val = fl.open(tree(tmp_path / "photos", LAYOUTS["classes"][1]), "val").plan
+        tree(tmp_path, {f"{split}/0.parquet": parquet(1)})
+    val = fl.image_folder(tree(tmp_path, {"photos/val/cat/0.png": None}) / "photos/val").plan
     assert validation_params(type(val), val.arguments()) is None
 
 
