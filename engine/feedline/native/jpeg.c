@@ -143,7 +143,8 @@ static int decode(Reading *reading, const Job *job) {
     jpeg.read_header(decoder, 1);
     const int64_t shrink = job->shrink;
     if (shrink < 1 || 8 % shrink) return 0;
-    if ((decoder->height - 1) / shrink + 1 != job->height || (decoder->width - 1) / shrink + 1 != job->width) return 0;
+    if ((decoder->height - 1) / shrink + 1 != job->height) return 0;
+    if ((decoder->width - 1) / shrink + 1 != job->width) return 0;
     decoder->scale_numerator = 1;
     decoder->scale_denominator = shrink;
     decoder->output_colors = RGB;

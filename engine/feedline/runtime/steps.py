@@ -89,10 +89,10 @@ def _without(chunk: Chunk, failed: dict[int, Failure]) -> Chunk:
 
 
 def _dice(step: Step, chunk: Chunk, context: Context, iteration: Iteration) -> Dice | None:
-    if not step.transform.is_random:
+    if not (transform := step.transform).is_random:
         return None
-    streams = [getattr(p.transform, "stream", None) or 0 for p in step.unfused() if p.transform.is_random]
-    dice = [iteration.dice(context.options.seed, stream, chunk.identities) for stream in streams]
+    streams = getattr(transform, "fused_streams", None) or [getattr(transform, "stream", None)]
+    dice = [iteration.dice(context.options.seed, stream or 0, chunk.identities) for stream in streams]
     return dice[0] if len(dice) == 1 else FusedDice(dice)
 
 

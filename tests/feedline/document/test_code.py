@@ -1,6 +1,8 @@
 import functools
+import importlib
 import math
 import pickle
+import sys
 import threading
 import xml.sax.saxutils
 
@@ -78,8 +80,13 @@ def test_a_function_is_saved_as_text_that_gives_the_same(function):
     assert repr(stored(4)) == repr(function(4))
 
 
-def test_a_function_that_needs_a_table_that_holds_it_is_imported():
-    assert source_of(halved).endswith(" import halved\n")
+def test_a_function_that_needs_a_table_that_holds_it_is_imported(tmp_path, monkeypatch):
+    (tmp_path / "own_steps.py").write_text("def count(x):\n    return len(TABLE)\n\nTABLE = [count]\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    try:
+        assert source_of(importlib.import_module("own_steps").count) == "from own_steps import count\n"
+    finally:
+        del sys.modules["own_steps"]
 
 
 def test_a_library_function_is_saved_as_an_import_and_an_own_one_as_written():

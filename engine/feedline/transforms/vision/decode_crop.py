@@ -56,7 +56,12 @@ class DecodeAndCrop(RandomTransform, internal=True):
 
     @property
     def is_random(self) -> bool:
-        return any(transform.is_random for transform in self.geometry)
+        return bool(self.fused_streams)
+
+    @cached_property
+    def fused_streams(self) -> list[int | None]:
+        """The run gives it dice for each, as FusedDice."""
+        return [transform.stream for transform in self.geometry if isinstance(transform, RandomTransform)]
 
     def infer(self, specs: Sequence[TensorSpec]) -> list[TensorSpec]:
         inferred = self.decode.infer(specs)
@@ -228,7 +233,7 @@ class RandomCropDecodeResize(RandomResizedCrop):
 
     @cached_property
     def fused(self) -> DecodeAndCrop:
-        return DecodeAndCrop(Decode(), [self._crop], stream=self.stream)
+        return DecodeAndCrop(Decode(), [self._crop])
 
     def infer(self, specs: Sequence[TensorSpec]) -> list[TensorSpec]:
         if specs[0].role is not None and not role_of(specs[0]).is_image:

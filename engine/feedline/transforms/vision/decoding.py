@@ -12,13 +12,7 @@ from feedline.data import Array, Column, TensorSpec
 from feedline.data.budget import spend
 from feedline.data.columns import cells
 from feedline.errors import DataError, PlanError
-from feedline.formats.images.decoding import (
-    Alpha,
-    Stored,
-    stored_image,
-    stored_mask,
-    whole_jpegs,
-)
+from feedline.formats.images.decoding import Alpha, Stored, stored_image, stored_mask, whole_jpegs
 from feedline.formats.images.loading import ordinary_jpeg_sizes
 from feedline.ops import Call, Draws, Transform, param
 from feedline.roles import role_of
