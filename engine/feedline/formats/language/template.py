@@ -12,9 +12,10 @@ from functools import wraps
 from typing import Any
 
 from jinja2 import TemplateError, TemplateSyntaxError, nodes, pass_context
+from jinja2.exceptions import SecurityError
 from jinja2.ext import Extension
 from jinja2.parser import Parser
-from jinja2.sandbox import ImmutableSandboxedEnvironment, SecurityError
+from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.utils import Namespace
 from jinja2.visitor import NodeTransformer
 
@@ -294,7 +295,8 @@ class _Namespace(Namespace):
 class _Dict:
     """In place of the class itself, which would hand a template types to work with, as in dict["a"]."""
 
-    __call__, fromkeys = staticmethod(dict), staticmethod(dict.fromkeys)
+    __call__: Any = staticmethod(dict)
+    fromkeys: Any = staticmethod(dict.fromkeys)
 
 
 class _Sandbox(ImmutableSandboxedEnvironment):
